@@ -1,0 +1,3 @@
+from covaria.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Arrays and frames, turned into typed variables and sources of column blocks."""

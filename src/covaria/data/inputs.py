@@ -1,0 +1,146 @@
+"""Whatever a user passes, checked once and turned into a source or a variable."""
+
+import sys
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import InputError
+from covaria.data import columns
+from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source, WithCategories
+from covaria.data.variables import MAX_ROWS, Variables
+
+
+def as_source(
+    table: Any, label: str = "X", categorical: Iterable[Hashable] | Hashable | None = None
+) -> Source:
+    """A table, or a single column, as a source. `label` names it in errors."""
+    source = _open(table, label)
+    _check_size(source.n_rows, len(source.names), label)
+    return source if categorical is None else WithCategories(source, categorical)
+
+
+def as_variable(data: Any, label: str) -> Variables:
+    """One column as a number or a category, or several columns as a vector."""
+    if isinstance(data, np.ndarray) and data.ndim == 1:  # the usual case, kept quick
+        _check_size(len(data), 1, label)
+        try:
+            kind, values = columns.from_array(data)
+        except columns.UnusableColumn as error:
+            raise InputError(f"{label} {error}") from None
+        return Variables(kind, values[None])
+    source = as_source(data, label)
+    try:
+        return source.variable(np.arange(len(source.names)))
+    except InputError as error:
+        raise InputError(f"in {label}, {error}") from None
+
+
+def check_same_rows(**inputs: tuple[Any, int]) -> None:
+    """Given `label=(what the user passed, its rows)`, refuse inputs that do not pair up."""
+    (first_label, (_, n)), *others = inputs.items()
+    for label, (_, rows) in others:
+        if rows != n:
+            raise InputError(
+                f"{first_label} has {n:,} rows and {label} has {rows:,}; "
+                "they must be of equal length, with one row per sample"
+            )
+    if (pandas := sys.modules.get("pandas")) is None:
+        return
+    indexed = [
+        (label, data.index)
+        for label, (data, _) in inputs.items()
+        if isinstance(data, pandas.Series | pandas.DataFrame)
+    ]
+    for label, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f"the pandas indexes of {indexed[0][0]} and {label} differ; align them first, "
+                "or pass .to_numpy() to pair the rows by position"
+            )
+
+
+def _check_size(n_rows: int, n_columns: int, label: str) -> None:
+    if not n_rows or not n_columns:
+        raise InputError(f"{label} is empty: it has no {'columns' if n_rows else 'rows'}")
+    if n_rows > MAX_ROWS:
+        raise InputError(f"{label} has {n_rows:,} rows; the limit is {MAX_ROWS:,}")
+
+
+def _open(table: Any, label: str) -> Source:
+    if isinstance(table, Source):
+        return table
+    if isinstance(table, Mapping):
+        return _open_mapping(table, label)
+    if not isinstance(table, np.ndarray | list | tuple | range):
+        source = _open_frame(table)
+        if source is not None:
+            return source
+    array = _as_array(table, label)
+    if array.dtype.names:
+        return _open_mapping({name: array[name] for name in array.dtype.names}, label)
+    if array.dtype.kind == "c":
+        raise InputError(
+            f"{label} holds complex numbers; pass their real and imaginary parts as two columns"
+        )
+    return ArraySource(array[:, None] if array.ndim == 1 else array)
+
+
+def _as_array(table: Any, label: str) -> NDArray[Any]:
+    try:
+        array = table if isinstance(table, np.ma.MaskedArray) else np.asarray(table)
+    except ValueError:
+        raise InputError(f"the rows of {label} are not all of the same length") from None
+    if array.ndim == 0:
+        hint = "; to use a file, pass read_table(path)" if isinstance(table, str) else ""
+        raise TypeError(
+            f"{label} must be a list, array, series or frame, not {type(table).__name__}{hint}"
+        )
+    if array.ndim > 2:
+        raise InputError(f"{label} has {array.ndim} dimensions; give it one row per sample")
+    if isinstance(table, list | tuple) and array.dtype.kind in "US":
+        return np.array(table, object)  # NumPy would turn the numbers among the text into text
+    return array
+
+
+def _open_mapping(table: Mapping[Hashable, Any], label: str) -> Source:
+    sources = {name: _open(cells, f"column {name!r}") for name, cells in table.items()}
+    if not sources or any(len(source.names) != 1 for source in sources.values()):
+        raise InputError(f"{label} must map each of its names to one column")
+    check_same_rows(**{f"column {name!r}": (table[name], sources[name].n_rows) for name in table})
+    return ColumnSource(sources)
+
+
+def _open_frame(table: Any) -> Source | None:
+    import narwhals as nw
+    from narwhals import dependencies
+
+    names = None
+    if dependencies.is_pandas_like_index(table):
+        table = table.to_series()
+    elif type(table).__module__.startswith("pandas") and not hasattr(table, "index"):
+        table = sys.modules["pandas"].Series(table)  # an extension array, such as a Categorical
+    elif type(table).__module__.startswith("pyarrow"):
+        arrow = sys.modules["pyarrow"]
+        if isinstance(table, arrow.Array):
+            table = arrow.chunked_array([table])
+        elif isinstance(table, arrow.RecordBatch):
+            table = arrow.Table.from_batches([table])
+    # Narwhals refuses repeated names.
+    if dependencies.is_pandas_like_dataframe(table):
+        names = list(table.columns)
+        table = table.set_axis([str(place) for place in range(len(names))], axis=1)
+    elif dependencies.is_pyarrow_table(table):
+        names = table.column_names
+        table = table.rename_columns([str(place) for place in range(len(names))])
+
+    frame = nw.from_native(table, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.Series):
+        return FrameSource(frame.alias("0").to_frame(), [frame.name or 0])
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        return FrameSource(frame, frame.columns if names is None else names)
+    return None

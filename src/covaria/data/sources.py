@@ -1,0 +1,184 @@
+"""Sources: tables that hand out blocks of named, typed columns."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data import columns
+from covaria.data.names import Names, find_columns, unique_names
+from covaria.data.variables import Block, Kind, Variables, join
+from covaria.kernels.cpu.cells import transpose
+
+
+class Source(ABC):
+    """A table whose columns are read on demand. Reading is safe from several threads."""
+
+    names: Names
+    n_rows: int
+
+    @abstractmethod
+    def read(self, positions: IntArray) -> Block:
+        """The columns at these positions, in this order."""
+
+    def variable(self, positions: IntArray) -> Variables:
+        """One column as a variable, or several as the coordinates of a vector."""
+        block = self.read(positions)
+        for place, reason in block.skipped.items():
+            raise InputError(f"column {self.names[positions[place]]!r} {reason}")
+        return join(list(block.split().values()))
+
+
+class ArraySource(Source):
+    """A two-dimensional array of any dtype and layout. Only the block being read is copied."""
+
+    def __init__(self, array: NDArray[Any], names: Names | None = None) -> None:
+        self.array = array
+        self.n_rows = len(array)
+        self.names = range(array.shape[1]) if names is None else names
+
+    def read(self, positions: IntArray) -> Block:
+        tile = self.array[:, as_slice(positions)]
+        numbers = plain_numbers(tile)
+        if numbers is not None:
+            return Block.of(Variables(Kind.NUMBER, numbers))
+        return read_singly(range(len(positions)), lambda place: columns.from_array(tile[:, place]))
+
+
+class FrameSource(Source):
+    """A pandas, Polars or Arrow table, through Narwhals."""
+
+    def __init__(self, frame: Any, names: Names) -> None:
+        self.frame = frame
+        self.n_rows = len(frame)
+        self.names = unique_names(names)
+        dtypes = frame.schema.dtypes()
+        # Columns of one numeric type convert in bulk, which matters for wide tables.
+        self._bulk_types = [
+            type(dtype) if dtype.is_float() or dtype.is_integer() else None for dtype in dtypes
+        ]
+
+    def read(self, positions: IntArray) -> Block:
+        by_type = defaultdict(list)
+        for place, position in enumerate(positions.tolist()):
+            by_type[self._bulk_types[position]].append(place)
+        singly, parts = by_type.pop(None, []), []
+        for places in by_type.values():
+            numbers = self._read_in_bulk(positions[places])
+            if numbers is None:
+                singly += places
+            else:
+                parts.append((np.array(places), Variables(Kind.NUMBER, numbers)))
+        rest = read_singly(
+            singly, lambda place: columns.from_series(self.frame[:, int(positions[place])])
+        )
+        return Block(len(positions), parts + rest.parts, rest.skipped)
+
+    def _read_in_bulk(self, positions: IntArray) -> FloatArray | None:
+        frame = self.frame[:, positions.tolist()]
+        tile = frame.to_numpy()
+        # Nulls turn integers into floats, which may have cost large ones their last digits.
+        rounded = tile.dtype.kind == "f" and frame[:, 0].dtype.is_integer()
+        if rounded and (np.abs(tile) >= columns.EXACT_INTEGERS).any():
+            return None
+        return plain_numbers(tile)
+
+
+class ColumnSource(Source):
+    """Named columns that each come from a source of their own."""
+
+    def __init__(self, sources: Mapping[Hashable, Source]) -> None:
+        self.names, self.sources = list(sources), list(sources.values())
+        self.n_rows = self.sources[0].n_rows
+
+    def read(self, positions: IntArray) -> Block:
+        def convert(place: int) -> columns.Column:
+            block = self.sources[positions[place]].read(np.zeros(1, np.int64))
+            if block.skipped:
+                raise columns.UnusableColumn(block.skipped[0])
+            return block.parts[0][1].kind, block.parts[0][1].values[0]
+
+        return read_singly(range(len(positions)), convert)
+
+
+class WithCategories(Source):
+    """A source in which some numeric columns are read as the codes of categories."""
+
+    def __init__(self, source: Source, categorical: Iterable[Hashable] | Hashable) -> None:
+        self.source, self.names, self.n_rows = source, source.names, source.n_rows
+        self.categorical = find_columns(source.names, categorical)
+
+    def read(self, positions: IntArray) -> Block:
+        block = self.source.read(positions)
+        parts = []
+        for places, variables in block.parts:
+            named = np.isin(positions[places], self.categorical)
+            if named.any():
+                codes = np.array([columns.codes_of(labels) for labels in variables.values[named]])
+                parts.append((places[named], Variables(Kind.CATEGORY, codes)))
+                places, variables = places[~named], variables.select(~named)
+            if len(places):
+                parts.append((places, variables))
+        return Block(block.width, parts, block.skipped)
+
+
+class Groups(Source):
+    """A source whose columns are named groups of another's: a vector, or a single column."""
+
+    def __init__(self, source: Source, members: Mapping[Hashable, IntArray]) -> None:
+        self.source, self.names, self.n_rows = source, list(members), source.n_rows
+        self.members = list(members.values())
+
+    def read(self, positions: IntArray) -> Block:
+        parts, skipped = [], {}
+        for place, position in enumerate(positions):
+            try:
+                parts.append((np.array([place]), self.source.variable(self.members[position])))
+            except InputError as error:
+                skipped[place] = str(error)
+        return Block(len(positions), parts, skipped)
+
+
+def as_slice(positions: IntArray) -> IntArray | slice:
+    """A slice where the positions are consecutive, as that selects columns without a copy."""
+    if len(positions) and (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+def plain_numbers(tile: NDArray[Any]) -> FloatArray | None:
+    """An (n, k) tile as (k, n) floats, or None if its columns need converting one by one."""
+    kind = tile.dtype.kind
+    if kind not in "biuf" or tile.itemsize > 8:
+        return None
+    if isinstance(tile, np.ma.MaskedArray):
+        numbers = plain_numbers(tile.filled(0))
+        return numbers if numbers is None else np.where(np.ma.getmaskarray(tile).T, np.nan, numbers)
+    if kind in "iu" and not columns.fits_floats(tile):
+        return None
+    if abs(tile.strides[0]) <= abs(tile.strides[1]) or tile.shape[1] == 1:
+        return np.require(tile.T, np.float64, ["C", "A"])
+    in_place = tile.dtype == np.float64 and tile.flags.aligned and min(tile.strides) == 8
+    return transpose(tile if in_place else np.array(tile, np.float64, order="C"))
+
+
+def read_singly(places: Iterable[int], convert: Callable[[int], columns.Column]) -> Block:
+    """Convert columns one at a time, and gather them by kind."""
+    by_kind: dict[Kind, dict[int, FloatArray]] = defaultdict(dict)
+    skipped, width = {}, 0
+    for place in places:
+        width += 1
+        try:
+            kind, values = convert(place)
+            by_kind[kind][place] = values
+        except columns.UnusableColumn as error:
+            skipped[place] = str(error)
+    parts = [
+        (np.array(list(found)), Variables(kind, np.array(list(found.values()))))
+        for kind, found in by_kind.items()
+    ]
+    return Block(width, parts, skipped)

@@ -1,0 +1,122 @@
+"""The form in which measures receive data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, InputError, IntArray
+from covaria.kernels.cpu.cells import CONSTANT, find_flaws
+
+MAX_ROWS = 500_000_000
+MAX_INDICATOR_CELLS = 200_000_000
+
+
+class Kind(Enum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    VECTOR = "vector"
+
+
+class Variables:
+    """k variables of one kind, on the same n rows.
+
+    `values` is read-only, C-ordered float64, with NaN for a missing cell. Its shape is (k, n) for
+    numbers and for the codes 0, 1, ... of categories, and (k, n, d) for vectors.
+    """
+
+    __slots__ = ("kind", "values")
+
+    def __init__(self, kind: Kind, values: FloatArray) -> None:
+        self.kind = kind
+        self.values = np.ascontiguousarray(values, np.float64).view()
+        self.values.setflags(write=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Variables, (self.kind, self.values)  # pickling would lose the read-only flag
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def n(self) -> int:
+        return self.values.shape[1]
+
+    def select(self, which: IntArray | BoolArray | Sequence[int] | slice) -> "Variables":
+        return Variables(self.kind, self.values[which])
+
+    def take_rows(self, rows: IntArray) -> "Variables":
+        return Variables(self.kind, self.values.take(rows, axis=1))
+
+    def moved(self, moves: IntArray) -> "Variables":
+        """Copies of a single variable: in copy b, row i has moved to row `moves[b, i]`."""
+        copies = np.empty((len(moves), *self.values.shape[1:]))
+        copies[np.arange(len(moves))[:, None], moves] = self.values[0]
+        return Variables(self.kind, copies)
+
+    def present(self) -> BoolArray:
+        """(k, n): where no coordinate is missing."""
+        missing: Any = np.isnan(self.values)
+        return ~(missing.any(axis=2) if self.kind is Kind.VECTOR else missing)
+
+    def flaws(self) -> IntArray:
+        """For each variable, the flags of `kernels.cpu.cells` that apply to it."""
+        if self.kind is not Kind.VECTOR:
+            return find_flaws(self.values)
+        from_coordinates = [Variables(Kind.NUMBER, vector.T).flaws() for vector in self.values]
+        return np.array([_vector_flaws(flaws) for flaws in from_coordinates], np.int64)
+
+    def coordinates(self, index: int = 0) -> FloatArray:
+        """One variable as (n, d) points. The levels of a category lie at distance 1 apart."""
+        values = self.values[index]
+        if self.kind is not Kind.CATEGORY:
+            return values.reshape(self.n, -1)
+        levels = np.unique(values[~np.isnan(values)])
+        if len(levels) * self.n > MAX_INDICATOR_CELLS:
+            raise InputError(
+                f"a category with {len(levels):,} levels on {self.n:,} rows is too large to be "
+                "part of a vector; merge its rare levels or use it on its own"
+            )
+        indicators = (values[:, None] == levels) * np.sqrt(0.5)
+        return np.where(np.isnan(values)[:, None], np.nan, indicators)
+
+
+def _vector_flaws(by_coordinate: IntArray) -> int:
+    in_any, in_all = np.bitwise_or.reduce(by_coordinate), np.bitwise_and.reduce(by_coordinate)
+    return int(in_any & ~CONSTANT | in_all & CONSTANT)
+
+
+def join(variables: Sequence[Variables]) -> Variables:
+    """Several single variables as the coordinates of one."""
+    if len(variables) == 1:
+        return variables[0]
+    return Variables(Kind.VECTOR, np.hstack([one.coordinates() for one in variables])[None])
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some columns of a table, grouped by kind. Places count from 0 within the block."""
+
+    width: int
+    parts: list[tuple[IntArray, Variables]]
+    skipped: dict[int, str]
+    """Columns that cannot be read as variables, with the reason."""
+
+    @classmethod
+    def of(cls, variables: Variables) -> "Block":
+        return cls(len(variables), [(np.arange(len(variables)), variables)], {})
+
+    def take_rows(self, rows: IntArray) -> "Block":
+        parts = [(places, variables.take_rows(rows)) for places, variables in self.parts]
+        return Block(self.width, parts, self.skipped)
+
+    def split(self) -> dict[int, Variables]:
+        """Each readable column on its own, by place."""
+        singles = {
+            int(place): variables.select(slice(index, index + 1))
+            for places, variables in self.parts
+            for index, place in enumerate(places)
+        }
+        return dict(sorted(singles.items()))

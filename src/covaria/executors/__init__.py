@@ -1,0 +1,1 @@
+"""Executors map functions over blocks of work and report progress. They know no statistics."""

@@ -1,0 +1,128 @@
+"""Threads for one call of a task.
+
+A task opens `running(n_jobs)`. Any code beneath it may then call `spread`, which uses the threads
+if they are free and is a plain loop inside a worker. So many small columns and one long pair share
+one mechanism, and every `spread` is a point at which Ctrl-C takes effect.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
+from itertools import islice
+from numbers import Integral
+from typing import TypeVar
+
+from covaria.basics import InputError
+from covaria.executors.blas import single_threaded_blas
+from covaria.executors.progress import ProgressBar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_QUEUED_PER_THREAD = 4
+_WAKE_SECONDS = 0.1
+
+
+class running:
+    """The threads and progress bar of one task. Inside another task, it joins that one.
+
+    Threads live only as long as the call, so concurrent callers and forked children share nothing.
+    """
+
+    def __init__(self, n_jobs: int | None = None, progress: bool | None = None) -> None:
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise InputError(f"n_jobs must be a number of threads, or -1 for all, not {n_jobs!r}")
+        self.n_jobs = n_jobs
+        self.bar = ProgressBar(progress)
+        self.owner = threading.get_ident()
+        self.stopped = False
+        self.pool: ThreadPoolExecutor | None = None
+        self.limits_blas = False
+
+    def __enter__(self) -> None:
+        self.token = _current.set(_current.get() or self)
+
+    def __exit__(self, *exception: object) -> None:
+        _current.reset(self.token)
+        self.stopped = True
+        try:
+            if self.pool is not None:
+                self.pool.shutdown(cancel_futures=True)
+        finally:
+            if self.limits_blas:
+                single_threaded_blas.release()
+            self.bar.close()
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        if len(items) > 1 and threading.get_ident() == self.owner:
+            if not self.limits_blas:
+                single_threaded_blas.acquire()
+                self.limits_blas = True
+            threads = thread_count(self.n_jobs)
+            if threads > 1:
+                yield from self._map_on_pool(function, items, threads)
+                return
+        for item in items:
+            if self.stopped:
+                raise CancelledError
+            yield function(item)
+
+    def _map_on_pool(
+        self, function: Callable[[Item], Result], items: Iterable[Item], threads: int
+    ) -> Iterator[Result]:
+        if self.pool is None:
+            self.pool = ThreadPoolExecutor(threads, "covaria", _current.set, (self,))
+        submitted = (self.pool.submit(function, item) for item in items)
+        # A short queue bounds the memory held by results that wait for their turn.
+        queue: deque[Future[Result]] = deque(islice(submitted, threads * _QUEUED_PER_THREAD))
+        while queue:
+            while not wait([queue[0]], _WAKE_SECONDS).done:
+                pass  # on Windows, a wait without a limit would not notice Ctrl-C
+            result = queue.popleft().result()
+            queue.extend(islice(submitted, 1))
+            yield result
+
+
+_current: ContextVar[running | None] = ContextVar("covaria_running", default=None)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use; -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def stream(
+    function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+) -> Iterator[Result]:
+    """`map`, in order, on the running task's threads. With a label, it shows progress."""
+    run = _current.get()
+    results = map(function, items) if run is None else run.map(function, items)
+    return tracked(results, len(items), label) if label else results
+
+
+def spread(
+    function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
+) -> list[Result]:
+    """`stream`, collected into a list."""
+    return list(stream(function, items, label))
+
+
+def tracked(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    """Show the progress of a loop, unless a loop around it is already shown."""
+    run = _current.get()
+    if run is None or threading.get_ident() != run.owner:
+        return iter(items)
+    return run.bar.track(items, total, label)
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into even pieces of at most `size`, whatever the number of workers."""
+    count = -(-total // max(1, size))
+    return [slice(total * piece // count, total * (piece + 1) // count) for piece in range(count)]

@@ -1,0 +1,1 @@
+"""P-values: resampling schemes, permutation moments, tail fits and false-discovery rates."""

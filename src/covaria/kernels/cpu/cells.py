@@ -1,0 +1,65 @@
+"""Passes over the cells of a block that every measure needs."""
+
+import numpy as np
+from numba import uint64
+from numpy.lib.stride_tricks import as_strided
+
+from covaria.basics import FloatArray, IntArray
+from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.cpu.lanes import prefetch
+
+MISSING, INFINITE, CONSTANT = 1, 2, 4
+
+_BAND = 16
+"""Rows transposed at a time."""
+
+
+def transpose(tile: FloatArray) -> FloatArray:
+    """The (k, n) copy of an aligned (n, k) tile whose strides are one item and a positive row."""
+    n, k = tile.shape
+    step = tile.strides[0] // tile.itemsize
+    memory = as_strided(tile, ((n - 1) * step + k,), (tile.itemsize,), writeable=False)
+    columns = np.empty((k, n))
+    _transpose(memory, step, columns)
+    return columns
+
+
+@kernel
+def _transpose(memory: FloatArray, step: int, columns: FloatArray) -> None:
+    k, n = columns.shape
+    for start in range(0, n, _BAND):
+        stop = start + _BAND if start + _BAND < n else n
+        if k < 4 * _BAND:  # pieces this short escape the hardware's prefetcher
+            for row in range(stop, stop + _BAND):
+                for column in range(0, k + 7, 8):
+                    prefetch(memory, row * step + column)
+        for column in range(k):
+            for row in range(start, stop):
+                columns[column, uint64(row)] = memory[uint64(row * step + column)]
+
+
+def find_flaws(columns: FloatArray) -> IntArray:
+    """For each row of a read-only (k, n) array: which of MISSING, INFINITE and CONSTANT apply."""
+    flaws = np.empty(len(columns), np.int64)
+    _find_flaws(columns, flaws)
+    return flaws
+
+
+@kernel
+def _find_flaws(columns: FloatArray, flaws: IntArray) -> None:
+    for column in range(len(columns)):
+        values = columns[column]
+        first = np.nan
+        for row in range(len(values)):
+            first = values[row]
+            if first == first:
+                break
+        missing = infinite = different = 0
+        for row in range(len(values)):
+            value = values[row]
+            missing += value != value
+            infinite += abs(value) == np.inf
+            different += (value < first) | (value > first)
+        flaws[column] = (
+            MISSING * (missing > 0) + INFINITE * (infinite > 0) + CONSTANT * (different == 0)
+        )

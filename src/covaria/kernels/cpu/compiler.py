@@ -1,0 +1,38 @@
+"""The one way that CPU kernels are compiled.
+
+A kernel compiles once for each combination of dtype, layout and writeable state, so callers pass
+exactly one. The cache on disk notices an edit to a kernel's own file only: after editing a
+callee in another file, delete the `__pycache__` folders.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse instead of handing them
+# back to the system. Otherwise page faults on scratch arrays double the time of a wide screen.
+np.empty(30 << 20, np.uint8)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, release the GIL, and keep the machine code for later processes."""
+    try:
+        return njit(cache=True, nogil=True, **_COMMON)(function)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return njit(nogil=True, **_COMMON)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """A function that only kernels call. It skips the Python wrapper, so it compiles sooner."""
+    return njit(no_cpython_wrapper=True, **_COMMON)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine for inner loops. It counts no references, so it must allocate nothing."""
+    return njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_COMMON)(function)

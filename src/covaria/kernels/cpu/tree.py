@@ -1,0 +1,48 @@
+"""A prefix tree with 16 children per node: Huo and Szekely's dyadic partial sums, made wide.
+
+Slot k of a node holds the total of the children below (or above) child k. A query therefore reads
+one slot per level, and an update is one masked vector addition per level. The slot of a leaf at
+some level is `starts[level] + (leaf >> FAN_BITS * level)`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from covaria.kernels.cpu import lanes
+from covaria.kernels.cpu.compiler import inlined
+
+FAN_BITS, FAN = lanes.WIDTH_BITS, lanes.WIDTH
+_CACHE_LINE = 64
+
+
+def level_starts(leaves: int) -> list[int]:
+    """Where each level begins in a flat tree, leaves first, and then the size of the tree."""
+    starts = [0]
+    while leaves > 1 or len(starts) == 1:
+        leaves = -(-leaves // FAN)
+        starts.append(starts[-1] + leaves * FAN)
+    return starts
+
+
+def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An array that starts on a cache line, so that no vector store is split across two."""
+    length = size * np.dtype(dtype).itemsize
+    raw = np.empty(length + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + length].view(dtype)
+
+
+@inlined
+def add_above(tree: NDArray[Any], slot: int, value: Any) -> None:
+    """Add a value, of the tree's own dtype, to the slot's later siblings."""
+    node, addend = slot & -FAN, lanes.above(lanes.splat(value), slot & (FAN - 1))
+    lanes.store(tree, node, lanes.add(lanes.load(tree, node), addend))
+
+
+@inlined
+def add_below(tree: NDArray[Any], slot: int, value: Any) -> None:
+    """Add a value, of the tree's own dtype, to the slot's earlier siblings."""
+    node, addend = slot & -FAN, lanes.below(lanes.splat(value), slot & (FAN - 1))
+    lanes.store(tree, node, lanes.add(lanes.load(tree, node), addend))

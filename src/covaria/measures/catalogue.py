@@ -1,0 +1,40 @@
+"""Every named measure."""
+
+import difflib
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from covaria.basics import InputError
+from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.function import Function
+from covaria.measures.pearson import Pearson
+from covaria.measures.protocol import Measure
+from covaria.measures.xi import Xi
+
+MeasureLike: TypeAlias = str | Measure[Any] | Callable[..., Any]
+
+_MEASURES: list[Measure[Any]] = [
+    DistanceCorrelation(),
+    BiasCorrectedDistanceCorrelation(),
+    Pearson(),
+    Xi(),
+]
+CATALOGUE = {measure.name: measure for measure in _MEASURES}
+
+
+def resolve(measure: MeasureLike) -> Measure[Any]:
+    """The measure that a name, a measure object or a function of two arrays stands for."""
+    if isinstance(measure, Measure):
+        return measure
+    if isinstance(measure, type) and issubclass(measure, Measure):
+        return measure()
+    if callable(measure):
+        return Function(measure)
+    if not isinstance(measure, str):
+        raise TypeError(f"measure must be a name, a measure or a function, not {measure!r}")
+    name = measure.strip().lower()
+    if name not in CATALOGUE:
+        close = difflib.get_close_matches(name, CATALOGUE, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(CATALOGUE)}"
+        raise InputError(f"there is no measure {measure!r}; {hint}")
+    return CATALOGUE[name]

@@ -1,0 +1,8 @@
+"""Distance correlation: one final formula, over a form of the data that suits each kind."""
+
+from covaria.measures.distance.correlation import (
+    BiasCorrectedDistanceCorrelation,
+    DistanceCorrelation,
+)
+
+__all__ = ["BiasCorrectedDistanceCorrelation", "DistanceCorrelation"]

@@ -1,0 +1,187 @@
+"""Dependence between two variables."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from covaria.basics import InputError
+from covaria.data.inputs import as_variable, check_same_rows
+from covaria.data.variables import Variables
+from covaria.executors.threads import running, spread
+from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
+from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.protocol import Measure, Pairs
+from covaria.tasks.scoring import refusal
+
+NanPolicy = Literal["raise", "omit"]
+
+ONE_PAIR = Pairs(1)
+_THREADED_ROWS = 30_000
+"""Below this, starting threads costs more than preparing two variables side by side saves."""
+
+
+class Sample:
+    """The variables of a pair function: checked, of one length and with no missing cell."""
+
+    def __init__(self, measure: Measure[Any], nan_policy: NanPolicy, **inputs: Any) -> None:
+        if nan_policy not in ("raise", "omit"):
+            raise InputError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}')
+        self.measure = measure
+        named = {label: as_variable(data, label) for label, data in inputs.items()}
+        check_same_rows(**{label: (inputs[label], named[label].n) for label in named})
+        self.variables = list(named.values())
+        self.rows = None
+        """The rows kept, if any were left out."""
+
+        flaws = 0
+        for label, variable in named.items():
+            if not measure.takes(variable.kind):
+                raise InputError(f"{label} {refusal(measure, variable.kind)}")
+            flaws |= _check_cells(variable, label, nan_policy)
+        if flaws & MISSING:
+            self.rows = np.flatnonzero(np.all([one.present()[0] for one in self.variables], 0))
+            self.variables = [one.take_rows(self.rows) for one in self.variables]
+            flaws = max(one.flaws()[0] for one in self.variables)
+        self.has_constant = bool(flaws & CONSTANT)
+        self.n = self.variables[0].n
+        if self.n < measure.least_rows:
+            raise InputError(
+                f"{measure.title} needs at least {measure.least_rows} complete rows, not {self.n}"
+            )
+
+    def prepare(self) -> list[Any]:
+        if self.n < _THREADED_ROWS:
+            return [self.measure.prepare(variable) for variable in self.variables]
+        return spread(self.measure.prepare, self.variables)
+
+
+def _check_cells(variable: Variables, label: str, nan_policy: NanPolicy) -> int:
+    flaws = variable.flaws().item()
+    if flaws & INFINITE:
+        row = np.argwhere(np.isinf(variable.values[0]))[0, 0]
+        raise InputError(f"{label} holds an infinity at row {row}; remove it or make it NaN")
+    if flaws & MISSING and nan_policy == "raise":
+        row = np.argmin(variable.present()[0])
+        raise InputError(
+            f"{label} has a missing value (NaN) at row {row}; "
+            'pass nan_policy="omit" to leave such rows out'
+        )
+    return flaws
+
+
+def dependence(
+    x: Any,
+    y: Any,
+    *,
+    measure: MeasureLike = "dcor",
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> float:
+    """The dependence between two variables, by any measure. A directed one means x -> y.
+
+    Parameters
+    ----------
+    x, y : list, array, series or frame
+        One row per sample. Several columns make a vector.
+    measure : str, Measure or callable
+        A name in `covaria.measures.CATALOGUE`, a measure with options, or a function of two arrays.
+    nan_policy : {"raise", "omit"}
+        Whether a missing cell is an error, or its row is left out.
+    n_jobs : int, optional
+        Threads to use; by default, every core that the process may use.
+    progress : bool, optional
+        Whether long work shows a bar; by default, if standard error is a terminal.
+
+    Examples
+    --------
+    >>> x = [-2, -1, 0, 1, 2]
+    >>> round(abs(dependence(x, [4, 1, 0, 1, 4], measure="pearson")), 4)
+    0.0
+    >>> round(dependence(x, [4, 1, 0, 1, 4]), 4)
+    0.5159
+    """
+    measure = resolve(measure)
+    with running(n_jobs, progress):
+        sample = Sample(measure, nan_policy, x=x, y=y)
+        if sample.has_constant:
+            return measure.constant_score
+        xs, ys = sample.prepare()
+        return measure.score(xs, ys, ONE_PAIR).item()
+
+
+def _distance_measure(bias_corrected: bool) -> DistanceCorrelation:
+    return BiasCorrectedDistanceCorrelation() if bias_corrected else DistanceCorrelation()
+
+
+def dcor(
+    x: Any,
+    y: Any,
+    *,
+    bias_corrected: bool = False,
+    squared: bool = False,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> float:
+    """Distance correlation: 0 only under independence, and 1 for a straight line.
+
+    It is exact, ties included, and takes O(n log n) time for scalars and categories. Vectors, and
+    exponents other than 1, take O(n^2) time. Memory is O(n). A constant variable gives 0.
+
+    Parameters
+    ----------
+    x, y, nan_policy, n_jobs, progress
+        As in `dependence`.
+    bias_corrected : bool
+        Use the U-centred estimator, whose square averages 0 under independence and so can be
+        negative. Unless `squared`, the result is then its signed root.
+    squared : bool
+        Return the square. With `bias_corrected`, that is `bcdcor` of R's energy.
+
+    References
+    ----------
+    Huo and Szekely (2016), Fast computing for distance covariance, Technometrics 58.
+
+    Examples
+    --------
+    >>> x, y = [1, 2, 4, 7, 11, 16], [3, 1, 4, 9, 7, 12]
+    >>> round(dcor(x, y), 4), round(dcor(x, y, bias_corrected=True, squared=True), 4)
+    (0.9177, 0.7254)
+    """
+    measure = _distance_measure(bias_corrected)
+    with running(n_jobs, progress):
+        sample = Sample(measure, nan_policy, x=x, y=y)
+        if sample.has_constant:
+            return 0.0
+        xs, ys = sample.prepare()
+        return (measure.squared if squared else measure.score)(xs, ys, ONE_PAIR).item()
+
+
+def dcov(
+    x: Any,
+    y: Any,
+    *,
+    bias_corrected: bool = False,
+    squared: bool = False,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> float:
+    """Distance covariance, whose square is in the units of x times those of y.
+
+    The parameters are those of `dcor`. Timestamps and durations count in seconds.
+
+    Examples
+    --------
+    >>> round(dcov([1, 2, 4, 7, 11, 16], [3, 1, 4, 9, 7, 12]), 4)
+    3.1388
+    """
+    measure = _distance_measure(bias_corrected)
+    with running(n_jobs, progress):
+        sample = Sample(measure, nan_policy, x=x, y=y)
+        if sample.has_constant:
+            return 0.0
+        xs, ys = sample.prepare()
+        return measure.covariance(xs, ys, ONE_PAIR, squared).item()
