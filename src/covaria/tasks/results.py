@@ -54,6 +54,12 @@ class Result(ABC):
         }
         return polars.DataFrame(columns, strict=False, nan_to_null=True)
 
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """A Matplotlib figure. The kinds and their options are in docs/plots.md."""
+        from covaria.tasks.figures import draw
+
+        return draw(self, kind, **options)
+
     def _preview(self) -> tuple[list[list[str]], list[str]]:
         """The header and leading rows as text, and the lines that follow them."""
         table = self.table()

@@ -1,0 +1,1 @@
+"""One module per suite. Its docstring gives the method, and its `run()` yields figures."""

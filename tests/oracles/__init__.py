@@ -1,0 +1,1 @@
+"""Slow versions of each statistic, written from its definition."""
