@@ -1,0 +1,75 @@
+"""Variables as the noise estimators take them: standardised inputs, and features of outputs."""
+
+from collections.abc import Sequence
+from math import ceil, pi, sqrt
+
+import numpy as np
+
+from covaria.basics import FloatArray
+from covaria.data.variables import Kind, Variables
+from covaria.measures.scaling import unit_rows
+from covaria.noise.design import Design
+
+LEVEL_DISTANCE = 2.0
+"""Between two levels of a category: as far as the two values of a balanced standardised column."""
+_KERNEL_REACH = 5.5
+"""exp(-d^2) is below 1e-13 from here on."""
+
+
+def standardised(columns: FloatArray) -> FloatArray:
+    """(n, d) columns with mean 0 and mean square 1; a constant one becomes zeros."""
+    return np.ascontiguousarray(unit_rows(np.ascontiguousarray(columns.T)).T) * sqrt(len(columns))
+
+
+def deviations(columns: FloatArray, standard: FloatArray) -> FloatArray:
+    """What `standardised` divided by, found without squaring the data; 0 for a constant column."""
+    half_range = columns.max(axis=0) / 2 - columns.min(axis=0) / 2
+    return half_range / np.maximum(np.ptp(standard, axis=0) / 2, 0.5)
+
+
+def input_points(variable: Variables) -> tuple[FloatArray, float]:
+    """A complete variable's coordinates on the common scale, and their rounding error."""
+    raw = variable.coordinates()
+    if variable.kind is Kind.CATEGORY:
+        return raw * LEVEL_DISTANCE, 0.0
+    points = standardised(raw)
+    varying = points.any(axis=0)
+    if varying.any():
+        raw, points = raw[:, varying], points[:, varying]
+    # A grid such as 1000.1, 1000.2 is uneven in its last bits. Whole numbers are exact.
+    inexact = (raw != np.rint(raw)).any(axis=0) & points.any(axis=0)
+    sizes = np.abs(points).max(axis=0)
+    sizes[inexact] += np.abs(raw).max(axis=0)[inexact] / deviations(raw, points)[inexact]
+    return points, 4 * float(np.finfo(np.float64).eps * sizes.sum())
+
+
+def design_of(variables: Sequence[Variables]) -> Design:
+    points, slacks = zip(*map(input_points, variables), strict=True)
+    return Design(np.hstack(points), sum(slacks))
+
+
+def output_columns(variable: Variables) -> FloatArray:
+    """Centred columns whose sample variances add up to 1."""
+    raw = variable.coordinates()
+    columns = raw - raw.mean(axis=0) if variable.kind is Kind.CATEGORY else standardised(raw)
+    return with_unit_variance(columns)
+
+
+def with_unit_variance(centred: FloatArray) -> FloatArray:
+    return centred * sqrt((len(centred) - 1) / np.vdot(centred, centred))
+
+
+def gaussian_features(y: FloatArray) -> FloatArray:
+    """Columns f with |f_i - f_j|^2 / 2 = 1 - exp(-(y_i - y_j)^2), to about 1e-12.
+
+    They are the trapezoid rule for the kernel's Fourier integral, whose error falls as fast as
+    the kernel itself. Closing gaps that the kernel cannot cross keeps heavy tails cheap.
+    """
+    order = np.argsort(y)
+    closed = np.empty_like(y)
+    closed[order] = np.r_[0.0, np.minimum(np.diff(y[order]), _KERNEL_REACH).cumsum()]
+    step = 2 * pi / (closed.max() + _KERNEL_REACH)
+    frequencies = step * np.arange(1, ceil(2 * _KERNEL_REACH / step))
+    amplitudes = np.sqrt(step / sqrt(pi) * np.exp(-(frequencies**2) / 4))
+    turns = np.broadcast_to(np.exp(1j * step * closed)[:, None], (len(y), len(frequencies)))
+    return (np.cumprod(turns, axis=1) * amplitudes).view(np.float64)

@@ -1,0 +1,111 @@
+"""The estimators by name: their options, the data that each fits, and the automatic choice."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError
+from covaria.noise import differences, neighbours, smoothing, spline
+from covaria.noise.design import Design
+
+SPLINE_ROWS = range(10, 2_001)
+MULLER_ROWS = 20_000
+"""Beyond three dimensions Muller's statistic takes quadratic time, which is long from here on."""
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    estimate: Callable[..., FloatArray]
+    least_rows: int
+    options: tuple[str, ...] = ()
+    one_input: bool = False
+
+
+METHODS = {
+    "rice": Method("Rice's first differences", differences.rice, 2, (), True),
+    "gasser": Method("Gasser's three-point residuals", differences.gasser, 3, (), True),
+    "optimal": Method("an optimal difference sequence", differences.optimal, 3, ("order",), True),
+    "polynomial": Method("polynomial differences", differences.polynomial, 3, ("order",), True),
+    "grid": Method("Munk's differences on a grid", differences.grid, 3, ("order",)),
+    "hall_marron": Method("Hall and Marron's residuals", smoothing.hall_marron, 3, ("bandwidth",)),
+    "spline": Method("a smoothing spline", spline.spline, 4, ("smoothing",), True),
+    "tong_wang": Method("Tong and Wang's regression", differences.tong_wang, 3, ("order",), True),
+    "delta": Method("the Delta test", neighbours.delta, 2),
+    "gamma": Method(
+        "the Gamma test", neighbours.gamma, neighbours.GAMMA_NEIGHBOURS + 1, ("neighbours",)
+    ),
+    "muller": Method("Muller's U-statistic", smoothing.muller, 2, ("bandwidth", "debias")),
+}
+
+
+class Estimator:
+    """A method and its options, checked. An option of None is one that was not given."""
+
+    def __init__(self, method: str, **options: Any) -> None:
+        self.name = str(method).strip().lower().replace("-", "_")
+        self.options = {name: value for name, value in options.items() if value is not None}
+        if self.name not in (names := ["auto", *METHODS]):
+            close = difflib.get_close_matches(self.name, names, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}"
+            raise InputError(f"there is no method {method!r}; {hint}")
+        if self.name == "auto" and self.options.keys() & METHODS["muller"].options:
+            self.name = "muller"
+        for option, value in self.options.items():
+            _check_option(option, value)
+            takers = [name for name, known in METHODS.items() if option in known.options]
+            if self.name not in takers:
+                raise InputError(
+                    f'"{self.name}" takes no {option}; leave it out, or use {" or ".join(takers)}'
+                )
+
+    def choose(self, design: Design) -> str:
+        """The method to use, once it is known to fit these inputs."""
+        name = automatic(design) if self.name == "auto" else self.name
+        method = METHODS[name]
+        if method.one_input and design.dimension > 1:
+            raise InputError(
+                f'"{name}" takes one numeric input, not {design.dimension} dimensions; '
+                'use "muller", "gamma" or "delta"'
+            )
+        span = self.options.get("order") or self.options.get("neighbours")
+        needed = span + 1 if span else method.least_rows
+        if design.n < needed:
+            raise InputError(
+                f'"{name}" needs at least {needed} rows, not {design.n}; "delta" needs only 2'
+            )
+        if name == "spline" and len(design.sites) < 3:
+            raise InputError('"spline" needs at least 3 different values of x; use "delta"')
+        if name in ("optimal", "polynomial") and (span or 0) > differences.MAX_ORDER:
+            raise InputError(f'the order of "{name}" may be at most {differences.MAX_ORDER}')
+        return name
+
+    def estimate(self, design: Design, y: FloatArray) -> FloatArray:
+        """The noise variance of each column of y."""
+        method = METHODS[self.choose(design)]
+        estimates = method.estimate(design, design.gather(y), **self.options)
+        return np.maximum(estimates, 0.0) if self.name == "auto" else estimates
+
+
+def automatic(design: Design) -> str:
+    if design.dimension == 1 and design.n in SPLINE_ROWS and len(design.sites) >= 3:
+        return "spline"
+    if design.n < SPLINE_ROWS.start:
+        return "delta"
+    return "gamma" if design.dimension > 3 and design.n > MULLER_ROWS else "muller"
+
+
+def _check_option(name: str, value: Any) -> None:
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if name == "debias":
+        valid, wanted = isinstance(value, bool | np.bool_), "True or False"
+    elif name in ("order", "neighbours"):
+        valid, wanted = number and isinstance(value, Integral) and int(value) > 0, "1 or more"
+    else:
+        valid, wanted = number and 0 < float(value) < np.inf, "a positive number"
+    if not valid:
+        raise InputError(f"{name} must be {wanted}, not {value!r}")

@@ -1,0 +1,142 @@
+"""The search for the subset of inputs that leaves the least noise: equation 8, with 0-1 weights."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import combinations
+from math import comb, inf, log, sqrt
+
+import numpy as np
+
+from covaria.basics import InputError, IntArray
+from covaria.executors.threads import slices, stream
+from covaria.noise.subsets import Candidates, Subset
+
+SEARCHES = ("auto", "exhaustive", "stepwise")
+MOST_EXHAUSTIVE = 16
+
+NOISE_FLOOR = 1e-3
+"""Added to the share of noise, so that a fit that is all but exact draws in no more inputs."""
+CHANCE_GAIN = 2.0
+"""A useless input lowers the log of the noise by about this, over the root of rows x neighbours."""
+
+# Work is counted in rows fitted, so that no choice depends on the machine.
+_EXHAUSTIVE_WORK = 300_000
+_PAIRS_WORK = 4_000_000
+_LOOK_AHEAD_WORK = 500_000
+_LEAST_SAMPLE = 250
+_FINALISTS = 20
+_SUBSETS_PER_CALL = 8
+
+
+@dataclass(frozen=True)
+class Step:
+    subset: Subset
+    cost: float
+    score: float
+    """The predictability on the training rows."""
+
+
+class Search:
+    """Minimises the log of the noise plus a price for each input, which chance seldom pays."""
+
+    def __init__(self, candidates: Candidates, strategy: str, max_inputs: int | None) -> None:
+        self.candidates, self.width = candidates, len(candidates.inputs)
+        self.n = len(candidates.training)
+        self.most = min(self.width, max_inputs or self.width)
+        subsets = sum(comb(self.width, size) for size in range(1, self.most + 1))
+        if strategy not in SEARCHES:
+            raise InputError(f"search must be one of {', '.join(SEARCHES)}, not {strategy!r}")
+        if strategy == "exhaustive" and subsets >= 2**MOST_EXHAUSTIVE:
+            raise InputError(
+                f"an exhaustive search takes at most {MOST_EXHAUSTIVE} inputs, not {self.width:,}; "
+                'use search="stepwise", or set max_inputs'
+            )
+        cheap = subsets * max(self.n, 140) <= _EXHAUSTIVE_WORK
+        self.strategy = strategy if strategy != "auto" else "exhaustive" if cheap else "stepwise"
+        self.seen: dict[Subset, Step] = {(): Step((), log(1 + NOISE_FLOOR), 0.0)}
+        self.tried = 0
+
+    def run(self) -> list[Step]:
+        """The steps taken from the empty subset; if exhaustive, the best subset of each size."""
+        return self._exhaustive() if self.strategy == "exhaustive" else self._stepwise()
+
+    def _exhaustive(self) -> list[Step]:
+        sizes = range(self.most + 1)
+        by_size = [list(combinations(range(self.width), size)) for size in sizes]
+        self._best((subset for subsets in by_size for subset in subsets), "Trying every subset")
+        return [step for step in map(self._best, by_size) if step.cost < inf]
+
+    def _stepwise(self) -> list[Step]:
+        path = [self.seen[()]]
+        while True:
+            here = path[-1]
+            step = self._best(self._one_move_away(here.subset), f"Step {len(path)}")
+            # The best single input can lead away from the best pair, so the first step tries both.
+            if step.cost >= here.cost or len(path) == 1:
+                step = self._best([step.subset, *self._look_ahead(here.subset, 2)])
+            if step.cost >= here.cost:
+                step = self._best([here.subset, *self._look_ahead(here.subset, 3)])
+            if step.cost >= here.cost:
+                return path
+            path.append(step)
+
+    def _one_move_away(self, subset: Subset) -> list[Subset]:
+        """The subset itself, and those that drop, add or swap one input."""
+        others = [index for index in range(self.width) if index not in subset]
+        smaller = [tuple(kept for kept in subset if kept != gone) for gone in subset]
+        bases = [subset, *smaller] if len(subset) < self.most else smaller
+        return [subset, *smaller, *(_with(base, [new]) for base in bases for new in others)]
+
+    def _look_ahead(self, subset: Subset, size: int) -> list[Subset]:
+        """Additions of several inputs at once, which an interaction needs.
+
+        Where there are many, a sample of the rows picks the finalists.
+        """
+        others = [index for index in range(self.width) if index not in subset]
+        count, first_pairs = comb(len(others), size), not subset and size == 2
+        rows = (_PAIRS_WORK if first_pairs else _LOOK_AHEAD_WORK) // max(count, 1)
+        if len(subset) + size > self.most or (
+            rows < min(self.n, _LEAST_SAMPLE) and not first_pairs
+        ):
+            return []
+        subsets = [_with(subset, added) for added in combinations(others, size)]
+        label, rows = (
+            "Looking for interactions",
+            max(rows, _LEAST_SAMPLE + 4 * self.candidates.window),
+        )
+        if rows >= self.n:
+            return [self._best([subset, *subsets], label).subset]
+        sample = self.candidates.training[np.arange(rows) * self.n // rows]
+        steps = sorted(self._score(subsets, sample, label), key=lambda step: step.cost)
+        return [step.subset for step in steps[:_FINALISTS]]
+
+    def _best(self, subsets: Iterable[Subset], label: str = "") -> Step:
+        """Of equal costs, the first."""
+        subsets = list(subsets)
+        new = [subset for subset in subsets if subset not in self.seen]
+        self.seen |= {
+            step.subset: step for step in self._score(new, self.candidates.training, label)
+        }
+        return min((self.seen[subset] for subset in subsets), key=lambda step: step.cost)
+
+    def _score(self, subsets: list[Subset], rows: IntArray, label: str) -> list[Step]:
+        def score(subset: Subset) -> Step:
+            fit = self.candidates.fit(subset, rows, rows)
+            if fit is None:
+                return Step(subset, inf, np.nan)
+            share, n = fit.noise_share(), len(fit.y)
+            price = CHANCE_GAIN / sqrt(n * self.candidates.neighbours(n))
+            # Missing cells leave a sample of the rows, which may be an easy one by luck.
+            luck = 2 * sqrt(2 * (1 / n - 1 / len(rows)))
+            cost = log(share + NOISE_FLOOR) + price * len(subset) + luck
+            # Copies of a column must tie exactly, whatever their units.
+            return Step(subset, round(cost, 10), 1 - share)
+
+        self.tried += len(subsets)
+        pieces = slices(len(subsets), _SUBSETS_PER_CALL)
+        scored = stream(lambda piece: list(map(score, subsets[piece])), pieces, label)
+        return [step for steps in scored for step in steps]
+
+
+def _with(subset: Subset, added: Iterable[int]) -> Subset:
+    return tuple(sorted([*subset, *added]))

@@ -1,0 +1,232 @@
+"""Estimators that weigh pairs of rows by a Gaussian kernel: Muller's, and Hall and Marron's.
+
+The weights are formed a tile at a time: a small box of sites against all those within its reach.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil, sqrt
+from typing import TypeVar
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError, IntArray, lazy
+from covaria.executors.threads import slices, spread
+from covaria.kernels.cpu.neighbours import TIE
+from covaria.noise.design import Design, Outputs
+from covaria.noise.neighbours import query_pieces
+
+Value = TypeVar("Value")
+
+MOST_NEIGHBOURS = 25
+"""The automatic bandwidth stops growing here: more would cost time and gain almost nothing."""
+ISOLATED = 9.0
+"""A row this many times the usual squared distance from its neighbours says nothing of the bias."""
+MOST_LEVERAGE = 8.0
+_BOX_SITES = 64
+_BOXES_PER_CALL = 8
+_NEGLIGIBLE = 28.0
+"""A weight below exp(-28) of a row's largest one is left out."""
+
+
+def automatic_bandwidth(design: Design) -> float:
+    """The median distance to the k-th neighbour, k = n^(1/3), over twice the dimension's root."""
+    rank = min(ceil(np.cbrt(design.n) - 1e-9), MOST_NEIGHBOURS, design.n - 1)
+    length = min(rank + 1, len(design.sites))
+
+    def reach(piece: slice) -> FloatArray:
+        distances, sites = design.tree.query(design.sites[piece], range(1, length + 1))
+        beyond = design.counts[sites].cumsum(axis=1) > rank
+        return distances[np.arange(len(distances)), beyond.argmax(axis=1)]
+
+    reaches = np.concatenate(spread(reach, query_pieces(design), "Choosing a bandwidth"))
+    return float(np.median(reaches[design.site_of_place])) / (2 * sqrt(design.dimension))
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Weights of pairs of sites, with a leading axis for the bandwidth h and perhaps 2h."""
+
+    sites: IntArray
+    partners: IntArray
+    weights: FloatArray
+    """(bandwidths, sites, partners): the sum of w_ij over rows i and j of two different sites."""
+    own: FloatArray
+    """(bandwidths, sites): the same sum over pairs of rows within a site."""
+    spreads: FloatArray
+    """(bandwidths, sites): a row's weighted mean squared distance."""
+
+
+class MullerWeights:
+    """w_ij = K_ij / sum_k K_ik over j, k != i, which reduces the paper's equation 6 to
+
+    U = (1 / n) sum_ij w_ij (y_i - y_j)^2 / 2.
+
+    Tiles are kept between uses if they hold at most `kept_cells` weights in all.
+    """
+
+    def __init__(
+        self, design: Design, bandwidth: float | None, debias: bool, kept_cells: int = 0
+    ) -> None:
+        self.design, self.kept_cells = design, kept_cells
+        self.bandwidth = automatic_bandwidth(design) if bandwidth is None else bandwidth
+        self.widths = 2 if debias and self.bandwidth else 1
+        self.boxes = _boxes(design)
+        self.kept: dict[int, Tile] = {}
+
+    @lazy
+    def nearest(self) -> FloatArray:
+        """The distance from each site's rows to the nearest other row."""
+        design = self.design
+        pieces = spread(
+            lambda piece: design.tree.query(design.sites[piece], [2])[0][:, 0], query_pieces(design)
+        )
+        return np.where(design.counts > 1, 0.0, np.concatenate(pieces))
+
+    def half_squares(self, outputs: Outputs) -> FloatArray:
+        """U for each output."""
+        replicates = self.design.replicate_variances(outputs)
+
+        def add_up(tile: Tile) -> FloatArray:
+            # A local origin keeps the digits of noise that is small beside the range of y.
+            origin = outputs.means[tile.sites[0]]
+            near, far = outputs.means[tile.sites] - origin, outputs.means[tile.partners] - origin
+            squares = tile.weights.sum(axis=2) @ (near**2 + outputs.variances[tile.sites])
+            squares += tile.weights.sum(axis=1) @ (far**2 + outputs.variances[tile.partners])
+            products = np.einsum("hso,so->ho", tile.weights @ far, near)
+            return squares / 2 - products + tile.own @ replicates[tile.sites]
+
+        return self.average(add_up)
+
+    def average(self, add_up: Callable[[Tile], FloatArray]) -> FloatArray:
+        """The mean over rows of what `add_up` sums by bandwidth, less any bias."""
+        design = self.design
+        spreads = np.empty((self.widths, len(design.sites)))
+        self.nearest  # noqa: B018 (once, before the threads all ask for it)
+
+        def visit(boxes: slice) -> FloatArray:
+            sums = []
+            for box in range(boxes.start, boxes.stop):
+                tile = self.kept.get(box) or self._tile(self.boxes[box])
+                if tile.weights.size * len(self.boxes) <= self.kept_cells:
+                    self.kept[box] = tile
+                spreads[:, tile.sites] = tile.spreads
+                sums.append(add_up(tile))
+            return np.sum(sums, axis=0)
+
+        sums = spread(visit, slices(len(self.boxes), _BOXES_PER_CALL), "Weighing pairs")
+        means = np.sum(sums, axis=0) / design.n
+        return means[0] - _leverage(spreads[:, design.site_of_place]) * (means[-1] - means[0])
+
+    def _tile(self, sites: IntArray) -> Tile:
+        design, nearest = self.design, self.nearest[sites, None]
+        widest = self.bandwidth * self.widths
+        reach = np.hypot(nearest.max(), sqrt(2 * _NEGLIGIBLE) * widest)
+        partners, squares, selves = _within_reach(design, sites, reach)
+        weights = np.empty((self.widths, *squares.shape))
+        if widest > 1e-150:
+            # Measuring from the nearest row changes no ratio, and saves isolated rows from 0 / 0.
+            squares[selves] = np.inf
+            floor = np.where(nearest > 0, squares.min(axis=1, keepdims=True), 0.0)
+            squares[selves] = 0.0
+            _gaussian(squares - floor, widest, weights[-1])
+            if self.widths == 2:
+                np.square(np.square(weights[1], out=weights[0]), out=weights[0])
+        else:
+            weights[:] = squares <= (nearest * (1 + TIE) + design.slack) ** 2
+        weights[:, *selves] = 0.0
+        counts = design.counts[sites]
+        if len(design.sites) < design.n:
+            weights *= design.counts[partners]
+        totals = weights.sum(axis=2) + (counts - 1)
+        spreads = np.einsum("hsp,sp->hs", weights, squares) / totals
+        weights *= (counts / totals)[..., None]
+        return Tile(sites, partners, weights, counts * (counts - 1) / totals, spreads)
+
+
+def _leverage(spreads: FloatArray) -> float:
+    """How far beyond U(h), in steps of U(2h) - U(h), the mean squared distance would reach zero."""
+    usual = spreads[0] <= ISOLATED * np.median(spreads[-1])
+    narrow, wide = spreads[0, usual].mean(), spreads[-1, usual].mean()
+    return min(narrow / (wide - narrow), MOST_LEVERAGE) if wide > narrow * (1 + 1e-9) else 0.0
+
+
+def muller(
+    design: Design, outputs: Outputs, bandwidth: float | None = None, debias: bool = True
+) -> FloatArray:
+    return MullerWeights(design, bandwidth, debias).half_squares(outputs)
+
+
+def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None) -> FloatArray:
+    """|y - Wy|^2 / tr (I - W)'(I - W), for the Nadaraya-Watson smoother W."""
+    width = max(2 * automatic_bandwidth(design) if bandwidth is None else bandwidth, 1e-150)
+
+    def add_up(sites: IntArray) -> FloatArray:
+        partners, squares, selves = _within_reach(design, sites, sqrt(4 * _NEGLIGIBLE) * width)
+        kernel = _gaussian(squares, width, squares)
+        kernel[selves] = 0.0
+        counts, theirs, origin = (
+            design.counts[sites],
+            design.counts[partners],
+            outputs.means[sites[0]],
+        )
+        away = kernel @ theirs
+        residuals = away[:, None] * (outputs.means[sites] - origin)
+        residuals -= kernel @ (theirs[:, None] * (outputs.means[partners] - origin))
+        freedom = (away + counts - 1) ** 2 + (counts - 1) + kernel**2 @ theirs
+        return counts / (away + counts) ** 2 @ np.column_stack([residuals**2, freedom])
+
+    sums = np.sum(spread(add_up, _boxes(design), "Weighing pairs"), axis=0)
+    if sums[-1] < 1e-6:
+        raise InputError(
+            f'at a bandwidth of {width:.3g}, "hall_marron" fits each row by itself and leaves no '
+            'residual; widen the bandwidth, or use "muller"'
+        )
+    return (sums[:-1] + design.pure_error(outputs)) / sums[-1]
+
+
+def _gaussian(squares: FloatArray, width: float, out: FloatArray) -> FloatArray:
+    # The limit keeps even a fourth power clear of subnormal numbers, which are slow.
+    variance = 2 * min(width, 1e150) ** 2
+    np.clip(squares, 0.0, 150 * variance, out=out)
+    out *= -1 / variance
+    return np.exp(out, out=out)
+
+
+def _boxes(design: Design) -> list[IntArray]:
+    """The sites in compact groups, each cut in two across its longest side until it is small."""
+    boxes, waiting = [], [np.arange(len(design.sites))]
+    while waiting:
+        sites = waiting.pop()
+        if len(sites) <= _BOX_SITES:
+            boxes.append(sites)
+            continue
+        points, half = design.sites[sites], len(sites) // 2
+        sites = sites[np.argpartition(points[:, np.ptp(points, axis=0).argmax()], half)]
+        waiting += [sites[half:], sites[:half]]
+    return boxes
+
+
+def _within_reach(
+    design: Design, sites: IntArray, reach: float
+) -> tuple[IntArray, FloatArray, tuple[IntArray, IntArray]]:
+    """The sites near a box, their squared distances from its own, and where each meets itself."""
+    from scipy.spatial.distance import cdist
+
+    points = design.sites[sites]
+    low, high = points.min(axis=0), points.max(axis=0)
+    reach = min(reach, 1e150) * (1 + 2 * TIE) + design.slack
+    # Sites are sorted by their first coordinate, so those near enough in it form a slab.
+    first = design.sites[:, 0]
+    start, stop = first.searchsorted(low[0] - reach), first.searchsorted(high[0] + reach, "right")
+    partners = np.arange(start, stop)
+    if design.dimension > 1:
+        radius = reach + np.linalg.norm(high - low) * (0.5 + TIE)
+        if stop - start > 4096 and radius < 1.5:
+            found = design.tree.query_ball_point((low + high) / 2, radius)
+            partners = np.sort(np.array(found, np.int64))
+        others = design.sites.take(partners, axis=0)
+        outside = np.maximum(np.maximum(low - others, others - high), 0.0)
+        partners = partners[np.einsum("ij,ij->i", outside, outside) <= reach**2]
+    squares = cdist(points, design.sites.take(partners, axis=0), "sqeuclidean")
+    return partners, squares, (np.arange(len(sites)), partners.searchsorted(sites))

@@ -1,0 +1,106 @@
+"""Equation 8 with weights between 0 and 1: Muller's U on weighted inputs, and its gradient."""
+
+from math import log, sqrt
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray
+from covaria.executors.threads import slices, spread, tracked
+from covaria.noise.search import NOISE_FLOOR
+from covaria.noise.subsets import Candidates, Subset
+
+PRICE = 2.0
+"""Of a unit of weight, in the log of the noise, over the root of the number of rows."""
+_TILE_CELLS = 1 << 16
+_MOST_ITERATIONS = 60
+
+
+class WeightedNoise:
+    """U at a fixed bandwidth, as a function of one weight for each input.
+
+    A missing cell counts at its expected squared distance from the others.
+    """
+
+    def __init__(self, inputs: list[FloatArray], y: FloatArray, bandwidth: float) -> None:
+        points = np.hstack(inputs)
+        self.owners = np.repeat(np.arange(len(inputs)), [one.shape[1] for one in inputs])
+        missing = np.isnan(points)
+        seen = np.maximum((~missing).sum(axis=0), 1)
+        self.points = np.where(missing, 0.0, points - np.nansum(points, axis=0) / seen) / bandwidth
+        self.squares = self.points**2
+        self.squares += missing * (self.squares.sum(axis=0) / seen)
+        self.y, self.y_squares = y, np.square(y).sum(axis=1) / 2
+
+    def __call__(self, weights: FloatArray) -> tuple[float, FloatArray]:
+        """U, and dU/dv_m = -v_m / (n h^2) sum_ij w_ij (g_ij - u_i) (x_im - x_jm)^2."""
+        n, points = len(self.y), self.points
+        squared_weights = weights[self.owners] ** 2
+        half_norms = self.squares @ squared_weights / 2
+
+        def add_up(rows: slice) -> FloatArray:
+            # What is the same all along a row cancels from w_ij and from g_ij - u_i.
+            kernel = (points[rows] * squared_weights) @ points.T - half_norms
+            selves = np.arange(len(kernel)), np.arange(rows.start, rows.stop)
+            kernel[selves] = -np.inf
+            kernel -= kernel.max(axis=1, keepdims=True)
+            np.exp(np.maximum(kernel, -300.0, out=kernel), out=kernel)
+            kernel /= kernel.sum(axis=1, keepdims=True)
+            excess = self.y_squares - self.y[rows] @ self.y.T
+            means = np.einsum("ij,ij->i", kernel, excess)
+            excess -= means[:, None]
+            excess *= kernel
+            slopes = excess.sum(axis=0) @ self.squares
+            slopes -= 2 * np.einsum("im,im->m", points[rows], excess @ points)
+            return np.r_[means.sum() + self.y_squares[rows].sum(), slopes]
+
+        sums = np.sum(spread(add_up, slices(n, _TILE_CELLS // n)), axis=0) / n
+        return float(sums[0]), -weights * np.bincount(self.owners, sums[1:])
+
+
+def descend(candidates: Candidates, hint: Subset) -> tuple[FloatArray, FloatArray]:
+    """The weights after each iteration, and the predictability at each.
+
+    One descent starts from equal weights. Among many inputs it cannot see an interaction, so a
+    second starts from the `hint`, and the better one counts.
+    """
+    from scipy.optimize import minimize
+
+    rows, width = candidates.training, len(candidates.inputs)
+    y, bandwidth = candidates.y[rows], 0.6 * len(rows) ** -0.2
+    variance = y.var(axis=0, ddof=1).sum() or 1.0
+    noise = WeightedNoise([one[rows] for one in candidates.inputs], y, bandwidth)
+    price = PRICE / sqrt(len(rows))
+    starts = [np.full(width, min(0.5, 2 * bandwidth / width**0.25))]
+    if hint:
+        starts.append(np.where(np.isin(np.arange(width), hint), 0.5, 0.3 / sqrt(width)))
+    progress = tracked(range(total := len(starts) * _MOST_ITERATIONS), total, "Weighting inputs")
+
+    def cost(weights: FloatArray) -> tuple[float, FloatArray]:
+        value, gradient = noise(weights)
+        share = value / variance + NOISE_FLOOR
+        return log(share) + price * weights.sum(), gradient / variance / share + price
+
+    def descend_from(start: FloatArray) -> tuple[float, list[FloatArray], list[float]]:
+        path, costs = [start], [cost(start)[0]]
+
+        def record(intermediate_result: Any) -> None:
+            path.append(intermediate_result.x.copy())
+            costs.append(intermediate_result.fun)
+            next(progress, None)
+
+        options = {"maxiter": _MOST_ITERATIONS, "ftol": 1e-6}
+        minimize(
+            cost,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(0, 1)] * width,
+            callback=record,
+            options=options,
+        )
+        return costs[-1], path, costs
+
+    _, path, costs = min(map(descend_from, starts), key=lambda descent: descent[0])
+    shares = np.exp(costs - price * np.sum(path, axis=1)) - NOISE_FLOOR
+    return np.array(path), 1 - shares

@@ -1,0 +1,165 @@
+"""A table as the candidates of an input search: usable columns, and rows to search and to judge."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.sources import Source
+from covaria.data.variables import Kind, Variables
+from covaria.executors.threads import slices
+from covaria.measures import predictability_scales as scales
+from covaria.measures.predictability import Predictability
+from covaria.noise.subsets import Candidates
+from covaria.tasks.regression import Part, each_column, inputs_and_outputs
+from covaria.tasks.scoring import BATCH_CELLS, reasons_to_skip, rows_needed
+from covaria.tasks.screening import screen
+
+LEAST_ROWS = 20
+HELD_OUT_SHARE = 0.25
+MOST_HELD_OUT = 20_000
+MOST_LEVELS = 64
+"""Rarer levels of a category are pooled, as each level adds a dimension to the search."""
+MAX_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The columns that a search sees, and what became of the rest."""
+
+    candidates: Candidates
+    names: list[Hashable]
+    """Every input."""
+    positions: IntArray
+    """Where each candidate stands among `names`."""
+    skipped: dict[Hashable, str]
+    notes: list[str]
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def shortlist(
+    X: Any,
+    y: Any,
+    *,
+    categorical: Any,
+    min_rows: int | None,
+    max_rows: int,
+    max_candidates: int,
+    rng: Any,
+) -> Shortlist:
+    check_count("max_rows", max_rows, LEAST_ROWS)
+    check_count("max_candidates", max_candidates)
+    inputs, outputs = inputs_and_outputs(X, y, categorical)
+    everything = np.arange(len(inputs.names))
+    rows, target = _target(outputs)
+    needed = rows_needed(min_rows, len(rows), Predictability())
+    table = Part(inputs, everything, rows)
+
+    order, copies = _canonical_rows(table, target, needed)
+    notes = [f"Counted {copies:,} repeated rows once."] if copies else []
+    order = np.random.default_rng(rng).permutation(order)
+    n_training = min(round(len(order) * (1 - HELD_OUT_SHARE)), max_rows)
+    order = order[: n_training + MOST_HELD_OUT]
+    rows, target = rows[order], target.take_rows(order)
+
+    skipped: dict[Hashable, str] = {}
+    positions = everything
+    if len(everything) > max_candidates:
+        # The held-out rows take no part, or they would vouch for columns that they helped pick.
+        seen = Part(inputs, everything, rows[:n_training])
+        ranked = screen(seen, target.coordinates()[:n_training], pvalues=False, min_rows=min_rows)
+        positions, skipped = np.sort(ranked.ranking[:max_candidates]), dict(ranked.skipped)
+        notes.append(
+            f"Screened {len(everything):,} columns to {len(positions):,} by distance correlation, "
+            "which can miss inputs that act only together."
+        )
+    usable = dict(usable_columns(Part(inputs, positions, rows), needed, skipped))
+    if not usable:
+        name, reason = next(iter(skipped.items()))
+        raise InputError(f"X has no usable column: {name!r}, for one, {reason}")
+    points, slacks = zip(*map(coordinates, usable.values()), strict=True)
+    candidates = Candidates(
+        inputs=list(points),
+        slack=4 * max(slacks),
+        y=scales.output_columns(target),
+        training=np.arange(n_training),
+        held_out=np.arange(n_training, len(rows)),
+        min_rows=needed // 2,
+    )
+    return Shortlist(candidates, list(inputs.names), positions[list(usable)], skipped, notes)
+
+
+def usable_columns(
+    table: Source, min_rows: int, skipped: dict[Hashable, str]
+) -> Iterator[tuple[int, Variables]]:
+    """Each column that a screen would score, with its position. The rest go into `skipped`."""
+    for piece in slices(len(table.names), BATCH_CELLS // table.n_rows):
+        block = table.read(np.arange(piece.start, piece.stop))
+        reasons = dict(block.skipped)
+        for places, variables in block.parts:
+            found = reasons_to_skip(variables, variables.flaws(), min_rows)
+            reasons |= {int(places[index]): reason for index, reason in found.items()}
+        skipped |= {table.names[piece.start + place]: reasons[place] for place in sorted(reasons)}
+        for place, column in block.split().items():
+            if place not in reasons:
+                yield piece.start + place, column
+
+
+def coordinates(column: Variables) -> tuple[FloatArray, float]:
+    """A column on the common scale, with NaN in its missing rows, and its rounding error."""
+    present = np.flatnonzero(column.present()[0])
+    column = column.take_rows(present) if len(present) < (n := column.n) else column
+    if column.kind is Kind.CATEGORY:
+        _, codes, counts = np.unique(column.values[0], return_inverse=True, return_counts=True)
+        if len(counts) > MOST_LEVELS:
+            common = counts > np.sort(counts)[-MOST_LEVELS]
+            column = Variables(
+                Kind.CATEGORY, np.where(common[codes], codes, len(counts))[None] * 1.0
+            )
+    known, slack = scales.input_points(column)
+    points = np.full((n, known.shape[1]), np.nan)
+    points[present] = known
+    return points, slack
+
+
+def _target(outputs: Source) -> tuple[IntArray, Variables]:
+    """The rows on which the target is known, and the target on them."""
+    each_column(outputs, "y")
+    target = outputs.variable(np.arange(len(outputs.names)))
+    for reason in reasons_to_skip(target, target.flaws(), LEAST_ROWS).values():
+        raise InputError(f"the target {reason}")
+    rows = np.flatnonzero(target.present()[0])
+    if len(rows) < LEAST_ROWS:
+        raise InputError(
+            f"choosing inputs needs at least {LEAST_ROWS} rows, not {len(rows)}; "
+            "screen ranks columns one by one on fewer"
+        )
+    return rows, target.take_rows(rows)
+
+
+def _canonical_rows(table: Source, target: Variables, min_rows: int) -> tuple[IntArray, int]:
+    """The rows in sorted order, less any copies, and the number of those.
+
+    A copy would be its original's nearest neighbour in every subset. Equal rows count as copies
+    only if chance cannot explain them, as it can when all the inputs are discrete.
+    """
+    n = table.n_rows
+    ranks = np.unique(target.values.reshape(n, -1), axis=0, return_inverse=True)[1].ravel()
+    chance = 1.0
+    for _, column in usable_columns(table, min_rows, {}):
+        if ranks.max() == n - 1:
+            break
+        _, levels, counts = np.unique(column.values[0], return_inverse=True, return_counts=True)
+        ranks = np.unique(ranks * len(counts) + levels, return_inverse=True)[1]
+        chance *= float(np.square(counts / n).sum())
+    _, firsts, counts = np.unique(ranks, return_index=True, return_counts=True)
+    if len(firsts) >= max(LEAST_ROWS, n // 10) and counts @ (counts - 1) > 3 * chance * n * n:
+        return firsts, n - len(firsts)
+    return np.argsort(ranks, kind="stable"), 0

@@ -1,0 +1,307 @@
+"""The error that no model of some inputs can beat, and the Gamma test's view of it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.variables import Kind
+from covaria.executors.threads import running, tracked
+from covaria.measures import predictability_scales as scales
+from covaria.measures.predictability import Predictability
+from covaria.noise.design import Design
+from covaria.noise.differences import fit_line
+from covaria.noise.methods import METHODS, Estimator
+from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
+from covaria.tasks.pair import NanPolicy, Sample
+from covaria.tasks.regression import each_column, inputs_and_outputs
+from covaria.tasks.results import Result, Table, name_column
+
+M_TEST_POINTS = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoiseEstimate(Result):
+    """Each array has one entry per output."""
+
+    outputs: list[Hashable]
+    inputs: list[Hashable]
+    residual_variance: FloatArray
+    variance: FloatArray
+    predictability: FloatArray
+    """1 - residual variance / variance; NaN for a constant output."""
+    n: int
+    method: str
+    """The one used, never "auto"."""
+
+    def headline(self) -> str:
+        return f"Noise by {METHODS[self.method].title}, {_extent(self.inputs, self.n)}"
+
+    def table(self) -> Table:
+        return {
+            "output": name_column(self.outputs),
+            "residual_variance": self.residual_variance,
+            "noise_sd": np.sqrt(np.maximum(self.residual_variance, 0.0)),
+            "variance": self.variance,
+            "predictability": self.predictability,
+        }
+
+    def remarks(self) -> list[str]:
+        return _cautions(self.residual_variance, self.inputs)
+
+    def details(self) -> dict[str, Any]:
+        return {"method": self.method, "n": self.n, "inputs": list(map(str, self.inputs))}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GammaTest(Result):
+    """With several outputs, the three figures are arrays and each curve has a column per output."""
+
+    outputs: list[Hashable]
+    inputs: list[Hashable]
+    gamma: Any
+    """The noise variance: where the line through `deltas` and `gammas` meets a distance of 0."""
+    slope: Any
+    """The roughness of f along standardised inputs; NaN if all neighbours are equally far."""
+    v_ratio: Any
+    """Gamma over the variance of y: near 0 for a smooth function, near 1 for pure noise."""
+    deltas: FloatArray
+    """The mean squared distance to the first, second, ... neighbour."""
+    gammas: FloatArray
+    """Half the mean squared difference of y from that neighbour's."""
+    m_test_sizes: IntArray
+    m_test_gammas: FloatArray
+    """Gamma on growing random samples of the rows. A plateau shows that there are enough."""
+    n: int
+
+    def headline(self) -> str:
+        return f"Gamma test with {len(self.deltas)} neighbours, {_extent(self.inputs, self.n)}"
+
+    def table(self) -> Table:
+        figures = {"gamma": self.gamma, "slope": self.slope, "v_ratio": self.v_ratio}
+        columns = {name: np.atleast_1d(figure) for name, figure in figures.items()}
+        return {"output": name_column(self.outputs), **columns}
+
+    def remarks(self) -> list[str]:
+        return _cautions(np.atleast_1d(self.gamma), self.inputs)
+
+    def details(self) -> dict[str, Any]:
+        curve = {"sizes": self.m_test_sizes.tolist(), "gammas": self.m_test_gammas.tolist()}
+        return {"n": self.n, "inputs": list(map(str, self.inputs)), "m_test": curve}
+
+
+def _extent(inputs: list[Hashable], n: int) -> str:
+    return f"from {len(inputs):,} input{'s' * (len(inputs) != 1)} on {n:,} rows"
+
+
+def _cautions(estimates: FloatArray, inputs: list[Hashable]) -> list[str]:
+    cautions = []
+    if (estimates < 0).any():
+        cautions.append("A negative estimate means too little noise to measure on these rows.")
+    if len(inputs) > 5:
+        cautions.append(
+            "With this many inputs, neighbours are far apart and the estimate is rough: "
+            "select inputs first."
+        )
+    return cautions
+
+
+@dataclass(frozen=True)
+class _AnyNoiseEstimate(Predictability):
+    """What `Sample` checks the data against. Each method may then ask for more."""
+
+    title = "a noise estimate"
+    least_rows = 2
+
+
+class _Regression:
+    """Complete rows: standardised inputs, and standardised outputs with their scales."""
+
+    def __init__(self, X: Any, y: Any, categorical: Any, nan_policy: NanPolicy) -> None:
+        inputs, outputs = inputs_and_outputs(X, y, categorical)
+        xs, ys = each_column(inputs, "X"), each_column(outputs, "y")
+        for name, column in ys.items():
+            if column.kind is Kind.CATEGORY:
+                raise InputError(
+                    f"the output {name!r} is a category, which has no variance; "
+                    'use dependence(X, y, measure="predictability")'
+                )
+        sample = Sample(_AnyNoiseEstimate(), nan_policy, X=inputs, y=outputs)
+        if sample.rows is not None:
+            xs = {name: column.take_rows(sample.rows) for name, column in xs.items()}
+        xs = {name: x for name, x in xs.items() if x.values.min() < x.values.max()}
+        if not xs:
+            raise InputError("every input is constant; the noise is then just the variance of y")
+        self.input_names, self.output_names = list(xs), list(outputs.names)
+        self.design = scales.design_of(list(xs.values()))
+        raw = sample.variables[1].coordinates()
+        self.y = scales.standardised(raw)
+        self.deviations = scales.deviations(raw, self.y)
+        self.single = len(ys) == 1 and len(getattr(y, "shape", ())) != 2
+
+    def in_units(self, squares: FloatArray) -> FloatArray:
+        with np.errstate(over="ignore"):
+            return squares * self.deviations * self.deviations
+
+    def as_shares(self, squares: FloatArray) -> FloatArray:
+        return np.where(self.deviations > 0, squares * (1 - 1 / self.design.n), np.nan)
+
+    def shaped(self, by_output: FloatArray) -> Any:
+        if not self.single:
+            return by_output
+        return by_output[..., 0] if by_output.ndim > 1 else by_output.item()
+
+    def estimate(self, estimator: Estimator) -> NoiseEstimate:
+        noise, n = estimator.estimate(self.design, self.y), self.design.n
+        variances = self.in_units(np.full(len(noise), n / (n - 1)))
+        return NoiseEstimate(
+            *(self.output_names, self.input_names, self.in_units(noise), variances),
+            *(1 - self.as_shares(noise), n, estimator.choose(self.design)),
+        )
+
+
+def residual_variance(
+    X: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    bandwidth: float | None = None,
+    debias: bool | None = None,
+    order: int | None = None,
+    neighbours: int | None = None,
+    smoothing: float | None = None,
+    categorical: Any = None,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """The variance of e in y = f(X) + e: the mean squared error that no model of X can beat.
+
+    Inputs are standardised, and ties are averaged, so neither their units nor the order of the
+    rows matter. Memory is O(n). docs/residual-variance.md compares the methods.
+
+    Parameters
+    ----------
+    X : list, array, series or frame
+        One row per sample. Constant inputs are ignored.
+    y : list, array, series, frame or the name of a column of X
+        A one-dimensional y gives a float; a matrix gives an array with an entry per column.
+    method : str
+        For any inputs: "auto", "muller", "gamma", "delta", "hall_marron". For one input: "rice",
+        "gasser", "optimal", "polynomial", "spline", "tong_wang". For a complete grid: "grid".
+        "muller", "gamma" and "tong_wang" extrapolate, and so can be negative; "auto" cannot.
+    bandwidth : float, optional
+        The width of the Gaussian kernel of "muller" and "hall_marron", in standard deviations of
+        the inputs. With `method="auto"`, this or `debias` means "muller".
+    debias : bool, optional
+        Whether "muller" extrapolates to a bandwidth of zero, as it does by default.
+    order : int, optional
+        The order of "optimal", "polynomial" and "grid", or the largest lag of "tong_wang".
+    neighbours : int, optional
+        How many "gamma" uses; by default 10.
+    smoothing : float, optional
+        The penalty of "spline", for x scaled to [0, 1]; by default, from cross-validation.
+    categorical : names, optional
+        Numeric columns of X to read as categories.
+    nan_policy, n_jobs, progress
+        As in `dependence`.
+
+    Examples
+    --------
+    >>> round(residual_variance([1, 2, 3, 4], [1, 3, 2, 4], method="rice"), 9)
+    1.5
+    """
+    estimator = Estimator(
+        method,
+        bandwidth=bandwidth,
+        debias=debias,
+        order=order,
+        neighbours=neighbours,
+        smoothing=smoothing,
+    )
+    with running(n_jobs, progress):
+        data = _Regression(X, y, categorical, nan_policy)
+        return data.shaped(data.estimate(estimator).residual_variance.copy())
+
+
+def estimate_noise(
+    X: Any,
+    y: Any,
+    *,
+    method: str = "auto",
+    categorical: Any = None,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> NoiseEstimate:
+    """`residual_variance`, as a result that also holds the method used and the predictability.
+
+    Examples
+    --------
+    >>> estimate_noise(range(100), np.sin(np.arange(100) / 9)).method
+    'spline'
+    """
+    estimator = Estimator(method, **options)
+    with running(n_jobs, progress):
+        return _Regression(X, y, categorical, nan_policy).estimate(estimator)
+
+
+def gamma_test(
+    X: Any,
+    y: Any,
+    *,
+    neighbours: int = GAMMA_NEIGHBOURS,
+    categorical: Any = None,
+    nan_policy: NanPolicy = "raise",
+    rng: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> GammaTest:
+    """The Gamma test: the noise variance, the roughness of f, and whether there are enough rows.
+
+    The parameters are those of `residual_variance`. `rng` draws the samples of the M-test.
+
+    References
+    ----------
+    Evans and Jones (2002), A proof of the Gamma test, Proceedings of the Royal Society A 458.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 200)
+    >>> abs(gamma_test(x, 3 * x).v_ratio) < 1e-9
+    True
+    """
+    estimator = Estimator("gamma", neighbours=neighbours)
+    with running(n_jobs, progress):
+        data = _Regression(X, y, categorical, nan_policy)
+        design, n = data.design, data.design.n
+        estimator.choose(design)
+        deltas, gammas = rank_means(design, design.gather(data.y), neighbours)
+        gamma, slope = fit_line(deltas, gammas, np.ones(neighbours))
+
+        shuffled = np.random.default_rng(rng).permutation(
+            np.lexsort([*data.y.T, design.site_of_row])
+        )
+        smallest = min(n, max(3 * neighbours, n // 100))
+        sizes = np.unique(np.geomspace(smallest, n, M_TEST_POINTS).round().astype(np.int64))
+        curve = [
+            estimator.estimate(
+                Design(design.sites[design.site_of_row[rows]], design.slack), data.y[rows]
+            )
+            for rows in tracked((shuffled[:size] for size in sizes[:-1]), len(sizes) - 1, "M-test")
+        ]
+    return GammaTest(
+        outputs=data.output_names,
+        inputs=data.input_names,
+        gamma=data.shaped(data.in_units(gamma)),
+        slope=data.shaped(data.in_units(slope)),
+        v_ratio=data.shaped(data.as_shares(gamma)),
+        deltas=deltas,
+        gammas=data.shaped(data.in_units(gammas)),
+        m_test_sizes=sizes,
+        m_test_gammas=data.shaped(data.in_units(np.array([*curve, gamma]))),
+        n=n,
+    )

@@ -1,0 +1,129 @@
+"""A weight between 0 and 1 for each input."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError
+from covaria.executors.threads import running
+from covaria.noise.search import Search
+from covaria.noise.weights import descend
+from covaria.tasks.candidates import MAX_CANDIDATES, shortlist
+from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.selection import shared_details, verdict
+
+MAX_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Weighting(Result):
+    """Scores are predictabilities, as in `Selection`."""
+
+    names: list[Hashable]
+    weights: FloatArray
+    """Of the standardised inputs, in the order of `names`. The largest is 1, unless all are 0."""
+    selected: list[Hashable]
+    """Those whose weight reaches the threshold, if the held-out rows confirm them."""
+    threshold: float
+    score: float
+    training_score: float
+    path_weights: FloatArray
+    """(iterations, inputs), on the scale of `weights`."""
+    path_scores: FloatArray
+    n_training: int
+    n_held_out: int
+    skipped: dict[Hashable, str]
+    notes: list[str]
+
+    def headline(self) -> str:
+        return (
+            f"{len(self.selected):,} of {len(self.names):,} columns selected, by weights that "
+            f"minimise Muller's U-statistic and reach {self.threshold:g}"
+        )
+
+    def table(self) -> Table:
+        order = np.argsort(-self.weights, kind="stable")
+        order = order[[self.names[position] not in self.skipped for position in order]]
+        names, selected = name_column(self.names)[order], set(self.selected)
+        chosen = np.array([name in selected for name in names], np.bool_)
+        return {"column": names, "weight": self.weights[order], "selected": chosen}
+
+    def remarks(self) -> list[str]:
+        heavy = list(name_column(self.names)[self.weights >= self.threshold])
+        return [verdict(self, heavy), *self.notes, *skip_remarks(self.skipped)]
+
+    def details(self) -> dict[str, Any]:
+        path = {"threshold": self.threshold, "path_scores": self.path_scores.tolist()}
+        return shared_details(self) | path
+
+
+def weight_inputs(
+    X: Any,
+    y: Any,
+    *,
+    threshold: float = 0.1,
+    max_candidates: int = MAX_CANDIDATES,
+    max_rows: int = MAX_ROWS,
+    min_rows: int | None = None,
+    categorical: Any = None,
+    rng: Any = 0,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Weighting:
+    """The weights of the standardised inputs that leave the least noise in y.
+
+    An input along which y changes faster gets more weight, and redundant inputs share theirs.
+    Skipped columns get 0. Each step takes O(n^2) time in the rows searched, and O(n) memory.
+
+    Parameters
+    ----------
+    X, y, max_candidates, max_rows, min_rows, categorical, rng, n_jobs, progress
+        As in `select_inputs`, except that a missing input cell costs no row.
+    threshold : float
+        The least weight of a selected input, as a share of the largest.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (300, 5))
+    >>> weight_inputs(X, X[:, 1] * X[:, 3]).selected
+    [1, 3]
+    """
+    if not isinstance(threshold, Real) or not 0 < threshold <= 1:
+        raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
+    with running(n_jobs, progress):
+        table = shortlist(
+            X,
+            y,
+            categorical=categorical,
+            min_rows=min_rows,
+            max_rows=max_rows,
+            max_candidates=max_candidates,
+            rng=rng,
+        )
+        candidates = table.candidates
+        path, scores = descend(candidates, Search(candidates, "stepwise", 2).run()[-1].subset)
+        path /= path[-1].max() or 1.0
+        heavy = tuple(np.flatnonzero(path[-1] >= threshold).tolist())
+        weighted = [one * weight for one, weight in zip(candidates.inputs, path[-1], strict=True)]
+        candidates = replace(candidates, inputs=weighted)
+        score, confirmed = candidates.validate(heavy)
+        fit = candidates.fit(heavy, candidates.training, candidates.training) if heavy else None
+    path_weights = np.zeros((len(path), len(table.names)))
+    path_weights[:, table.positions] = path
+    return Weighting(
+        names=table.names,
+        weights=path_weights[-1].copy(),
+        selected=[table.names[table.positions[index]] for index in heavy if confirmed],
+        threshold=float(threshold),
+        score=score,
+        training_score=1 - fit.noise_share() if fit else 0.0,
+        path_weights=path_weights,
+        path_scores=scores,
+        n_training=len(candidates.training),
+        n_held_out=len(candidates.held_out),
+        skipped=table.skipped,
+        notes=table.notes,
+    )
