@@ -134,13 +134,40 @@ class Groups(Source):
         self.members = list(members.values())
 
     def read(self, positions: IntArray) -> Block:
+        members = [self.members[position] for position in positions.tolist()]
+        alone = np.flatnonzero([len(group) == 1 for group in members])
         parts, skipped = [], {}
-        for place, position in enumerate(positions):
-            try:
-                parts.append((np.array([place]), self.source.variable(self.members[position])))
-            except InputError as error:
-                skipped[place] = str(error)
+        if len(alone):
+            block = self.source.read(np.concatenate([members[place] for place in alone]))
+            parts = [(alone[places], variables) for places, variables in block.parts]
+            skipped = {int(alone[place]): reason for place, reason in block.skipped.items()}
+        for place, group in enumerate(members):
+            if len(group) > 1:
+                try:
+                    parts.append((np.array([place]), self.source.variable(group)))
+                except InputError as error:
+                    skipped[place] = f"is unusable: {error}"
         return Block(len(positions), parts, skipped)
+
+
+class OnRows(Source):
+    """Some of the rows of a source."""
+
+    def __init__(self, source: Source, rows: IntArray) -> None:
+        self.source, self.rows, self.names, self.n_rows = source, rows, source.names, len(rows)
+
+    def read(self, positions: IntArray) -> Block:
+        return self.source.read(positions).take_rows(self.rows)
+
+
+class OneVariable(Source):
+    """A variable that is already in memory, as a table of one column."""
+
+    def __init__(self, variable: Variables, name: Hashable) -> None:
+        self.block, self.names, self.n_rows = Block.of(variable), [name], variable.n
+
+    def read(self, positions: IntArray) -> Block:
+        return self.block
 
 
 def as_slice(positions: IntArray) -> IntArray | slice:

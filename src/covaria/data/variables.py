@@ -18,6 +18,8 @@ class Kind(Enum):
     NUMBER = "number"
     CATEGORY = "category"
     VECTOR = "vector"
+    CONDITIONED = "target with given variables"
+    """Laid out as a vector, so that the rows of both are always kept or dropped together."""
 
 
 class Variables:
@@ -59,11 +61,11 @@ class Variables:
     def present(self) -> BoolArray:
         """(k, n): where no coordinate is missing."""
         missing: Any = np.isnan(self.values)
-        return ~(missing.any(axis=2) if self.kind is Kind.VECTOR else missing)
+        return ~(missing.any(axis=2) if missing.ndim == 3 else missing)
 
     def flaws(self) -> IntArray:
         """For each variable, the flags of `kernels.cpu.cells` that apply to it."""
-        if self.kind is not Kind.VECTOR:
+        if self.values.ndim == 2:
             return find_flaws(self.values)
         from_coordinates = [Variables(Kind.NUMBER, vector.T).flaws() for vector in self.values]
         return np.array([_vector_flaws(flaws) for flaws in from_coordinates], np.int64)

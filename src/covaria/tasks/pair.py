@@ -11,6 +11,7 @@ from covaria.executors.threads import running, spread
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.distance.partial import partial_square
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.scoring import refusal
 
@@ -31,6 +32,7 @@ class Sample:
         named = {label: as_variable(data, label) for label, data in inputs.items()}
         check_same_rows(**{label: (inputs[label], named[label].n) for label in named})
         self.variables = list(named.values())
+        self.given_rows = self.variables[0].n
         self.rows = None
         """The rows kept, if any were left out."""
 
@@ -111,8 +113,8 @@ def dependence(
         return measure.score(xs, ys, ONE_PAIR).item()
 
 
-def _distance_measure(bias_corrected: bool) -> DistanceCorrelation:
-    return BiasCorrectedDistanceCorrelation() if bias_corrected else DistanceCorrelation()
+def _distance_measure(bias_corrected: bool, exponent: float) -> DistanceCorrelation:
+    return (BiasCorrectedDistanceCorrelation if bias_corrected else DistanceCorrelation)(exponent)
 
 
 def dcor(
@@ -121,6 +123,7 @@ def dcor(
     *,
     bias_corrected: bool = False,
     squared: bool = False,
+    exponent: float = 1.0,
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -139,6 +142,8 @@ def dcor(
         negative. Unless `squared`, the result is then its signed root.
     squared : bool
         Return the square. With `bias_corrected`, that is `bcdcor` of R's energy.
+    exponent : float
+        The power of the distances, above 0 and at most 2.
 
     References
     ----------
@@ -150,7 +155,7 @@ def dcor(
     >>> round(dcor(x, y), 4), round(dcor(x, y, bias_corrected=True, squared=True), 4)
     (0.9177, 0.7254)
     """
-    measure = _distance_measure(bias_corrected)
+    measure = _distance_measure(bias_corrected, exponent)
     with running(n_jobs, progress):
         sample = Sample(measure, nan_policy, x=x, y=y)
         if sample.has_constant:
@@ -165,6 +170,7 @@ def dcov(
     *,
     bias_corrected: bool = False,
     squared: bool = False,
+    exponent: float = 1.0,
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -178,10 +184,45 @@ def dcov(
     >>> round(dcov([1, 2, 4, 7, 11, 16], [3, 1, 4, 9, 7, 12]), 4)
     3.1388
     """
-    measure = _distance_measure(bias_corrected)
+    measure = _distance_measure(bias_corrected, exponent)
     with running(n_jobs, progress):
         sample = Sample(measure, nan_policy, x=x, y=y)
         if sample.has_constant:
             return 0.0
         xs, ys = sample.prepare()
         return measure.covariance(xs, ys, ONE_PAIR, squared).item()
+
+
+def partial_dcor(
+    x: Any,
+    y: Any,
+    z: Any,
+    *,
+    exponent: float = 1.0,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> float:
+    """The distance correlation of x and y that is left once z is projected out.
+
+    It is on the squared scale, from -1 to 1, as `pdcor` of R's energy is. Zero does not mean
+    conditional independence, nor the reverse. The cost and the parameters are those of `dcor`.
+
+    References
+    ----------
+    Szekely and Rizzo (2014), Partial distance correlation with methods for dissimilarities.
+
+    Examples
+    --------
+    >>> z = [1, 2, 4, 7, 11, 16]
+    >>> partial_dcor(z, [3, 1, 4, 9, 7, 12], z)
+    0.0
+    """
+    measure = BiasCorrectedDistanceCorrelation(exponent)
+    with running(n_jobs, progress):
+        sample = Sample(measure, nan_policy, x=x, y=y, z=z)
+        if any(variable.flaws().item() for variable in sample.variables[:2]):
+            return 0.0
+        xs, ys, zs = sample.prepare()
+        squares = [measure.squared(*two, ONE_PAIR) for two in [(xs, ys), (xs, zs), (ys, zs)]]
+        return partial_square(*squares).item()

@@ -100,6 +100,10 @@ class CheckedBlock:
                     subset = variables if chosen.all() else variables.select(chosen)
                     self.batches.append(Batch(measure, places[chosen], subset, complete))
 
+    @property
+    def kinds(self) -> frozenset[Kind]:
+        return frozenset(batch.variables.kind for batch in self.batches)
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -116,15 +120,15 @@ class Scores:
 class Scorer:
     measure: Measure[Any]
     min_rows: int
-    analytic_rows: int | None = None
-    """Pairs with at least this many rows get an analytic p-value. None asks for no p-values."""
+    analytic: bool = False
+    """Whether to work out analytic p-values too."""
 
     def check(self, block: Block) -> CheckedBlock:
         return CheckedBlock(block, self.measure, self.min_rows)
 
     def score(self, left: CheckedBlock, right: CheckedBlock) -> Scores:
         shape = left.width, right.width
-        log_pvalues = None if self.analytic_rows is None else np.full(shape, np.nan)
+        log_pvalues = np.full(shape, np.nan) if self.analytic else None
         scores = Scores(np.full(shape, np.nan), np.zeros(shape, np.int64), log_pvalues)
         for xs in left.batches:
             for ys in right.batches:
@@ -139,7 +143,7 @@ class Scorer:
     def _fill(self, scores: Scores, cells: Any, xs: Any, ys: Any, pairs: Pairs, n: int) -> None:
         scores.values[cells] = values = self.measure.score(xs, ys, pairs)
         scores.n[cells] = n
-        if scores.log_pvalues is not None and n >= (self.analytic_rows or 0):
+        if scores.log_pvalues is not None:
             scores.log_pvalues[cells] = self.measure.log_pvalues(xs, ys, pairs, values)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:

@@ -1,57 +1,86 @@
 """Rank every column of a table by its dependence on a target."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
-from covaria.data.inputs import as_source, as_variable, check_same_rows
-from covaria.data.names import find_columns
-from covaria.data.variables import Block
+from covaria.data.sources import OneVariable, OnRows, Source
+from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.threads import running, slices, stream
+from covaria.inference.fdr import Procedure
+from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.measures.distance import BiasCorrectedDistanceCorrelation
+from covaria.measures.distance.partial import conditioning
+from covaria.measures.protocol import Measure
+from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.roles import Roles
 from covaria.tasks.scoring import (
     BATCH_CELLS,
+    CheckedBlock,
     Scorer,
     Scores,
     rows_needed,
+    too_few_rows,
 )
+from covaria.tasks.significance import CALL_SECONDS, Method, stratum_codes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Screening(Result):
-    """Arrays are in the order of X's columns, with NaN where a column was skipped."""
+    """The arrays follow the order of X's columns, with NaN where a column was skipped."""
 
     names: list[Hashable]
     scores: FloatArray
     n: IntArray
+    """The rows that each score used."""
+    pvalues: FloatArray | None
+    log10_pvalues: FloatArray | None
+    qvalues: FloatArray | None
     ranking: IntArray
+    """Positions in `names`, best first, without the skipped columns."""
     skipped: dict[Hashable, str]
     measure: str
     estimator: str
+    method: str | None
+    """How the p-values were found."""
+    notes: list[str]
+    target: list[Hashable]
+    """The columns of X that made the target, if it was given by name."""
+    n_rows: int
+    """The rows that have a target."""
 
-    def top(self, k: int) -> list[Hashable]:
-        return [self.names[position] for position in self.ranking[:k]]
+    def top(self, k: int | None = None) -> list[Hashable]:
+        """The names of the k best columns. The default is the usual model size, n / log n."""
+        if k is not None and k < 0:
+            raise InputError(f"k must not be negative, but is {k}")
+        best = self.ranking[: model_size(self.n_rows) if k is None else k]
+        return [self.names[position] for position in best.tolist()]
 
     def headline(self) -> str:
-        return f"{len(self.ranking):,} columns ranked by {self.estimator}"
+        count = len(self.ranking)
+        return f"{count:,} column{'s' * (count != 1)} ranked by {self.estimator}"
 
     def table(self) -> Table:
-        order = self.ranking
-        return {
-            "column": name_column(self.names)[order],
-            "score": self.scores[order],
-            "n": self.n[order],
-        }
+        best = self.ranking
+        scores = {"column": name_column(self.names)[best], "score": self.scores[best]}
+        return scores | pvalue_columns(self, best) | {"n": self.n[best]}
 
     def remarks(self) -> list[str]:
-        return skip_remarks(self.skipped)
+        return self.notes + skip_remarks(self.skipped)
 
     def details(self) -> dict[str, Any]:
-        return {"measure": self.measure, "skipped": {str(k): v for k, v in self.skipped.items()}}
+        skipped = {str(name): reason for name, reason in self.skipped.items()}
+        return {"measure": self.measure, "method": self.method, "skipped": skipped}
+
+
+def model_size(n: int) -> int:
+    """Fan and Lv's number of columns to keep."""
+    return int(n / np.log(max(n, 3)))
 
 
 def screen(
@@ -59,36 +88,149 @@ def screen(
     y: Any,
     *,
     measure: MeasureLike = "dcor_bc",
-    pvalues: bool = False,
+    pvalues: Wanted = "auto",
     min_rows: int | None = None,
+    categorical: Iterable[Hashable] | None = None,
+    groups: Mapping[Hashable, Any] | None = None,
+    given: Any = None,
+    fdr: Procedure = "bh",
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    rng: Rng = 0,
+    serial: bool = False,
+    strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Screening:
-    measure = resolve(measure)
-    source = as_source(X)
-    positions = np.arange(len(source.names))
-    if isinstance(y, str | int):
-        at = find_columns(source.names, y)
-        target, positions = source.variable(at), np.setdiff1d(positions, at)
-    else:
-        target = as_variable(y, "y")
-        check_same_rows(X=(X, source.n_rows), y=(y, target.n))
-    scorer = Scorer(measure, rows_needed(min_rows, source.n_rows, measure))
-    right = scorer.check(Block.of(target))
-    if right.skipped:
-        raise InputError(f"the target {right.skipped[0]}")
+    """Rank the columns of X by their dependence on y.
 
-    def work(piece: slice) -> tuple[Scores, dict[int, str]]:
-        left = scorer.check(source.read(positions[piece]))
-        return scorer.score(left, right), {piece.start + k: v for k, v in left.skipped.items()}
+    Missing cells are left out pair by pair. A column that is constant, holds an infinity, has too
+    few rows or is an identifier is skipped, and `.skipped` says why.
+
+    Parameters
+    ----------
+    X : array or frame
+        One row per sample. Text columns are categories.
+    y : name, list of names, or data
+        The target: a number, a category or a vector. Columns named here are not ranked.
+    measure, n_jobs, progress
+        As in `dependence`. A directed measure means column -> target.
+    pvalues : {"auto", True, False}
+        "auto" gives analytic p-values where they exist, permutes where that is cheap, and
+        otherwise leaves a note. True permutes wherever it must.
+    min_rows : int, optional
+        The fewest usable rows that earn a score: by default 30 or half the table, if less.
+    categorical : names, optional
+        Numeric columns, the target among them, whose values are the codes of categories.
+    groups : mapping, optional
+        A name for each list of columns that is to be ranked as one vector.
+    given : name, list of names, or data, optional
+        Rank by partial distance correlation, with these variables projected out.
+    fdr : {"bh", "by"}
+        Benjamini-Hochberg, or Benjamini-Yekutieli, which holds under any dependence.
+    n_resamples : int, optional
+        The most resamples for one column. By default the leading columns get as many as their
+        q-values need. Columns that are plainly not significant stop early.
+    method, rng, serial, strata
+        As in `independence_test`. `strata` may name a column.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).uniform(-1, 1, (300, 50))
+    >>> result = screen(x, x[:, 7] ** 2)
+    >>> result.top(1), int((result.qvalues < 0.01).sum())
+    ([7], 1)
+    """
+    measure, roles = resolve(measure), Roles(X, categorical)
+    target = roles.take(y, "y")
+    target_names = [roles.source.names[at] for at in np.flatnonzero(~roles.free).tolist()]
+    check_target(target, measure, min_rows)
+    if given is not None:
+        if not isinstance(measure, BiasCorrectedDistanceCorrelation) or pvalues is True:
+            raise InputError('given= works with measure="dcor_bc" alone, and has no p-values')
+        measure, target = conditioning(measure, target, roles.take(given, "given"))
+    labels = None if strata is None else roles.take(strata, "strata")
+    source, positions = roles.candidates(groups)
+    rows = np.flatnonzero(target.present()[0])
+    if len(rows) < target.n:
+        source, target = OnRows(source, rows), target.take_rows(rows)
+    codes = None if labels is None else stratum_codes(labels.take_rows(rows))
+    scheme = Scheme(target.n, seed_of(rng), serial, codes)
+    testing = Testing(given is None and pvalues, method, n_resamples, fdr, scheme)
+    scorer = Scorer(measure, rows_needed(min_rows, target.n, measure), testing.uses_analytic)
 
     with running(n_jobs, progress):
-        parts = list(
-            stream(work, slices(len(positions), max(1, BATCH_CELLS // source.n_rows)), "Screening")
-        )
-    scores = np.concatenate([part.values[:, 0] for part, _ in parts])
-    n = np.concatenate([part.n[:, 0] for part, _ in parts])
+        pairs, reasons = score_columns(scorer, source, positions, target)
+        significance = testing.run(pairs, len(positions) - len(reasons))
+    if given is not None and pvalues:
+        significance = Significance(notes=["Partial distance correlation has no p-values."])
     names = [source.names[position] for position in positions.tolist()]
-    skipped = {names[k]: v for _, part in parts for k, v in part.items()}
-    ranking = np.argsort(-measure.strength(scores), kind="stable")[: np.isfinite(scores).sum()]
-    return Screening(names, scores, n, ranking, skipped, measure.name, measure.title)
+    ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
+    return Screening(
+        names=names,
+        scores=pairs.scores,
+        n=pairs.n,
+        ranking=ranking[: len(names) - len(reasons)],
+        skipped={names[place]: reasons[place] for place in sorted(reasons)},
+        measure=measure.name,
+        estimator=measure.title,
+        target=target_names,
+        n_rows=target.n,
+        **significance.fields(),
+    )
+
+
+def check_target(target: Variables, measure: Measure[Any], min_rows: int | None) -> CheckedBlock:
+    rows_needed(min_rows, target.n, measure)
+    checked = CheckedBlock(Block.of(target), measure, measure.least_rows)
+    if checked.skipped:
+        what = "the target, or what is given," if target.kind is Kind.CONDITIONED else "the target"
+        raise InputError(f"{what} {checked.skipped[0]}")
+    return checked
+
+
+def score_columns(
+    scorer: Scorer, source: Source, positions: IntArray, target: Variables
+) -> tuple[Scored, dict[int, str]]:
+    """Score some columns against a complete target; also say, by place, why any was skipped."""
+    measure, n = scorer.measure, source.n_rows
+    right = check_target(target, measure, None)
+    _ = right.batches[0].prepared  # once, here, and not by every worker
+    width = min(BATCH_CELLS / n, CALL_SECONDS / measure.seconds_per_pair(n, right.kinds))
+    pieces = slices(len(positions), int(width))
+    job = _ScreenBlock(scorer, source, right)
+    blocks = list(stream(job, [positions[piece] for piece in pieces], "Screening"))
+
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(scores, name)[:, 0] for scores, _, _ in blocks])
+
+    pairs = Scored(
+        *(measure, source, OneVariable(target, "target"), positions, np.zeros_like(positions)),
+        *(joined("values"), joined("n"), joined("log_pvalues") if scorer.analytic else None),
+        right.kinds.union(*(kinds for _, _, kinds in blocks)),
+    )
+    reasons = {
+        piece.start + place: reason
+        for piece, (_, skipped, _) in zip(pieces, blocks, strict=True)
+        for place, reason in skipped.items()
+    }
+    for place in np.flatnonzero(np.isnan(pairs.scores)).tolist():
+        reasons.setdefault(place, _why_unscored(int(pairs.n[place]), n, scorer.min_rows))
+    return pairs, reasons
+
+
+def _why_unscored(usable: int, n: int, min_rows: int) -> str:
+    if usable < min_rows:
+        return too_few_rows(usable, min_rows)
+    return "has values only where the target is constant" if usable < n else "has no score (NaN)"
+
+
+@dataclass(frozen=True)
+class _ScreenBlock:
+    scorer: Scorer
+    source: Source
+    target: CheckedBlock
+
+    def __call__(self, positions: IntArray) -> tuple[Scores, dict[int, str], frozenset[Kind]]:
+        block = self.scorer.check(self.source.read(positions))
+        return self.scorer.score(block, self.target), block.skipped, block.kinds

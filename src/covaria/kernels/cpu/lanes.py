@@ -106,6 +106,11 @@ def add(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def subtract(typing: Any, left: Any, right: Any) -> Any:
+    return left(left, left), _lowering(ir.IRBuilder.fsub)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def multiply(typing: Any, left: Any, right: Any) -> Any:
     return left(left, left), _lowering(ir.IRBuilder.fmul)
 

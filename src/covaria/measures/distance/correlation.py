@@ -1,13 +1,19 @@
 """The two estimators of distance correlation."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
-from covaria.basics import FloatArray
-from covaria.data.variables import Variables
-from covaria.measures.distance.centring import centred_product
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.variables import Kind, Variables
+from covaria.inference.tail import quadratic_log_pvalues
+from covaria.measures.centring import centred_product
+from covaria.measures.distance.blas import blas_seconds, cross_by_blas, tree_seconds
+from covaria.measures.distance.categories import Categories, cross_category
+from covaria.measures.distance.forms import Form, Summable
+from covaria.measures.distance.points import Points, as_points, cross_points
 from covaria.measures.distance.scalars import Scalars, cross_scalars
 from covaria.measures.protocol import Measure, Pairs
 
@@ -16,34 +22,76 @@ def signed_root(squares: FloatArray) -> FloatArray:
     return np.copysign(np.sqrt(np.abs(squares)), squares)
 
 
+def centred_products(xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
+    """For each pair of centred matrices, sum AB and sum AA times sum BB, by the cheapest route."""
+    if not (isinstance(xs, Scalars | Categories) and isinstance(ys, Scalars | Categories)):
+        xy, xx, yy = cross_points(as_points(xs), as_points(ys), *pairs.indices())
+        return xy.reshape(pairs.shape), (xx * yy).reshape(pairs.shape)
+    products, row_products = _cross_sums(xs, ys, pairs)
+    totals = xs.total[pairs.left] * ys.total[pairs.right]
+    product = centred_product(products, row_products, totals, xs.n, xs.diagonal)
+    return product, xs.variance[pairs.left] * ys.variance[pairs.right]
+
+
+def _cross_sums(
+    xs: Scalars | Categories, ys: Scalars | Categories, pairs: Pairs
+) -> tuple[FloatArray, FloatArray]:
+    if isinstance(xs, Categories):
+        sums = cross_category(xs, ys, *pairs.indices())
+    elif isinstance(ys, Categories):
+        sums = cross_category(ys, xs, *pairs.indices()[::-1])
+    elif pairs.is_grid and blas_seconds(xs.n, *pairs.shape) < tree_seconds(xs.n):
+        return cross_by_blas(xs, ys)
+    else:
+        sums = cross_scalars(xs, ys, *pairs.indices())
+    sums = sums.reshape(2, *pairs.shape)
+    return sums[0], sums[1]
+
+
 @dataclass(frozen=True)
-class DistanceCorrelation(Measure[Scalars]):
+class DistanceCorrelation(Measure[Form]):
     """The classic estimator (Szekely, Rizzo and Bakirov, 2007), from 0 to 1.
 
     Screening by it is DC-SIS (Li, Zhong and Zhu, 2012).
     """
 
+    exponent: float = 1.0
+    """The power of the distances, above 0 and at most 2. Only below 2 is all dependence seen."""
+
     name = "dcor"
     title = "distance correlation"
+    cost = "n log n; vectors n^2"
+    takes_vectors = True
+    takes_categories = True
     diagonal: ClassVar[float] = 1.0
 
-    def prepare(self, variables: Variables) -> Scalars:
-        return Scalars(variables, self.diagonal)
+    def __post_init__(self) -> None:
+        if self.exponent != 1 and not (isinstance(self.exponent, Real) and 0 < self.exponent <= 2):
+            raise InputError(f"exponent must be above 0 and at most 2, not {self.exponent!r}")
 
-    def score(self, xs: Scalars, ys: Scalars, pairs: Pairs) -> FloatArray:
+    def prepare(self, variables: Variables) -> Form:
+        if variables.kind is Kind.CATEGORY:
+            return Categories(variables, self.diagonal)
+        if variables.kind is Kind.NUMBER and self.exponent == 1:
+            return Scalars(variables, self.diagonal)
+        return Points.of(variables.values, self.exponent, self.diagonal)
+
+    def permute(self, variable: Variables, prepared: Form, moves: IntArray) -> Form:
+        return prepared.moved(moves)
+
+    def score(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
         return signed_root(self.squared(xs, ys, pairs))
 
-    def squared(self, xs: Scalars, ys: Scalars, pairs: Pairs) -> FloatArray:
-        product = self._product(xs, ys, pairs)
-        norms = np.sqrt(xs.variance[pairs.left] * ys.variance[pairs.right])
-        squares = np.divide(product, norms, out=np.zeros(pairs.shape), where=norms > 0)
-        return np.clip(squares, self.diagonal - 1, 1.0, out=squares)
+    def squared(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
+        product, variances = centred_products(xs, ys, pairs)
+        squares = product / np.sqrt(np.where(variances > 0, variances, np.inf))
+        return np.minimum(np.maximum(squares, self.diagonal - 1), 1.0) + 0.0  # never -0.0
 
-    def covariance(self, xs: Scalars, ys: Scalars, pairs: Pairs, squared: bool) -> FloatArray:
+    def covariance(self, xs: Form, ys: Form, pairs: Pairs, squared: bool) -> FloatArray:
         """In the units of the data. The root is taken first, as the square may overflow."""
         n = float(xs.n)
-        scaled = 4 * self._product(xs, ys, pairs) / (n * n if self.diagonal else n * (n - 3))
-        scaled[(xs.variance[pairs.left] == 0) | (ys.variance[pairs.right] == 0)] = 0.0
+        product, variances = centred_products(xs, ys, pairs)
+        scaled = np.where(variances > 0, 4 * product / (n * (n if self.diagonal else n - 3)), 0.0)
         if self.diagonal:
             scaled = np.maximum(scaled, 0.0)
         power = xs.power[pairs.left] + ys.power[pairs.right]
@@ -53,10 +101,17 @@ class DistanceCorrelation(Measure[Scalars]):
         with np.errstate(over="ignore"):
             return np.ldexp(scaled * np.exp2(power - whole), whole.astype(np.int32))
 
-    def _product(self, xs: Scalars, ys: Scalars, pairs: Pairs) -> FloatArray:
-        products, row_products = cross_scalars(xs, ys, pairs).reshape(2, *pairs.shape)
-        totals = xs.total[pairs.left] * ys.total[pairs.right]
-        return centred_product(products, row_products, totals, xs.n, self.diagonal)
+    def log_pvalues(self, xs: Form, ys: Form, pairs: Pairs, scores: FloatArray) -> FloatArray:
+        if not (isinstance(xs, Summable) and isinstance(ys, Summable)):
+            return super().log_pvalues(xs, ys, pairs, scores)
+        norms = np.sqrt(xs.variance[pairs.left] * ys.variance[pairs.right])
+        invariants = xs.invariants.at(pairs.left), ys.invariants.at(pairs.right)
+        return quadratic_log_pvalues(scores * np.abs(scores) * norms, *invariants, xs.n)
+
+    def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
+        if self.exponent != 1 or Kind.VECTOR in kinds:
+            return 5e-5 + n * n * (1.5e-9 if self.exponent == 1 else 2e-8)
+        return 2e-8 + min(tree_seconds(n), blas_seconds(n, 256, 256))
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """Scalar variables: sorted once, then crossed on a prefix tree in O(n log n)."""
 
+from typing import Self
+
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.variables import Variables
 from covaria.executors.threads import slices, spread
+from covaria.inference.moments import Invariants
 from covaria.kernels.cpu import distance as kernels
-from covaria.kernels.cpu.folding import fold, write_records
+from covaria.kernels.cpu.folding import KEY, VALUE, fold, write_records
+from covaria.kernels.cpu.invariants import scalar_invariants
+from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
-from covaria.measures.distance.centring import KernelMatrices
-from covaria.measures.protocol import Pairs
+from covaria.measures.centring import centred_variance
+from covaria.measures.distance.forms import Summable
 
 ONE_TREE_ROWS = 1 << 16
 """Longer variables are partitioned, since one tree over all their ranks would miss the cache."""
@@ -17,7 +22,7 @@ _LEAST_CHUNK, _MOST_CHUNKS = 1 << 15, 64
 _BUCKETS_PER_CALL = 32
 
 
-class Scalars(KernelMatrices):
+class Scalars(Summable):
     """Sorted variables, folded about their medians: see `kernels.cpu.folding`."""
 
     values: FloatArray
@@ -28,8 +33,28 @@ class Scalars(KernelMatrices):
         self.values, self.order = sort_columns(variables.values)
         summary = np.empty((4, len(variables)))
         fold(self.values, diagonal, summary)
-        self.power = summary[0]
-        self.summarise(summary[1], summary[2], summary[3])
+        self.power, self.total = summary[0], summary[1]
+        self.variance = centred_variance(summary[2], summary[3], self.total, self.n, diagonal)
+
+    def moved(self, moves: IntArray) -> Self:
+        copies = self._copies(len(moves), "values")
+        copies.order = moves.take(self.order[0], axis=1).astype(np.uint32)
+        return copies
+
+    @lazy
+    def invariants(self) -> Invariants:  # type: ignore[override]
+        sums = np.empty((len(Invariants._fields), len(self.values)))
+        scalar_invariants(self.values, self.total, self.diagonal, sums)
+        return Invariants(*sums)
+
+    @lazy
+    def heights(self) -> FloatArray:
+        """(k, 2, n and spare places): by row, the values below and above the median, or 0."""
+        heights = np.zeros((len(self.values), 2, self.n + WIDTH))
+        values, upper = self.records[..., VALUE], self.records[..., KEY].astype(np.int32) & 1
+        heights[:, 1, : self.n] = values * upper
+        heights[:, 0, : self.n] = values - heights[:, 1, : self.n]
+        return heights
 
     @lazy
     def records(self) -> FloatArray:
@@ -47,9 +72,8 @@ class Scalars(KernelMatrices):
         return records
 
 
-def cross_scalars(xs: Scalars, ys: Scalars, pairs: Pairs) -> FloatArray:
+def cross_scalars(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> FloatArray:
     """(2, pairs): sum K_ij L_ij, and the sum of the products of row sums."""
-    left, right = pairs.indices()
     if xs.n > ONE_TREE_ROWS:
         return np.transpose([_cross_long(xs, ys, *pair) for pair in zip(left, right, strict=True)])
     sums = np.empty((2, len(left)))

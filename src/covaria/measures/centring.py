@@ -23,22 +23,9 @@ def centred_product(
     return products - row_products * (2 / inner) + totals / (inner * outer)
 
 
-class KernelMatrices:
-    """A batch of variables, each standing for an n x n kernel matrix that is never formed.
-
-    The matrix K is that of the variable divided by 2 ** `power`; centred, it is -1/2 times the
-    centred matrix of distances.
-    """
-
-    n: int
-    diagonal: float
-    power: FloatArray
-    total: FloatArray
-    """sum K_ij"""
-    variance: FloatArray
-    """sum A_ij ** 2, where A is K centred."""
-
-    def summarise(self, total: FloatArray, squares: FloatArray, row_squares: FloatArray) -> None:
-        self.total = total
-        variance = centred_product(squares, row_squares, total * total, self.n, self.diagonal)
-        self.variance = np.where(variance > _ROUNDING * squares, variance, 0.0)
+def centred_variance(
+    squares: Number, row_squares: Number, total: Number, n: int, diagonal: float
+) -> FloatArray:
+    """sum A_ij ** 2, which is exactly 0 if only rounding is left of it."""
+    variance = centred_product(squares, row_squares, total * total, n, diagonal)
+    return np.asarray(variance * (variance > _ROUNDING * squares))

@@ -1,0 +1,26 @@
+"""Q-values: the least false-discovery rate at which each test is a discovery."""
+
+from typing import Literal
+
+import numpy as np
+
+from covaria.basics import FloatArray
+
+Procedure = Literal["bh", "by"]
+
+
+def qvalues(log_pvalues: FloatArray, tests: int, procedure: Procedure) -> FloatArray:
+    """Benjamini-Hochberg or Benjamini-Yekutieli, for some of `tests` tests; NaN stays NaN.
+
+    The tests that are not given count as having p = 1, which can only raise a q-value.
+    """
+    order = np.argsort(log_pvalues)[: np.count_nonzero(~np.isnan(log_pvalues))]
+    penalty = float(tests)
+    if procedure == "by":
+        from scipy.special import digamma
+
+        penalty *= digamma(tests + 1) + np.euler_gamma  # 1 + 1/2 + ... + 1/tests
+    bounds = np.exp(log_pvalues[order]) * penalty / np.arange(1, len(order) + 1)
+    result = np.full(len(log_pvalues), np.nan)
+    result[order] = np.minimum(np.minimum.accumulate(bounds[::-1])[::-1], 1.0)
+    return result

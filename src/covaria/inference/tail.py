@@ -1,0 +1,56 @@
+"""The upper tail of T = sum A_ij B_ij under permutation, from its first three moments."""
+
+import numpy as np
+
+from covaria.basics import FloatArray
+from covaria.inference.moments import LEAST_ROWS, Invariants, permutation_moments
+
+_CHI_SQUARE_SKEWNESS = 8**0.5
+_LEAST_SKEWNESS = 0.01
+
+
+def quadratic_log_pvalues(
+    statistic: FloatArray, a: Invariants, b: Invariants, n: int
+) -> FloatArray:
+    """Natural logs of the p-values of T; NaN below 6 rows. The invariants broadcast against T."""
+    if n < LEAST_ROWS:
+        return np.full(statistic.shape, np.nan)
+    moments = permutation_moments(a, b, n)
+    varies = moments.deviation > 0
+    z = (statistic - moments.mean) / np.where(varies, moments.deviation, np.inf)
+    return np.where(varies, log_tail(z, moments.skewness, moments.smooth_skewness), 0.0)
+
+
+def log_tail(z: FloatArray, skewness: FloatArray, smooth_skewness: FloatArray) -> FloatArray:
+    skewness = np.maximum(skewness, _LEAST_SKEWNESS)
+    return np.maximum(_pearson_iii(z, skewness), _chi_square_plus_normal(z, skewness))
+
+
+def _pearson_iii(z: FloatArray, skewness: FloatArray) -> FloatArray:
+    from scipy.special import gammaincc, gammaln
+
+    shape = 4 / skewness**2
+    x = np.maximum(shape + z * np.sqrt(shape), 0.0)
+    p = gammaincc(shape, x)
+    log_p = np.log(np.maximum(p, 1e-300))
+    far = p < 1e-290
+    a, x = shape[far], x[far]
+    log_p[far] = a * np.log(x) - x - gammaln(a) - np.log(x + 1 - a)
+    return log_p
+
+
+def _chi_square_plus_normal(z: FloatArray, skewness: FloatArray) -> FloatArray:
+    """The tail of w (Z^2 - 1) + s N, by Barndorff-Nielsen's saddlepoint formula."""
+    from scipy.special import log_ndtr
+
+    w = np.cbrt(np.minimum(skewness, 0.999 * _CHI_SQUARE_SKEWNESS) / 8)
+    rest = 1 - 2 * w * w
+    z = np.where(np.abs(z) < 1e-3, -1e-3, z)  # the formula is 0 / 0 at the mean
+    linear = 1 + 2 * w * z
+    root = np.sqrt(linear * linear - 8 * w * rest * z)
+    saddle = 2 * z / (linear + root)
+    slack = 1 - 2 * w * saddle
+    generating = -0.5 * np.log1p(-2 * w * saddle) - w * saddle + rest * saddle**2 / 2
+    r = np.copysign(np.sqrt(2 * (saddle * z - generating)), z)
+    q = saddle * np.sqrt(2 * (w / slack) ** 2 + rest)
+    return log_ndtr(-r - np.log(q / r) / r)

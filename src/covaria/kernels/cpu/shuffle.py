@@ -1,0 +1,26 @@
+"""Many random permutations at once."""
+
+import numpy as np
+from numba import int64, uint64
+
+from covaria.basics import FloatArray, IntArray
+from covaria.kernels.cpu.compiler import kernel
+
+
+def shuffle_runs(uniforms: FloatArray, bounds: IntArray) -> IntArray:
+    """One permutation for each row of uniform numbers, moving nothing across the bounds."""
+    moves = np.empty(uniforms.shape, np.int64)
+    _shuffle_runs(uniforms, bounds, moves)
+    return moves
+
+
+@kernel
+def _shuffle_runs(uniforms: FloatArray, bounds: IntArray, moves: IntArray) -> None:
+    for resample in range(len(moves)):
+        draws, move = uniforms[resample], moves[resample]
+        for run in range(len(bounds) - 1):
+            first = bounds[run]
+            for row in range(first, bounds[run + 1]):  # Fisher and Yates, from the inside out
+                other = uint64(first + int64(draws[uint64(row)] * (row - first + 1)))
+                move[uint64(row)] = move[other]
+                move[other] = row

@@ -1,0 +1,44 @@
+"""Many short scalars against many: their kernel matrices as vectors, and one BLAS product."""
+
+import numpy as np
+
+from covaria.basics import FloatArray
+from covaria.kernels.cpu.folding import ROW_SUM, VALUE
+from covaria.kernels.cpu.lanes import WIDTH
+from covaria.kernels.cpu.triangle import write_triangles
+from covaria.measures.distance.scalars import Scalars
+
+_SLAB = 768
+"""About this many entries of each matrix are written out at a time."""
+
+
+def tree_seconds(n: int) -> float:
+    """The measured cost of one pair on one core. Only its ratio to `blas_seconds` matters here."""
+    return 1e-9 * n * (7 if n < 1000 else 12 if n < 65_000 else 35)
+
+
+def blas_seconds(n: int, kx: int, ky: int) -> float:
+    return 1e-9 * n * (n + 3) / 2 * (0.045 + 0.4 / kx + 0.4 / ky)
+
+
+def cross_by_blas(xs: Scalars, ys: Scalars) -> tuple[FloatArray, FloatArray]:
+    """For every x and y: sum K_ij L_ij, and the sum of the products of row sums."""
+    n = xs.n
+
+    def product(field: int) -> FloatArray:
+        return xs.records[..., field].copy() @ ys.records[..., field].copy().T
+
+    sides = [xs] if xs is ys else [xs, ys]  # NumPy halves the work for a matrix times itself
+    slabs = [np.empty((len(side.values), _SLAB + n + WIDTH)) for side in sides]
+    products = product(VALUE) / 2 if xs.diagonal else np.zeros((len(xs.values), len(ys.values)))
+    first = 1
+    while first < n:
+        last, size = first, 0
+        while last < n and size < _SLAB:
+            last, size = last + 1, size + last
+        for side, slab in zip(sides, slabs, strict=True):
+            write_triangles(side.heights, first, last, slab)
+        products += slabs[0][:, :size] @ slabs[-1][:, :size].T
+        first = last
+    products *= 2
+    return products, product(ROW_SUM)

@@ -1,0 +1,211 @@
+"""The dependence between all pairs of columns."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import FloatArray, InputError
+from covaria.data.inputs import as_source, check_same_rows
+from covaria.data.memory import available_bytes
+from covaria.data.sources import WithCategories
+from covaria.data.variables import Kind
+from covaria.executors.threads import running, stream
+from covaria.inference.fdr import Procedure
+from covaria.inference.resampling import Rng, Scheme, seed_of
+from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.roles import Roles
+from covaria.tasks.scoring import Scorer, rows_needed
+from covaria.tasks.significance import Method, stratum_codes
+from covaria.tasks.tiles import Side, Tiling
+
+_BYTES_PER_CELL, _BYTES_WITH_PVALUES = 12, 140
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Matrix(Result):
+    """`values[i, j]` is the dependence of column j on column i; NaN where there is no score."""
+
+    row_names: list[Hashable]
+    column_names: list[Hashable]
+    values: FloatArray
+    n: NDArray[np.int32]
+    pvalues: FloatArray | None
+    """NaN on the diagonal of one table's matrix: a column against itself is no test."""
+    log10_pvalues: FloatArray | None
+    qvalues: FloatArray | None
+    skipped: dict[Hashable, str]
+    measure: str
+    estimator: str
+    method: str | None
+    notes: list[str]
+    square: bool
+    """Whether rows and columns are those of one table."""
+    symmetric: bool
+    signed: bool
+
+    def headline(self) -> str:
+        return "{:,} x {:,} matrix of {}".format(*self.values.shape, self.estimator)
+
+    def table(self) -> Table:
+        """Each distinct pair that has a score, strongest first."""
+        distinct = ~np.isnan(self.values)
+        if self.square:
+            distinct = (
+                np.triu(distinct, 1)
+                if self.symmetric
+                else distinct & ~np.eye(*distinct.shape, dtype=bool)
+            )
+        rows, columns = np.nonzero(distinct)
+        scores = self.values[rows, columns]
+        best = np.argsort(-(np.abs(scores) if self.signed else scores), kind="stable")
+        cells = rows[best], columns[best]
+        pairs = {
+            "left": name_column(self.row_names)[cells[0]],
+            "right": name_column(self.column_names)[cells[1]],
+            "score": scores[best],
+        }
+        return pairs | pvalue_columns(self, cells) | {"n": self.n[cells]}
+
+    def remarks(self) -> list[str]:
+        return self.notes + skip_remarks(self.skipped)
+
+    def details(self) -> dict[str, Any]:
+        skipped = {str(name): reason for name, reason in self.skipped.items()}
+        return {"measure": self.measure, "method": self.method, "skipped": skipped}
+
+
+def open_sides(
+    X: Any, Y: Any, categorical: Iterable[Hashable] | None, strata: Any
+) -> tuple[Side, Side, Any]:
+    """The sides of an all-pairs task, which are one if there is no Y, and the strata's codes."""
+    other, in_x = None, categorical
+    if Y is not None:
+        other = as_source(Y, "Y")
+        if categorical is not None:  # a name may belong to either table, or to both
+            wanted = [categorical] if isinstance(categorical, str) else list(categorical)
+            own = as_source(X).names
+            in_x = [name for name in wanted if name in own or name not in other.names]
+            other = WithCategories(other, [name for name in wanted if name in other.names])
+    roles = Roles(X, in_x)
+    codes = None if strata is None else stratum_codes(roles.take(strata, "strata"))
+    left = Side(*roles.candidates())
+    if other is None:
+        return left, left, codes
+    check_same_rows(X=(X, left.source.n_rows), Y=(Y, other.n_rows))
+    return left, Side(other, np.arange(len(other.names))), codes
+
+
+def matrix(
+    X: Any,
+    Y: Any = None,
+    *,
+    measure: MeasureLike = "dcor_bc",
+    pvalues: Wanted = False,
+    min_rows: int | None = None,
+    categorical: Iterable[Hashable] | None = None,
+    fdr: Procedure = "bh",
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    rng: Rng = 0,
+    serial: bool = False,
+    strata: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Matrix:
+    """The dependence between every two columns of X, or each column of X and each of Y.
+
+    The options are those of `screen`. Q-values count each distinct pair once. A matrix that would
+    not fit in memory is refused at once; `top_pairs` needs no room for it.
+
+    Examples
+    --------
+    >>> x = np.linspace(-1, 1, 101)
+    >>> matrix({"x": x, "square": x**2}, measure="xi").values.round(1)
+    array([[ 1. ,  0.9],
+           [-0.2,  1. ]])
+    """
+    measure = resolve(measure)
+    left, right, codes = open_sides(X, Y, categorical, strata)
+    n_rows, shape = left.source.n_rows, (len(left.names), len(right.names))
+    testing = Testing(
+        pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
+    )
+    scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure), testing.uses_analytic)
+    _check_room(shape, bool(pvalues))
+    tiling = Tiling(scorer, left, right)
+
+    values, n = np.empty(shape), np.empty(shape, np.int32)
+    analytic = np.empty(shape) if scorer.analytic else None
+    skipped: dict[Hashable, str] = {}
+    kinds: frozenset[Kind] = frozenset()
+    with running(n_jobs, progress):
+        for tile in stream(tiling, tiling.tiles(), "Scoring pairs"):
+            skipped |= tile.skipped
+            kinds |= tile.kinds
+            scores = tile.scores
+            for whole, part in [
+                (values, scores.values),
+                (n, scores.n),
+                (analytic, scores.log_pvalues),
+            ]:
+                if whole is not None:
+                    _place(whole, part, tile.rows, tile.columns, tiling.mirrored)
+
+        significance, tested = Significance(), None
+        if pvalues:
+            everything = slice(0, shape[0]), slice(0, shape[1])
+            rows, columns = tested = np.nonzero(tiling.distinct(*everything) & ~np.isnan(values))
+            pairs = Scored(
+                *(
+                    measure,
+                    left.source,
+                    right.source,
+                    left.positions[rows],
+                    right.positions[columns],
+                ),
+                *(values[tested], n[tested], None if analytic is None else analytic[tested], kinds),
+            )
+            significance = testing.run(pairs, len(rows))
+
+    def as_matrix(flat: FloatArray) -> FloatArray:
+        whole = np.full(shape, np.nan)
+        whole[tested] = flat
+        if tiling.mirrored:
+            whole.T[tested] = flat
+        return whole
+
+    return Matrix(
+        row_names=left.names,
+        column_names=right.names,
+        values=values,
+        n=n,
+        skipped=skipped,
+        measure=measure.name,
+        estimator=measure.title,
+        square=tiling.square,
+        symmetric=tiling.mirrored,
+        signed=measure.signed,
+        **significance.fields(as_matrix),
+    )
+
+
+def _check_room(shape: tuple[int, int], pvalues: bool) -> None:
+    needed = shape[0] * shape[1] * (_BYTES_WITH_PVALUES if pvalues else _BYTES_PER_CELL)
+    if needed > 1e8 and needed > (free := available_bytes()):
+        raise InputError(
+            f"a {shape[0]:,} x {shape[1]:,} matrix needs {needed / 1e9:,.1f} GB of memory, and "
+            f"{free / 1e9:,.1f} GB is free; top_pairs (--top) finds the strongest pairs without it"
+        )
+
+
+def _place(whole: NDArray[Any], part: Any, rows: slice, columns: slice, mirrored: bool) -> None:
+    if mirrored and rows == columns:  # rounding must not make the two halves differ
+        part = np.where(np.tri(len(part), dtype=bool), part.T, part)
+    elif mirrored:
+        whole[columns, rows] = part.T
+    whole[rows, columns] = part

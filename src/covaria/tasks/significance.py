@@ -1,0 +1,77 @@
+"""The permutation test, written once for every measure, and the options that choose a test."""
+
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.variables import Variables
+from covaria.executors.threads import stream
+from covaria.inference.resampling import Scheme, reaches
+from covaria.measures.protocol import Measure, Pairs
+from covaria.tasks.scoring import BATCH_CELLS
+
+Method = Literal["auto", "analytic", "permutation"]
+
+ANALYTIC_ROWS = 30
+"""With fewer rows the tail fits are not trusted, and permutations are cheap."""
+CALL_SECONDS = 0.1
+"""Work is cut into pieces of about this cost, so that progress shows and Ctrl-C is prompt."""
+
+
+def check_test_options(method: Method, n_resamples: int | None, scheme: Scheme) -> None:
+    if method not in ("auto", "analytic", "permutation"):
+        raise InputError(f'method must be "auto", "analytic" or "permutation", not {method!r}')
+    if n_resamples is not None and not (isinstance(n_resamples, Integral) and n_resamples > 0):
+        raise InputError(f"n_resamples must be a positive whole number, not {n_resamples!r}")
+    if method == "analytic" and not scheme.is_plain:
+        raise InputError('serial= and strata= need resampling; use method="auto"')
+
+
+def no_analytic_pvalue(measure: Measure[Any]) -> InputError:
+    return InputError(
+        f'{measure.title} has no sound analytic p-value for these data; use method="auto"'
+    )
+
+
+def stratum_codes(strata: Variables) -> IntArray:
+    """One code for each distinct label, or combination of labels."""
+    if not strata.present().all():
+        raise InputError("strata has missing values; give every row a stratum")
+    labels = strata.values.reshape(strata.n, -1)
+    codes = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+    if codes.max() + 1 == strata.n:
+        raise InputError("every row is a stratum of its own, so no row can be permuted")
+    return codes
+
+
+def count_reaching(
+    measure: Measure[Any],
+    xs: Variables,
+    y: Variables,
+    observed: FloatArray,
+    scheme: Scheme,
+    resamples: range,
+) -> IntArray:
+    """For each x, how many of these resamples of y depend on it as strongly as was observed.
+
+    The variables are complete. How the resamples are cut and seeded depends on their shape alone.
+    """
+    xs, y = scheme.arrange(xs), scheme.arrange(y)
+    prepared_xs, prepared_y = measure.prepare(xs), measure.prepare(y)
+    seconds = len(xs) * measure.seconds_per_pair(y.n, frozenset([xs.kind, y.kind]))
+    size = min(BATCH_CELLS // 4 // y.values.size, BATCH_CELLS // len(xs), CALL_SECONDS / seconds)
+    step = max(1, int(size))
+    bar = measure.strength(observed)[:, None]
+
+    def count(start: int) -> IntArray:
+        moves = scheme.moves(start, min(start + step, resamples.stop))
+        ys = measure.permute(y, prepared_y, moves)
+        scores = measure.score(prepared_xs, ys, Pairs(len(xs), len(moves)))
+        return (reaches(measure.strength(scores), bar) | np.isnan(scores)).sum(axis=1)
+
+    counts = np.zeros(len(xs), np.int64)
+    for part in stream(count, resamples[::step], "Resampling"):
+        counts += part
+    return counts

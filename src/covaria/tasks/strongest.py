@@ -1,0 +1,206 @@
+"""The strongest pairs of columns, found without ever holding the matrix."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.variables import Kind
+from covaria.executors.threads import running, stream
+from covaria.inference.fdr import Procedure
+from covaria.inference.resampling import Rng, Scheme, seed_of
+from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.tasks.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
+from covaria.tasks.matrix import open_sides
+from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.scoring import Scorer, rows_needed
+from covaria.tasks.significance import Method
+from covaria.tasks.tiles import Tiling
+
+USUAL_PAIRS = 100
+MOST_PAIRS = 20_000_000
+_FOUND = np.dtype(
+    [(name, "f8") for name in ("weakness", "score")]
+    + [(name, "i4") for name in ("left", "right", "n")]
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TopPairs(Result):
+    """Pairs of columns, strongest first. A directed measure means left -> right."""
+
+    left: list[Hashable]
+    right: list[Hashable]
+    scores: FloatArray
+    n: IntArray
+    pvalues: FloatArray | None
+    log10_pvalues: FloatArray | None
+    qvalues: FloatArray | None
+    examined: int
+    """How many pairs had a score. The q-values allow for all of them."""
+    skipped: dict[Hashable, str]
+    measure: str
+    estimator: str
+    method: str | None
+    notes: list[str]
+
+    def headline(self) -> str:
+        return f"The strongest {len(self.scores):,} of {self.examined:,} pairs by {self.estimator}"
+
+    def table(self) -> Table:
+        names = {"left": name_column(self.left), "right": name_column(self.right)}
+        return {**names, "score": self.scores, **pvalue_columns(self, slice(None)), "n": self.n}
+
+    def remarks(self) -> list[str]:
+        return self.notes + skip_remarks(self.skipped)
+
+    def details(self) -> dict[str, Any]:
+        skipped = {str(name): reason for name, reason in self.skipped.items()}
+        return {"measure": self.measure, "method": self.method, "skipped": skipped}
+
+
+def top_pairs(
+    X: Any,
+    Y: Any = None,
+    *,
+    k: int | None = None,
+    threshold: float | None = None,
+    measure: MeasureLike = "dcor_bc",
+    pvalues: Wanted = "auto",
+    min_rows: int | None = None,
+    categorical: Iterable[Hashable] | None = None,
+    fdr: Procedure = "bh",
+    method: Method = "auto",
+    n_resamples: int | None = None,
+    rng: Rng = 0,
+    serial: bool = False,
+    strata: Any = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> TopPairs:
+    """The strongest pairs among the columns of X, or between those of X and Y.
+
+    Parameters
+    ----------
+    k : int, optional
+        How many pairs to keep: 100, unless a threshold is given.
+    threshold : float, optional
+        Keep only pairs that score at least this, in absolute value for a signed measure.
+
+    The other options are those of `screen`. Q-values count the pairs that were not kept as having
+    p = 1, so they are never below those of `matrix`.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(100, 500))
+    >>> x[:, 400] = np.abs(x[:, 3])
+    >>> best = top_pairs(x, k=1)
+    >>> best.left, best.right, best.examined
+    ([3], [400], 124750)
+    """
+    if k is not None and not (isinstance(k, Integral) and 0 < k <= MOST_PAIRS):
+        raise InputError(f"k must be a whole number from 1 to {MOST_PAIRS:,}, not {k!r}")
+    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
+        raise InputError(f"threshold must be a number, not {threshold!r}")
+    measure = resolve(measure)
+    left, right, codes = open_sides(X, Y, categorical, strata)
+    n_rows = left.source.n_rows
+    testing = Testing(
+        pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
+    )
+    scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure))
+    keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
+    search = _Search(Tiling(scorer, left, right), keep, -np.inf if threshold is None else threshold)
+
+    with running(n_jobs, progress):
+        found, examined, skipped, kinds = search.run()
+        pairs = Scored(
+            *(measure, left.source, right.source),
+            *(left.positions[found["left"]], right.positions[found["right"]]),
+            *(found["score"].copy(), found["n"].astype(np.int64), None, kinds),
+        )
+        if testing.uses_analytic:
+            pairs = replace(pairs, analytic=_analytic(pairs, replace(scorer, analytic=True)))
+        significance = testing.run(pairs, examined)
+    return TopPairs(
+        left=[left.names[place] for place in found["left"].tolist()],
+        right=[right.names[place] for place in found["right"].tolist()],
+        scores=pairs.scores,
+        n=pairs.n,
+        examined=examined,
+        skipped=skipped,
+        measure=measure.name,
+        estimator=measure.title,
+        **significance.fields(),
+    )
+
+
+_Findings = tuple[NDArray[Any], int, dict[Hashable, str], frozenset[Kind]]
+"""The best pairs, the number examined, the columns skipped and the kinds of variable met."""
+
+
+@dataclass(frozen=True)
+class _Search:
+    tiling: Tiling
+    keep: int
+    threshold: float
+
+    def __call__(self, place: tuple[slice, slice]) -> _Findings:
+        """The best of one tile, so that a worker sends back little."""
+        tile = self.tiling(place)
+        strength = self.tiling.scorer.measure.strength(tile.scores.values)
+        scored = self.tiling.distinct(*place) & ~np.isnan(strength)
+        candidates, bar = strength[scored], self.threshold
+        if len(candidates) > self.keep:
+            bar = max(bar, np.partition(candidates, -self.keep)[-self.keep])
+        rows, columns = cells = np.nonzero(scored & (strength >= bar))
+        found = np.empty(len(rows), _FOUND)
+        found["weakness"], found["score"] = -strength[cells], tile.scores.values[cells]
+        found["left"], found["right"] = rows + tile.rows.start, columns + tile.columns.start
+        found["n"] = tile.scores.n[cells]
+        return found, len(candidates), tile.skipped, tile.kinds
+
+    def run(self) -> _Findings:
+        held, waiting, examined = [], 0, 0
+        skipped: dict[Hashable, str] = {}
+        kinds: frozenset[Kind] = frozenset()
+        for found, count, reasons, met in stream(self, self.tiling.tiles(), "Scoring pairs"):
+            held.append(found)
+            waiting, examined, kinds = waiting + len(found), examined + count, kinds | met
+            skipped |= reasons
+            if self.keep > MOST_PAIRS and waiting > MOST_PAIRS:
+                raise InputError(
+                    f"over {MOST_PAIRS:,} pairs pass the threshold; raise it, or set k"
+                )
+            if waiting > 2 * self.keep + 10_000:
+                held, waiting = [self._best(held)], self.keep
+        return self._best(held), examined, skipped, kinds
+
+    def _best(self, held: list[NDArray[Any]]) -> NDArray[Any]:
+        found = np.concatenate(held)
+        return found[np.lexsort((found["right"], found["left"], found["weakness"]))[: self.keep]]
+
+
+@dataclass(frozen=True)
+class _AnalyticBlock:
+    scorer: Scorer
+    pairs: Scored
+
+    def __call__(self, at: IntArray) -> Any:
+        pairs = self.pairs
+        xs = self.scorer.check(pairs.left_source.read(pairs.left[at]))
+        y = self.scorer.check(pairs.right_source.read(pairs.right[at[:1]]))
+        return self.scorer.score(xs, y).log_pvalues
+
+
+def _analytic(pairs: Scored, scorer: Scorer) -> FloatArray:
+    """Only the pairs that were kept pay for a p-value."""
+    log_p = np.empty(len(pairs.scores))
+    runs = list(pieces(pairs, np.arange(len(log_p))))
+    for at, found in zip(runs, stream(_AnalyticBlock(scorer, pairs), runs, "Testing"), strict=True):
+        log_p[at] = found[:, 0]
+    return log_p

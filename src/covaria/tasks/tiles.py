@@ -1,0 +1,88 @@
+"""All pairs of columns, scored a square tile at a time."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from math import isqrt
+
+import numpy as np
+
+from covaria.basics import BoolArray, IntArray
+from covaria.data.sources import Source
+from covaria.data.variables import Kind
+from covaria.executors.threads import slices
+from covaria.tasks.scoring import CheckedBlock, Scorer, Scores
+from covaria.tasks.significance import CALL_SECONDS
+
+_WIDEST = 384
+_BLOCK_CELLS = 1 << 22
+_KEPT_CELLS = 1 << 23
+"""The prepared columns of a table up to this size are kept; larger ones are prepared per tile."""
+
+
+class Side:
+    """The columns along one side of the matrix, in blocks."""
+
+    def __init__(self, source: Source, positions: IntArray) -> None:
+        self.source, self.positions = source, positions
+        self.names: list[Hashable] = [source.names[at] for at in positions.tolist()]
+        self.keeps = len(positions) * source.n_rows <= _KEPT_CELLS
+        self.kept: dict[int, CheckedBlock] = {}
+
+    def block(self, piece: slice, scorer: Scorer) -> CheckedBlock:
+        block = self.kept.get(piece.start) or scorer.check(self.source.read(self.positions[piece]))
+        if self.keeps:
+            self.kept[piece.start] = block
+        return block
+
+
+@dataclass(frozen=True)
+class Tile:
+    rows: slice
+    columns: slice
+    scores: Scores
+    skipped: dict[Hashable, str]
+    kinds: frozenset[Kind]
+
+
+class Tiling:
+    """Call it with one of its `tiles`. With one side and a symmetric measure, those cover the
+    upper triangle only."""
+
+    def __init__(self, scorer: Scorer, left: Side, right: Side) -> None:
+        self.scorer, self.left, self.right = scorer, left, right
+        self.square = left is right
+        self.mirrored = self.square and scorer.measure.symmetric
+
+    def tiles(self) -> list[tuple[slice, slice]]:
+        n, widths = self.left.source.n_rows, (len(self.left.names), len(self.right.names))
+        seconds = self.scorer.measure.seconds_per_pair(n, frozenset([Kind.NUMBER]))
+        width = isqrt(int(2 * CALL_SECONDS / seconds))
+        if widths[0] * widths[1] * seconds > 0.01:  # enough tiles to share, and a thin diagonal
+            width = min(width, max(widths) // 6)
+        if not (self.left.keeps and self.right.keeps):
+            width = max(width, 16)  # preparing a column again must pay for many pairs
+        width = min(width, _WIDEST, _BLOCK_CELLS // n)
+        return [
+            (rows, columns)
+            for rows in slices(widths[0], width)
+            for columns in slices(widths[1], width)
+            if not self.mirrored or rows.start <= columns.start
+        ]
+
+    def __call__(self, tile: tuple[slice, slice]) -> Tile:
+        rows, columns = tile
+        xs = self.left.block(rows, self.scorer)
+        ys = xs if self.square and rows == columns else self.right.block(columns, self.scorer)
+        skipped = {
+            side.names[piece.start + place]: reason
+            for side, piece, block in [(self.left, rows, xs), (self.right, columns, ys)]
+            for place, reason in block.skipped.items()
+        }
+        return Tile(rows, columns, self.scorer.score(xs, ys), skipped, xs.kinds | ys.kinds)
+
+    def distinct(self, rows: slice, columns: slice) -> BoolArray:
+        """Which cells of a part of the matrix are tests: not the diagonal, nor a mirror image."""
+        row, column = np.ogrid[rows, columns]
+        if self.mirrored:
+            return row < column
+        return (row != column) | (not self.square)
