@@ -1,18 +1,43 @@
 """Measures of dependence. Pass one as `measure=`, by name or as an object with options."""
 
+from covaria.measures.ace import ACE
 from covaria.measures.catalogue import CATALOGUE
+from covaria.measures.cca import CCA
+from covaria.measures.concordance import Hoeffding, Kendall
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.information import MutualInformation
+from covaria.measures.kcca import KCCA, KGV
+from covaria.measures.mic import MAS, MCN, MEV, MIC, MICe, TICe
 from covaria.measures.pearson import Pearson
 from covaria.measures.protocol import Measure, Pairs, PairwiseMeasure
+from covaria.measures.rdc import RDC
+from covaria.measures.sirs import SIRS
+from covaria.measures.spearman import Spearman
 from covaria.measures.xi import Xi
 
 __all__ = [
+    "ACE",
     "CATALOGUE",
+    "CCA",
+    "KCCA",
+    "KGV",
+    "MAS",
+    "MCN",
+    "MEV",
+    "MIC",
+    "RDC",
+    "SIRS",
     "BiasCorrectedDistanceCorrelation",
     "DistanceCorrelation",
+    "Hoeffding",
+    "Kendall",
+    "MICe",
     "Measure",
+    "MutualInformation",
     "Pairs",
     "PairwiseMeasure",
     "Pearson",
+    "Spearman",
+    "TICe",
     "Xi",
 ]

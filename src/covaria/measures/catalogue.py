@@ -5,10 +5,19 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from covaria.basics import InputError
+from covaria.measures.ace import ACE
+from covaria.measures.cca import CCA
+from covaria.measures.concordance import Hoeffding, Kendall
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.function import Function
+from covaria.measures.information import MutualInformation
+from covaria.measures.kcca import KCCA, KGV
+from covaria.measures.mic import MAS, MCN, MEV, MIC, MICe, TICe
 from covaria.measures.pearson import Pearson
 from covaria.measures.protocol import Measure
+from covaria.measures.rdc import RDC
+from covaria.measures.sirs import SIRS
+from covaria.measures.spearman import Spearman
 from covaria.measures.xi import Xi
 
 MeasureLike: TypeAlias = str | Measure[Any] | Callable[..., Any]
@@ -17,7 +26,23 @@ _MEASURES: list[Measure[Any]] = [
     DistanceCorrelation(),
     BiasCorrectedDistanceCorrelation(),
     Pearson(),
+    Spearman(),
+    Kendall(),
+    CCA(),
+    KCCA(),
+    KGV(),
+    ACE(),
+    MIC(),
+    MICe(),
+    TICe(),
+    MAS(),
+    MEV(),
+    MCN(),
+    RDC(),
+    SIRS(),
     Xi(),
+    Hoeffding(),
+    MutualInformation(),
 ]
 CATALOGUE = {measure.name: measure for measure in _MEASURES}
 

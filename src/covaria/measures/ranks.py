@@ -1,44 +1,102 @@
 """Sorted order and runs of ties, shared by the measures that work on ranks."""
 
+from abc import ABC
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from covaria.basics import IntArray, RowArray
-from covaria.data.variables import Variables
+from covaria.basics import FloatArray, IntArray, RowArray, lazy
+from covaria.data.variables import Kind, Variables
+from covaria.kernels.cpu.ranks import find_runs, scatter
 from covaria.kernels.cpu.sorting import sort_columns
+from covaria.measures.protocol import Measure
 
 
 @dataclass(frozen=True)
 class Ranks:
-    """A batch of sorted variables. Every array is (k, n), in sorted order."""
+    """A batch of sorted variables. Arrays are (k, n) and in sorted order, unless they say."""
 
     order: RowArray
     below: RowArray
     """How many values are smaller: where this value's run of ties begins."""
     at_most: RowArray
     """How many values are smaller or equal: where the run ends."""
+    tied_pairs: IntArray
+    """(k,): how many pairs of rows hold equal values."""
 
     @classmethod
     def of(cls, variables: Variables) -> "Ranks":
         values, order = sort_columns(variables.values)
-        n = np.uint32(variables.n)
-        places = np.arange(1, n, dtype=np.uint32)
-        rises = values[:, 1:] != values[:, :-1]
-        below, at_most = np.zeros_like(order), np.full_like(order, n)
-        below[:, 1:] = np.maximum.accumulate(np.where(rises, places, 0), axis=1)
-        ends = np.where(rises, places, n)[:, ::-1]
-        at_most[:, :-1] = np.minimum.accumulate(ends, axis=1)[:, ::-1]
-        return cls(order, below, at_most)
+        tied_pairs = np.empty(len(order), np.int64)
+        ranks = cls(order, np.empty_like(order), np.empty_like(order), tied_pairs)
+        find_runs(values, ranks.below, ranks.at_most, ranks.tied_pairs)
+        return ranks
+
+    @property
+    def n(self) -> int:
+        return self.order.shape[1]
+
+    @lazy
+    def places(self) -> RowArray:
+        """By row: where the row stands in sorted order."""
+        return self.by_row(np.tile(np.arange(self.n, dtype=np.uint32), (len(self.order), 1)))
+
+    def midranks(self) -> FloatArray:
+        """By row: ranks from 1, with tied values sharing their mean rank."""
+        return 0.5 * self.by_row(self.below + self.at_most) + 0.5
 
     def moved(self, moves: IntArray) -> "Ranks":
         """The ranks of `Variables.moved`, with no new sort."""
         order = moves.take(self.order[0], axis=1).astype(np.uint32)
-        return Ranks(order, *(part.repeat(len(moves), 0) for part in (self.below, self.at_most)))
+        copies = len(moves)
+        below, at_most = self.below.repeat(copies, 0), self.at_most.repeat(copies, 0)
+        return Ranks(order, below, at_most, self.tied_pairs.repeat(copies))
 
-    def by_row(self, in_sorted_order: NDArray[Any]) -> NDArray[Any]:
+    def by_row(self, in_sorted_order: RowArray) -> RowArray:
         result = np.empty_like(in_sorted_order)
-        np.put_along_axis(result, self.order, in_sorted_order, axis=1)
+        scatter(self.order, in_sorted_order, result)
         return result
+
+
+@dataclass(frozen=True)
+class RankMeasure(Measure[Ranks], ABC):
+    """A measure that sees only the order of each variable's values."""
+
+    def prepare(self, variables: Variables) -> Ranks:
+        return Ranks.of(variables)
+
+    def permute(self, variable: Variables, prepared: Ranks, moves: IntArray) -> Ranks:
+        return prepared.moved(moves)
+
+
+def coordinate_rows(variables: Variables) -> FloatArray:
+    """(k, d, n): each variable's coordinates. A number or a category's code is one."""
+    if variables.kind is Kind.VECTOR:
+        return np.ascontiguousarray(variables.values.transpose(0, 2, 1))
+    return variables.values[:, None]
+
+
+def rank_rows(values: FloatArray) -> Ranks:
+    """The ranks along the last axis of any array, as one flat batch."""
+    return Ranks.of(Variables(Kind.NUMBER, values.reshape(-1, values.shape[-1])))
+
+
+def rank_jointly(first: RowArray, second: RowArray) -> Ranks:
+    """Order rows by one batch of ranks, and break its ties by another."""
+    # Positive floats sort as their bits do, so both ranks fit one key at any n.
+    keys = first.astype(np.int64) << 30 | second | 1 << 62
+    return rank_rows(keys.view(np.float64))
+
+
+def rank_points(coordinates: FloatArray) -> Ranks:
+    """Order each (d, n) variable of a batch by its first coordinate, then its second, and so on.
+
+    Whatever is done to rows in this order does not depend on the order in which they came.
+    """
+    ranks = rank_rows(coordinates[:, 0])
+    for axis in range(1, coordinates.shape[1]):
+        if not ranks.tied_pairs.any():
+            break
+        following = rank_rows(coordinates[:, axis])
+        ranks = rank_jointly(ranks.by_row(ranks.below), following.by_row(following.below))
+    return ranks

@@ -1,0 +1,31 @@
+"""Canonical correlation (Hotelling, 1936)."""
+
+from dataclasses import dataclass
+
+from covaria.basics import FloatArray
+from covaria.data.variables import Kind, Variables
+from covaria.measures.features import FeatureMeasure, Features, orthonormal_rows, top_correlation
+from covaria.measures.ranks import coordinate_rows
+from covaria.measures.scaling import unit_rows
+
+_COLLINEAR = 1e-7
+"""A direction this much shorter than the longest is only rounding."""
+
+
+@dataclass(frozen=True)
+class CCA(FeatureMeasure):
+    """The largest correlation between linear combinations of x and of y, from 0 to 1."""
+
+    name = "cca"
+    title = "canonical correlation"
+    cost = "n"
+
+    def prepare(self, variables: Variables) -> Features:
+        rows = unit_rows(coordinate_rows(variables))
+        return Features.stacked(rows if rows.shape[1] == 1 else orthonormal_rows(rows, _COLLINEAR))
+
+    def finish(self, products: FloatArray) -> FloatArray:
+        return top_correlation(products)
+
+    def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
+        return 5e-6 + 2e-8 * n if Kind.VECTOR in kinds else 2e-8 + 1e-10 * n

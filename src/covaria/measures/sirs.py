@@ -1,0 +1,51 @@
+"""Sure independent ranking and screening (Zhu, Li, Li and Zhu, 2011)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.basics import FloatArray, lazy
+from covaria.data.variables import Kind, Variables
+from covaria.kernels.cpu.ranks import squared_running_sums
+from covaria.measures.protocol import Measure, Pairs
+from covaria.measures.ranks import Ranks
+from covaria.measures.scaling import unit_rows
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """A predictor needs scaling only, and a response sorting only."""
+
+    variables: Variables
+
+    @lazy
+    def scaled(self) -> FloatArray:
+        return unit_rows(self.variables.values)
+
+    @lazy
+    def ranks(self) -> Ranks:
+        return Ranks.of(self.variables)
+
+
+@dataclass(frozen=True)
+class SIRS(Measure[_Roles]):
+    """The mean square, over each y_j, of the covariance of standardised x with 1(y < y_j).
+
+    It sees any way in which the mean of x changes with y, and so misses y = x ** 2.
+    """
+
+    name = "sirs"
+    title = "SIRS"
+    cost = "n log n"
+    symmetric = False
+
+    def prepare(self, variables: Variables) -> _Roles:
+        return _Roles(variables)
+
+    def score(self, xs: _Roles, ys: _Roles, pairs: Pairs) -> FloatArray:
+        sums, y = np.empty(pairs.shape), ys.ranks
+        squared_running_sums(xs.scaled, y.order, y.below, *pairs.indices(), sums.ravel())
+        return sums / y.n**2
+
+    def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
+        return 2e-8 + 2e-9 * n
