@@ -10,6 +10,7 @@ from scipy.stats import skew
 from covaria.data.inputs import as_variable
 from covaria.inference.moments import Invariants, permutation_moments
 from covaria.measures import CATALOGUE
+from covaria.measures.xi import _ring_invariants
 
 
 def columns(n):
@@ -46,3 +47,15 @@ def test_moments_over_all_permutations(measure, n):
     found = np.ravel([moments.mean, moments.deviation, moments.skewness])
     expected = statistics.mean(), statistics.std(), skew(statistics)
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("runs", [[1] * 7, [2, 5], [1, 3, 3], [2, 1, 1, 3]])
+def test_the_ring_of_xi(runs):
+    x = np.repeat(np.arange(len(runs)), runs)
+    rings = np.array(
+        [order for order in permutations(range(7)) if (np.diff(x[[*order]]) >= 0).all()]
+    )
+    neighbours = np.zeros((7, 7))
+    np.add.at(neighbours, (rings, np.roll(rings, 1, axis=1)), 1 / len(rings))
+    expected = dense.invariants(dense.centre(neighbours + neighbours.T, True))
+    np.testing.assert_allclose(_ring_invariants(np.searchsorted(x, x)), expected, atol=1e-12)

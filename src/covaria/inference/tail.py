@@ -1,4 +1,11 @@
-"""The upper tail of T = sum A_ij B_ij under permutation, from its first three moments."""
+"""The upper tail of T = sum A_ij B_ij under permutation, from its first three moments.
+
+Two laws are fitted to the moments, and the larger p-value is taken: Pearson's type III, and one
+chi-square plus a normal, which follows the far tail of a weighted sum of chi-squares. Both are too
+light where a few rows dominate both variables, as with rare values or heavy tails. That shows as
+*lumpiness*, the share of the skewness that a sum of chi-squares would not have. In proportion to
+it, the far tail is stretched, and the p-value is kept above the chance of a mere coincidence.
+"""
 
 import numpy as np
 
@@ -7,6 +14,8 @@ from covaria.inference.moments import LEAST_ROWS, Invariants, permutation_moment
 
 _CHI_SQUARE_SKEWNESS = 8**0.5
 _LEAST_SKEWNESS = 0.01
+_STRETCH, _STRETCH_FROM = 0.24, 3.2
+"""Set by simulation, on the null distributions of benchmarks/suites/calibration.py and others."""
 
 
 def quadratic_log_pvalues(
@@ -22,8 +31,24 @@ def quadratic_log_pvalues(
 
 
 def log_tail(z: FloatArray, skewness: FloatArray, smooth_skewness: FloatArray) -> FloatArray:
+    """The log of the chance that a standardised T reaches z."""
     skewness = np.maximum(skewness, _LEAST_SKEWNESS)
-    return np.maximum(_pearson_iii(z, skewness), _chi_square_plus_normal(z, skewness))
+    log_p = np.maximum(_pearson_iii(z, skewness), _chi_square_plus_normal(z, skewness))
+    lumpiness = np.clip(1 - smooth_skewness / skewness, 0.0, 1.0)
+    # Bernstein's form for the square of a skewed variable, in terms of the normal deviate.
+    excess = np.maximum(np.sqrt(-2 * np.minimum(log_p, 0.0)) - _STRETCH_FROM, 0.0)
+    log_p /= 1 + _STRETCH * np.sqrt(lumpiness) * np.minimum(skewness, 1.0) * excess
+    return np.maximum(log_p, _coincidences(z, skewness, lumpiness))
+
+
+def _coincidences(z: FloatArray, skewness: FloatArray, lumpiness: FloatArray) -> FloatArray:
+    """The tail of a Poisson count of this skewness. One coincidence is as likely as its rate."""
+    from scipy.special import gammainc
+
+    rate = 1 / (skewness**2 + 4)
+    count = np.maximum(rate + z * np.sqrt(rate), 1.0)
+    with np.errstate(divide="ignore"):
+        return np.log(lumpiness * np.minimum(skewness, 1.0) ** 4 * gammainc(count, rate))
 
 
 def _pearson_iii(z: FloatArray, skewness: FloatArray) -> FloatArray:

@@ -58,7 +58,7 @@ class Matrix(Result):
             distinct = (
                 np.triu(distinct, 1)
                 if self.symmetric
-                else distinct & ~np.eye(*distinct.shape, dtype=bool)
+                else distinct & ~np.eye(len(distinct), dtype=np.bool_)
             )
         rows, columns = np.nonzero(distinct)
         scores = self.values[rows, columns]
@@ -147,28 +147,26 @@ def matrix(
         for tile in stream(tiling, tiling.tiles(), "Scoring pairs"):
             skipped |= tile.skipped
             kinds |= tile.kinds
-            scores = tile.scores
-            for whole, part in [
-                (values, scores.values),
-                (n, scores.n),
-                (analytic, scores.log_pvalues),
-            ]:
-                if whole is not None:
-                    _place(whole, part, tile.rows, tile.columns, tiling.mirrored)
+            place = tile.rows, tile.columns, tiling.mirrored
+            _place(values, tile.scores.values, *place)
+            _place(n, tile.scores.n, *place)
+            if analytic is not None:
+                _place(analytic, tile.scores.log_pvalues, *place)
 
         significance, tested = Significance(), None
         if pvalues:
             everything = slice(0, shape[0]), slice(0, shape[1])
             rows, columns = tested = np.nonzero(tiling.distinct(*everything) & ~np.isnan(values))
             pairs = Scored(
-                *(
-                    measure,
-                    left.source,
-                    right.source,
-                    left.positions[rows],
-                    right.positions[columns],
-                ),
-                *(values[tested], n[tested], None if analytic is None else analytic[tested], kinds),
+                measure,
+                left.source,
+                right.source,
+                left=left.positions[rows],
+                right=right.positions[columns],
+                scores=values[tested],
+                n=n[tested].astype(np.int64),
+                analytic=None if analytic is None else analytic[tested],
+                kinds=kinds,
             )
             significance = testing.run(pairs, len(rows))
 

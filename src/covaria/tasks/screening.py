@@ -205,9 +205,15 @@ def score_columns(
         return np.concatenate([getattr(scores, name)[:, 0] for scores, _, _ in blocks])
 
     pairs = Scored(
-        *(measure, source, OneVariable(target, "target"), positions, np.zeros_like(positions)),
-        *(joined("values"), joined("n"), joined("log_pvalues") if scorer.analytic else None),
-        right.kinds.union(*(kinds for _, _, kinds in blocks)),
+        measure,
+        source,
+        OneVariable(target, "target"),
+        left=positions,
+        right=np.zeros_like(positions),
+        scores=joined("values"),
+        n=joined("n"),
+        analytic=joined("log_pvalues") if scorer.analytic else None,
+        kinds=right.kinds.union(*(kinds for _, _, kinds in blocks)),
     )
     reasons = {
         piece.start + place: reason

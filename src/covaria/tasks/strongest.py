@@ -119,9 +119,15 @@ def top_pairs(
     with running(n_jobs, progress):
         found, examined, skipped, kinds = search.run()
         pairs = Scored(
-            *(measure, left.source, right.source),
-            *(left.positions[found["left"]], right.positions[found["right"]]),
-            *(found["score"].copy(), found["n"].astype(np.int64), None, kinds),
+            measure,
+            left.source,
+            right.source,
+            left=left.positions[found["left"]],
+            right=right.positions[found["right"]],
+            scores=found["score"].copy(),
+            n=found["n"].astype(np.int64),
+            analytic=None,
+            kinds=kinds,
         )
         if testing.uses_analytic:
             pairs = replace(pairs, analytic=_analytic(pairs, replace(scorer, analytic=True)))

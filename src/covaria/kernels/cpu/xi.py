@@ -3,7 +3,25 @@
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray
-from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.cpu.compiler import inlined, kernel
+
+
+@inlined
+def _mean_gap(ranks: FloatArray, first: int, size: int, second: int, other_size: int) -> float:
+    """The mean |r - s| between two runs of rising ranks."""
+    if size == other_size == 1:
+        return abs(ranks[first] - ranks[second])
+    total = passed_sum = other_sum = 0.0
+    for k in range(other_size):
+        other_sum += ranks[second + k]
+    passed = 0
+    for k in range(size):
+        rank = ranks[first + k]
+        while passed < other_size and ranks[second + passed] < rank:
+            passed_sum += ranks[second + passed]
+            passed += 1
+        total += (2 * passed - other_size) * rank + other_sum - 2 * passed_sum
+    return total / size / other_size
 
 
 @kernel
@@ -15,44 +33,29 @@ def mean_rank_gaps(
     right: IntArray,
     out: FloatArray,
 ) -> None:
-    """Expected sum of |r_{i+1} - r_i| along x, for each pair.
+    """For each pair, the expected sum of |r_{i+1} - r_i| along x, and the gap from last to first.
 
     `run_starts` gives, by row, where that row's run of equal x begins in sorted order.
     `y_ranks` is in y's sorted order.
     """
     n = run_starts.shape[1]
-    ranks, sizes = np.empty(n), np.empty(n + 1, np.int64)
+    ranks, sizes = np.empty(n), np.empty(n, np.int64)
     for pair in range(len(left)):
         starts, rows, rising = run_starts[left[pair]], y_order[right[pair]], y_ranks[right[pair]]
-        for place in range(n + 1):
+        for place in range(n):
             sizes[place] = 0
         for place in range(n):  # dealing in y's order leaves each run sorted by rank
             start = starts[rows[place]]
             ranks[start + sizes[start]] = rising[place]
             sizes[start] += 1
 
-        total, start = 0.0, 0
+        total, start, gap = 0.0, 0, 0.0
         while start < n:
-            size = sizes[start]
-            stop = start + size
-            following = sizes[stop]
-            if size == 1 and following == 1:
-                total += abs(ranks[stop] - ranks[start])
-                start = stop
-                continue
-            within = between = passed_sum = following_sum = 0.0
-            for k in range(following):
-                following_sum += ranks[stop + k]
-            passed = 0
+            size, within = sizes[start], 0.0
             for k in range(size):
-                rank = ranks[start + k]
-                within += (2 * k - size + 1) * rank
-                while passed < following and ranks[stop + passed] < rank:
-                    passed_sum += ranks[stop + passed]
-                    passed += 1
-                between += (2 * passed - following) * rank + following_sum - 2 * passed_sum
-            total += 2 * within / size
-            if following:
-                total += between / size / following
-            start = stop
-        out[pair] = total
+                within += (2 * k - size + 1) * ranks[start + k]
+            total += gap + 2 * within / size
+            following = start + size if start + size < n else 0
+            gap = _mean_gap(ranks, start, size, following, sizes[following])
+            start += size
+        out[0, pair], out[1, pair] = total, gap

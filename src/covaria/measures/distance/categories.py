@@ -53,7 +53,7 @@ class Categories(Summable):
         return sort_columns(Variables(Kind.NUMBER, self.codes.astype(np.float64)).values)[1]
 
     @lazy
-    def invariants(self) -> Invariants:  # type: ignore[override]
+    def invariants(self) -> Invariants:
         """Between levels a and b the centred kernel is u_a . v_b, plus w_a if they are the same."""
         m, inner = self.counts, self.n - 2 + 2 * self.diagonal
         grand = self.total[:, None] / (2 * inner * (self.n - 1 + self.diagonal))

@@ -42,7 +42,7 @@ class Scalars(Summable):
         return copies
 
     @lazy
-    def invariants(self) -> Invariants:  # type: ignore[override]
+    def invariants(self) -> Invariants:
         sums = np.empty((len(Invariants._fields), len(self.values)))
         scalar_invariants(self.values, self.total, self.diagonal, sums)
         return Invariants(*sums)

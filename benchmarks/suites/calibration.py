@@ -1,0 +1,96 @@
+"""Default p-values under independence, and their power. A rate is the worst, over `dcor` and
+`dcor_bc`, of the real false-positive rate over the nominal one, with both variables of the named
+kind: a million pairs (1,000 columns against 1,000), or 200,000 at n = 10, where p-values come from
+permutations. At 0.0001 a million pairs expect 100 false positives, so the Monte Carlo error is
+some 10%. The permutation test's power is that of the same statistic against its null quantile,
+from two million independent pairs."""
+
+import numpy as np
+from scipy.signal import lfilter
+
+import covaria as cv
+from benchmarks.harness import Figure
+from covaria.data.variables import Kind, Variables
+from covaria.measures import CATALOGUE, Pairs
+from tests.oracles.nulls import NULLS
+
+LEVELS = np.array([0.05, 0.01, 0.001, 0.0001])
+MEASURES = ("dcor", "dcor_bc")
+
+
+def rates(rng, draw, n, measure):
+    batches, width, options = (16, 250, {}) if n >= 30 else (1, 100, {"n_resamples": 49_999})
+    found, tests = np.zeros(len(LEVELS)), 0
+    for _ in range(batches):
+        left, right = draw(rng, (n, 250 if n >= 30 else 2000)), draw(rng, (n, width))
+        pvalues = cv.matrix(left, right, measure=measure, pvalues=True, **options).pvalues
+        found += (pvalues[..., None] <= LEVELS).sum(axis=(0, 1))
+        tests += pvalues.size
+    return found / tests / LEVELS
+
+
+def null_studies(rng):
+    worst = {}
+    for name, draw in NULLS.items():
+        studies = 0
+        for _ in range(20):
+            result = cv.matrix(draw(rng, (200, 1000)), draw(rng, (200, 100)), pvalues=True)
+            ordered = np.sort(result.pvalues, axis=0) * 1000 / np.arange(1, 1001)[:, None]
+            studies += (ordered < 0.05).any(axis=0).sum()  # each column is a study of its own
+        worst[name] = studies / 20
+    name = max(worst, key=worst.get)
+    label = "studies of 1,000 null columns with a q-value under 0.05, n = 200"
+    return Figure(label, worst[name], "%", at_most=6, detail=f"worst kind: {name}; 2,000 studies")
+
+
+def aligned(measure, x, y):
+    xs, ys = (measure.prepare(Variables(Kind.NUMBER, values)) for values in (x, y))
+    scores = measure.score(xs, ys, Pairs(len(x)))
+    return scores, np.exp(measure.log_pvalues(xs, ys, Pairs(len(x)), scores))
+
+
+def power(rng, name):
+    null = np.ravel(
+        [cv.matrix(*rng.normal(size=(2, 100, 500)), measure=name).values for _ in range(8)]
+    )
+    x, noise = rng.normal(size=(2, 10_000, 100))
+    for shape, level, effect in [
+        ("linear", 0.05, 0.21),
+        ("linear", 0.0001, 0.43),
+        ("quadratic", 0.05, 0.27),
+        ("quadratic", 0.0001, 0.62),
+    ]:
+        scores, pvalues = aligned(
+            CATALOGUE[name], x, effect * (x if shape == "linear" else x * x) + noise
+        )
+        ours, best = (pvalues <= level).mean(), (scores >= np.quantile(null, 1 - level)).mean()
+        yield Figure(
+            f"power lost, {name}, {shape}, level {level:g}, n = 100",
+            100 * (best - ours),
+            "points",
+            at_most=4 if level == 0.05 else 8,
+            detail=f"{ours:.1%} against {best:.1%}",
+        )
+
+
+def serial(rng):
+    series = lfilter([1], [1, -0.9], rng.normal(size=(1000, 2, 500)))[..., 200:]
+    rejected = np.mean([cv.independence_test(*pair, serial=True).pvalue <= 0.05 for pair in series])
+    return Figure("independent AR(0.9) series rejected at 0.05", 100 * rejected, "%", at_most=8)
+
+
+def run():
+    rng = np.random.default_rng(0)
+    for n in (10, 30, 200):
+        for name, draw in NULLS.items():
+            worst = np.max([rates(rng, draw, n, measure) for measure in MEASURES], axis=0)
+            detail = ", ".join(
+                f"{r:.2f} at {level:g}" for r, level in zip(worst, LEVELS, strict=True)
+            )
+            yield Figure(
+                f"false positives, {name}, n = {n}", worst.max(), at_most=1.3, detail=detail
+            )
+    yield null_studies(rng)
+    for name in MEASURES:
+        yield from power(rng, name)
+    yield serial(rng)

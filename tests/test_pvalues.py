@@ -1,0 +1,164 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+from oracles import dense
+from oracles.nulls import NULLS
+from scipy import stats
+
+import covaria as cv
+
+rng = np.random.default_rng(0)
+x, noise = rng.normal(size=(2, 80))
+y = 0.3 * x + noise
+
+
+@pytest.mark.parametrize("measure", ["dcor", "dcor_bc", "pearson", "xi"])
+@pytest.mark.parametrize("n", [30, 200])
+def test_false_positive_rates(measure, n):
+    rng = np.random.default_rng(n)
+    for name, draw in NULLS.items():
+        tables = draw(rng, (2, n, 300))
+        pvalues = cv.matrix(*tables, measure=measure, pvalues=True, method="analytic").pvalues
+        for level in (0.05, 0.01, 0.001, 0.0001):
+            most = stats.poisson.isf(0.001, 1.3 * level * pvalues.size)
+            assert (pvalues <= level).sum() <= most, (name, level)
+        if name in ("normal", "binary"):
+            assert (pvalues <= 0.05).mean() > 0.03, name
+
+
+@pytest.mark.parametrize("null", NULLS)
+def test_false_positive_rates_of_short_columns(null):
+    tables = NULLS[null](np.random.default_rng(1), (2, 10, 400))
+    pvalues = cv.matrix(tables[0], tables[1, :, :20], pvalues=True).pvalues
+    for level in (0.05, 0.01, 0.001):
+        assert (pvalues <= level).sum() <= stats.poisson.isf(0.001, 1.3 * level * pvalues.size)
+
+
+def test_few_null_studies_have_a_discovery():
+    table = np.random.default_rng(2).normal(size=(100, 1300))
+    studies = [cv.screen(table[:, :1000], target).qvalues.min() for target in table.T[1000:]]
+    assert np.mean(np.array(studies) < 0.05) <= 0.06
+
+
+@pytest.mark.parametrize("measure", ["dcor", "dcor_bc", "pearson", "xi"])
+@pytest.mark.parametrize("digits", [5, 0])
+def test_analytic_agrees_with_permutations(measure, digits):
+    pair = x.round(digits), y
+    analytic = cv.independence_test(*pair, measure=measure)
+    permuted = cv.independence_test(*pair, measure=measure, method="permutation")
+    assert (analytic.method, permuted.method) == ("analytic", "permutation")
+    assert analytic.statistic == permuted.statistic == cv.dependence(*pair, measure=measure)
+    assert analytic.pvalue == pytest.approx(permuted.pvalue, rel=0.3)
+
+
+def test_pearson_is_the_t_test_on_ordinary_data():
+    result = cv.independence_test(x, y, measure="pearson")
+    assert result.pvalue == pytest.approx(stats.pearsonr(x, y).pvalue)
+
+
+@pytest.mark.parametrize("measure", ["dcor", "pearson"])
+def test_the_far_tail_keeps_its_order(measure):
+    signal, other = np.random.default_rng(3).normal(size=(2, 20_000))
+    table = signal[:, None] + other[:, None] * np.geomspace(0.1, 30, 60)
+    result = cv.screen(table, signal, measure=measure)
+    assert result.pvalues[0] == 0
+    assert np.isfinite(result.log10_pvalues).all()
+    assert (np.diff(result.log10_pvalues) > 0).all()
+
+
+def test_a_single_coincidence_is_not_a_discovery():
+    pair = np.arange(1000) < 2
+    assert cv.independence_test(pair, pair, measure="dcor_bc").pvalue > 0.9 * 2 / (1000 * 999)
+    lone = np.arange(1000) < 1
+    assert cv.independence_test(lone, lone).pvalue > 0.9 / 1000
+
+
+def test_ties_are_counted():
+    a, b = np.array([0, 0, 0, 1, 1, 1, 1]), np.array([0.1, 0.1, 0.3, 0.3, 0.3, 0.3, 0.1])
+    null = np.array([dense.squared_dcor(a, np.array(p), False) for p in permutations(b)])
+    exact = np.mean(null >= dense.squared_dcor(a, b, False) - 1e-12)
+    assert cv.independence_test(a, b).pvalue == pytest.approx(exact, abs=0.015)
+
+
+def test_no_variation_means_p_is_one():
+    assert cv.independence_test(np.ones(80), y).pvalue == 1
+    assert cv.independence_test(np.arange(80) == 3, y, measure="dcor_bc").pvalue == 1
+
+
+@pytest.mark.parametrize("first", [x, x > 0, x.round().astype(str), np.column_stack([x, x**2])])
+def test_permutations_repeat_for_any_threads_and_row_order(first):
+    def pvalue(rows, **options):
+        options = {"method": "permutation", "n_resamples": 1999} | options
+        return cv.independence_test(first[rows], noise[rows], **options).pvalue
+
+    forwards, backwards = slice(None), slice(None, None, -1)
+    assert pvalue(forwards, n_jobs=1) == pvalue(forwards, n_jobs=3) == pvalue(backwards)
+    assert pvalue(forwards) != pvalue(forwards, rng=1)
+
+
+def test_leading_short_columns_get_enough_permutations():
+    table = np.random.default_rng(4).normal(size=(23, 2000))
+    result = cv.screen(table, table[:, 5] + 0.05 * table[:, 6])
+    assert result.qvalues[5] < 0.01
+    assert np.sort(result.qvalues)[1] > 0.05
+    np.testing.assert_array_equal(
+        result.pvalues, cv.screen(table, table[:, 5] + 0.05 * table[:, 6], n_jobs=1).pvalues
+    )
+
+
+def test_slow_permutations_wait_to_be_asked_for():
+    table = np.random.default_rng(5).normal(size=(3000, 4))
+    result = cv.screen(table, table[:, :2] ** 2)
+    assert result.pvalues is None
+    assert "no p-values" in repr(result)
+    assert cv.screen(table, table[:, :2] ** 2, pvalues=True, n_resamples=3).pvalues[0] == 0.25
+
+
+def autoregressive(rng, n, count):
+    series = rng.normal(size=(n + 50, count))
+    for time in range(1, n + 50):
+        series[time] += 0.9 * series[time - 1]
+    return series[50:]
+
+
+def test_series_keep_their_autocorrelation():
+    rng = np.random.default_rng(6)
+    first, second = autoregressive(rng, 300, 100), autoregressive(rng, 300, 10)
+    assert (cv.matrix(first, second, pvalues=True).pvalues <= 0.05).mean() > 0.5
+    assert (cv.matrix(first, second, pvalues=True, serial=True).pvalues <= 0.05).mean() <= 0.08
+    linked = cv.independence_test(first[:, 0], first[:, 0] ** 2, serial=True)
+    assert (linked.pvalue, linked.resampling) == (1 / 300, "299 circular shifts")
+
+
+@pytest.mark.parametrize("serial", [False, True])
+def test_strata_absorb_a_batch_effect(serial):
+    rng = np.random.default_rng(7)
+    batch = rng.integers(0, 4, 120)
+    table = batch[:, None] + rng.normal(size=(120, 200))
+    table[::13, ::50] = np.nan
+    table[:, 1] += 2 * (table[:, 199] - batch)
+    assert (cv.screen(table, 199).pvalues < 0.05).all()
+    pvalues = cv.screen(table, 199, strata=batch, serial=serial).pvalues
+    assert pvalues[1] < 0.001
+    assert (pvalues < 0.05).mean() < 0.1
+    single = cv.independence_test(*table.T[[1, 199]], strata=batch.astype(str), serial=serial)
+    assert single.pvalue < 0.001
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "exact"}, "method must be"),
+        ({"n_resamples": 0}, "n_resamples"),
+        ({"rng": -1}, "rng"),
+        ({"serial": True, "method": "analytic"}, "need resampling"),
+        ({"strata": np.arange(80)}, "stratum of its own"),
+        ({"strata": [1, 2]}, "strata has 2"),
+        ({"strata": [None] * 80}, "missing"),
+        ({"measure": cv.measures.DistanceCorrelation(0.5), "method": "analytic"}, "no sound"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        cv.independence_test(x, y, **options)
