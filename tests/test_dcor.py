@@ -39,11 +39,11 @@ def awkward_column(rng, n):
         rng.standard_cauchy(n),
         rng.integers(0, rng.integers(2, 9), n).astype(float),
         np.exp(8 * rng.normal(size=n)),
-        np.where(rng.random(n) < 0.8, 0.0, rng.normal(size=n)),
+        (rng.random(n) < 0.2) * rng.normal(size=n),
         1e9 * rng.integers(0, 3, n) + 1e-5 * rng.normal(size=n),
         np.sort(rng.normal(size=n))[:: rng.choice([-1, 1])],
     ][rng.integers(7)]
-    return (values + rng.choice([0, 1e6, -1e12])) * rng.choice([1, -1, 1e-200, 1e200])
+    return (values + rng.choice([-0.0, 1e6, -1e12])) * rng.choice([1, -1, 1e-200, 1e200])
 
 
 @pytest.mark.parametrize("seed", range(12))

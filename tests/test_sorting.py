@@ -14,6 +14,7 @@ SHAPES = {
     "tight clusters": lambda rng, n: 1e9 * rng.integers(-2, 3, n) + 1e-4 * rng.normal(size=n),
     "nested clusters": lambda rng, n: sum(rng.integers(0, 3, n) * 1e-3**k for k in range(6)),
     "mostly zero": lambda rng, n: np.where(rng.random(n) < 0.95, 0, rng.normal(size=n)),
+    "zeros of both signs": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.05),
 }
 
 
@@ -21,7 +22,9 @@ SHAPES = {
 @pytest.mark.parametrize("n", [1, 2, 3, 7, 25, 26, 200, 5000, 131_072, 131_073, 400_000])
 def test_sorting_matches_numpy(shape, n):
     rng = np.random.default_rng(n)
-    columns = Variables(Kind.NUMBER, [SHAPES[shape](rng, n) for _ in range(2)]).values
+    columns = Variables(
+        Kind.NUMBER, [SHAPES[shape](rng, n) for _ in range(2 if n > 5000 else 40)]
+    ).values
     values, order = sort_columns(columns)
     np.testing.assert_array_equal(values, np.sort(columns))
     np.testing.assert_array_equal(np.take_along_axis(columns, order, 1), values)

@@ -57,7 +57,8 @@ def _centre_and_width(sample: FloatArray) -> tuple[float, float]:
             left, right = sample[hole - 1], sample[hole]
             sample[hole - 1] = left if left < right else right
             sample[hole] = right if left < right else left
-    return sample[_SAMPLE // 2], 0.5 * sample[_SAMPLE - 2] - 0.5 * sample[1]
+    # Without abs, zeros of both signs could give a width of -0.0, whose bits are negative.
+    return sample[_SAMPLE // 2], abs(0.5 * sample[_SAMPLE - 2] - 0.5 * sample[1])
 
 
 @subroutine
