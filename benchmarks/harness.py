@@ -21,7 +21,7 @@ class Figure:
     detail: str = ""
 
     def row(self):
-        aim = ""
+        aim, self.value = "", float(self.value)
         if self.at_least is not None:
             aim = f"at least {self.at_least:g}" + " (**missed**)" * (self.value < self.at_least)
         if self.at_most is not None:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from covaria.basics import InputError
 from covaria.data import columns
 from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source, WithCategories
+from covaria.data.sparse import SparseSource
 from covaria.data.variables import MAX_ROWS, Variables
 
 
@@ -74,6 +75,9 @@ def _open(table: Any, label: str) -> Source:
         return table
     if isinstance(table, Mapping):
         return _open_mapping(table, label)
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(table):
+        _refuse_complex(table, label)
+        return SparseSource(table.reshape(-1, 1) if table.ndim == 1 else table)
     if not isinstance(table, np.ndarray | list | tuple | range):
         source = _open_frame(table)
         if source is not None:
@@ -81,11 +85,15 @@ def _open(table: Any, label: str) -> Source:
     array = _as_array(table, label)
     if array.dtype.names:
         return _open_mapping({name: array[name] for name in array.dtype.names}, label)
+    _refuse_complex(array, label)
+    return ArraySource(array[:, None] if array.ndim == 1 else array)
+
+
+def _refuse_complex(array: Any, label: str) -> None:
     if array.dtype.kind == "c":
         raise InputError(
             f"{label} holds complex numbers; pass their real and imaginary parts as two columns"
         )
-    return ArraySource(array[:, None] if array.ndim == 1 else array)
 
 
 def _as_array(table: Any, label: str) -> NDArray[Any]:

@@ -25,6 +25,17 @@ class Source(ABC):
     def read(self, positions: IntArray) -> Block:
         """The columns at these positions, in this order."""
 
+    def read_compact(self, positions: IntArray) -> Block:
+        """`read`, for a measure that also takes `SparseVariables`."""
+        return self.read(positions)
+
+    def compact_cells(self, positions: IntArray) -> IntArray:
+        """How many cells `read_compact` returns for each of these columns."""
+        return np.full(len(positions), self.n_rows)
+
+    def on_rows(self, rows: IntArray) -> "Source":
+        return OnRows(self, rows)
+
     def variable(self, positions: IntArray) -> Variables:
         """One column as a variable, or several as the coordinates of a vector."""
         block = self.read(positions)

@@ -63,6 +63,9 @@ class Variables:
         missing: Any = np.isnan(self.values)
         return ~(missing.any(axis=2) if missing.ndim == 3 else missing)
 
+    def usable_rows(self) -> IntArray:
+        return self.present().sum(axis=1)
+
     def flaws(self) -> IntArray:
         """For each variable, the flags of `kernels.cpu.cells` that apply to it."""
         if self.values.ndim == 2:

@@ -97,6 +97,10 @@ class Measure(ABC, Generic[Prepared]):
             return self.takes_categories
         return kind is Kind.NUMBER or self.takes_vectors
 
+    def takes_sparse(self, partner: Kind) -> bool:
+        """Whether x may be `SparseVariables`, when y is of this kind."""
+        return False
+
     def strength(self, scores: FloatArray) -> FloatArray:
         """What is ranked and tested: larger means more dependent."""
         return np.abs(scores) if self.signed else scores

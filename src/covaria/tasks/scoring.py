@@ -43,7 +43,7 @@ def reasons_to_skip(variables: Variables, flaws: IntArray, min_rows: int) -> dic
     """Why some of these variables are of no use to any task, by index."""
     reasons = {}
     suspects = np.arange(len(flaws)) if variables.kind is Kind.CATEGORY else np.flatnonzero(flaws)
-    usable_rows = variables.select(suspects).present().sum(axis=1)
+    usable_rows = variables.select(suspects).usable_rows()
     for index, usable in zip(suspects.tolist(), usable_rows.tolist(), strict=True):
         if flaws[index] & INFINITE:
             reasons[index] = "holds an infinity"

@@ -1,21 +1,23 @@
 """Rank every column of a table by its dependence on a target."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
-from covaria.data.sources import OneVariable, OnRows, Source
+from covaria.data.sources import OneVariable, Source
 from covaria.data.variables import Block, Kind, Variables
-from covaria.executors.threads import running, slices, stream
+from covaria.executors.threads import running, stream
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation
 from covaria.measures.distance.partial import conditioning
 from covaria.measures.protocol import Measure
+from covaria.tasks.iterative import iterate
 from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 from covaria.tasks.roles import Roles
@@ -43,6 +45,8 @@ class Screening(Result):
     qvalues: FloatArray | None
     ranking: IntArray
     """Positions in `names`, best first, without the skipped columns."""
+    residual_scores: FloatArray | None
+    """If iterative: the score of what was left of each column; NaN if nothing was."""
     skipped: dict[Hashable, str]
     measure: str
     estimator: str
@@ -62,12 +66,14 @@ class Screening(Result):
         return [self.names[position] for position in best.tolist()]
 
     def headline(self) -> str:
-        count = len(self.ranking)
-        return f"{count:,} column{'s' * (count != 1)} ranked by {self.estimator}"
+        count, how = len(self.ranking), "" if self.residual_scores is None else "iteratively "
+        return f"{count:,} column{'s' * (count != 1)} ranked {how}by {self.estimator}"
 
     def table(self) -> Table:
         best = self.ranking
         scores = {"column": name_column(self.names)[best], "score": self.scores[best]}
+        if self.residual_scores is not None:
+            scores["residual"] = self.residual_scores[best]
         return scores | pvalue_columns(self, best) | {"n": self.n[best]}
 
     def remarks(self) -> list[str]:
@@ -93,6 +99,7 @@ def screen(
     categorical: Iterable[Hashable] | None = None,
     groups: Mapping[Hashable, Any] | None = None,
     given: Any = None,
+    iterative: bool = False,
     fdr: Procedure = "bh",
     method: Method = "auto",
     n_resamples: int | None = None,
@@ -109,7 +116,7 @@ def screen(
 
     Parameters
     ----------
-    X : array or frame
+    X : array, frame or SciPy sparse matrix
         One row per sample. Text columns are categories.
     y : name, list of names, or data
         The target: a number, a category or a vector. Columns named here are not ranked.
@@ -126,6 +133,9 @@ def screen(
         A name for each list of columns that is to be ranked as one vector.
     given : name, list of names, or data, optional
         Rank by partial distance correlation, with these variables projected out.
+    iterative : bool
+        Rank each column by what the better ones leave of it, by least squares. That passes over
+        copies, and finds columns that matter only jointly. Scores and p-values stay marginal.
     fdr : {"bh", "by"}
         Benjamini-Hochberg, or Benjamini-Yekutieli, which holds under any dependence.
     n_resamples : int, optional
@@ -153,7 +163,7 @@ def screen(
     source, positions = roles.candidates(groups)
     rows = np.flatnonzero(target.present()[0])
     if len(rows) < target.n:
-        source, target = OnRows(source, rows), target.take_rows(rows)
+        source, target = source.on_rows(rows), target.take_rows(rows)
     codes = None if labels is None else stratum_codes(labels.take_rows(rows))
     scheme = Scheme(target.n, seed_of(rng), serial, codes)
     testing = Testing(given is None and pvalues, method, n_resamples, fdr, scheme)
@@ -162,15 +172,28 @@ def screen(
     with running(n_jobs, progress):
         pairs, reasons = score_columns(scorer, source, positions, target)
         significance = testing.run(pairs, len(positions) - len(reasons))
+        ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
+        ranking, residual_scores = ranking[: len(positions) - len(reasons)], None
+        if iterative:
+
+            def score(residuals: Source, at: IntArray) -> FloatArray:
+                return score_columns(replace(scorer, analytic=False), residuals, at, target)[
+                    0
+                ].scores
+
+            size = model_size(target.n)
+            ranking, residual_scores = iterate(
+                source, positions, pairs.scores, size, score, measure.strength
+            )
     if given is not None and pvalues:
         significance = Significance(notes=["Partial distance correlation has no p-values."])
     names = [source.names[position] for position in positions.tolist()]
-    ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
     return Screening(
         names=names,
         scores=pairs.scores,
         n=pairs.n,
-        ranking=ranking[: len(names) - len(reasons)],
+        ranking=ranking,
+        residual_scores=residual_scores,
         skipped={names[place]: reasons[place] for place in sorted(reasons)},
         measure=measure.name,
         estimator=measure.title,
@@ -196,9 +219,11 @@ def score_columns(
     measure, n = scorer.measure, source.n_rows
     right = check_target(target, measure, None)
     _ = right.batches[0].prepared  # once, here, and not by every worker
-    width = min(BATCH_CELLS / n, CALL_SECONDS / measure.seconds_per_pair(n, right.kinds))
-    pieces = slices(len(positions), int(width))
-    job = _ScreenBlock(scorer, source, right)
+    compact = measure.takes_sparse(target.kind)
+    cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
+    affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
+    pieces = _cut(cells, min(BATCH_CELLS, affordable))
+    job = _ScreenBlock(scorer, source, right, compact)
     blocks = list(stream(job, [positions[piece] for piece in pieces], "Screening"))
 
     def joined(name: str) -> Any:
@@ -225,6 +250,14 @@ def score_columns(
     return pairs, reasons
 
 
+def _cut(cells: IntArray, most: float) -> list[slice]:
+    """Runs of columns with about equally many cells, and at least one column, in each."""
+    ends = np.cumsum(cells)
+    count = int(min(len(cells), np.ceil(ends[-1] / most)))
+    stops = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), side="right")
+    return [slice(start, stop) for start, stop in pairwise(stops.tolist()) if start < stop]
+
+
 def _why_unscored(usable: int, n: int, min_rows: int) -> str:
     if usable < min_rows:
         return too_few_rows(usable, min_rows)
@@ -236,7 +269,9 @@ class _ScreenBlock:
     scorer: Scorer
     source: Source
     target: CheckedBlock
+    compact: bool
 
     def __call__(self, positions: IntArray) -> tuple[Scores, dict[int, str], frozenset[Kind]]:
-        block = self.scorer.check(self.source.read(positions))
+        read = self.source.read_compact if self.compact else self.source.read
+        block = self.scorer.check(read(positions))
         return self.scorer.score(block, self.target), block.skipped, block.kinds

@@ -14,7 +14,7 @@ from covaria.measures.distance.blas import blas_seconds, cross_by_blas, tree_sec
 from covaria.measures.distance.categories import Categories, cross_category
 from covaria.measures.distance.forms import Form, Summable
 from covaria.measures.distance.points import Points, as_points, cross_points
-from covaria.measures.distance.scalars import Scalars, cross_scalars
+from covaria.measures.distance.scalars import Scalars, cross_compact, cross_scalars
 from covaria.measures.protocol import Measure, Pairs
 
 
@@ -40,6 +40,8 @@ def _cross_sums(
         sums = cross_category(xs, ys, *pairs.indices())
     elif isinstance(ys, Categories):
         sums = cross_category(ys, xs, *pairs.indices()[::-1])
+    elif xs.is_compact:
+        sums = cross_compact(xs, ys, *pairs.indices())
     elif pairs.is_grid and blas_seconds(xs.n, *pairs.shape) < tree_seconds(xs.n):
         return cross_by_blas(xs, ys)
     else:
@@ -107,6 +109,9 @@ class DistanceCorrelation(Measure[Form]):
         norms = np.sqrt(xs.variance[pairs.left] * ys.variance[pairs.right])
         invariants = xs.invariants.at(pairs.left), ys.invariants.at(pairs.right)
         return quadratic_log_pvalues(scores * np.abs(scores) * norms, *invariants, xs.n)
+
+    def takes_sparse(self, partner: Kind) -> bool:
+        return self.exponent == 1 and partner is not Kind.VECTOR
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         if self.exponent != 1 or Kind.VECTOR in kinds:

@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, lazy
-from covaria.data.variables import Variables
+from covaria.data.sparse import SparseVariables
+from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import slices, spread
 from covaria.inference.moments import Invariants
 from covaria.kernels.cpu import distance as kernels
@@ -31,10 +32,17 @@ class Scalars(Summable):
     def __init__(self, variables: Variables, diagonal: float) -> None:
         self.n, self.diagonal = variables.n, diagonal
         self.values, self.order = sort_columns(variables.values)
+        if isinstance(variables, SparseVariables):
+            self.order = np.take_along_axis(variables.rows, self.order, axis=1)
         summary = np.empty((4, len(variables)))
         fold(self.values, diagonal, summary)
         self.power, self.total = summary[0], summary[1]
         self.variance = centred_variance(summary[2], summary[3], self.total, self.n, diagonal)
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether points at the median are left out. They add nothing to any sum over K."""
+        return self.values.shape[1] < self.n
 
     def moved(self, moves: IntArray) -> Self:
         copies = self._copies(len(moves), "values")
@@ -44,7 +52,7 @@ class Scalars(Summable):
     @lazy
     def invariants(self) -> Invariants:
         sums = np.empty((len(Invariants._fields), len(self.values)))
-        scalar_invariants(self.values, self.total, self.diagonal, sums)
+        scalar_invariants(self.values, self.n, self.total, self.diagonal, sums)
         return Invariants(*sums)
 
     @lazy
@@ -79,6 +87,19 @@ def cross_scalars(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
     sums = np.empty((2, len(left)))
     forest = kernels.plant(xs.n - xs.n // 2)
     kernels.cross_sums(xs.values, xs.order, ys.records, left, right, xs.diagonal, forest, sums)
+    return sums
+
+
+def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> FloatArray:
+    """`cross_scalars` in a time that follows x's own points: y is ranked anew on their rows."""
+    width, pairs = xs.values.shape[1], np.arange(len(left))
+    records = ys.records.reshape(-1, 3).take(right[:, None] * ys.n + xs.order[left], axis=0)
+    keys, by_key = sort_columns(Variables(Kind.NUMBER, records[..., KEY]).values)
+    records[pairs[:, None], by_key, KEY] = 2 * np.arange(width) + (keys.astype(np.int64) & 1)
+    in_place = np.tile(np.arange(width, dtype=np.uint32), (len(xs.values), 1))
+    sums = np.empty((2, len(left)))
+    forest = kernels.plant(width)
+    kernels.cross_sums(xs.values, in_place, records, left, pairs, xs.diagonal, forest, sums)
     return sums
 
 

@@ -1,0 +1,86 @@
+"""SciPy sparse matrices, of which only a block of columns is ever made dense."""
+
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
+from covaria.data.sources import Source, as_slice
+from covaria.data.variables import Block, Kind, Variables
+
+WIDEST = 1 << 16
+"""The most entries in the compact form of a column."""
+
+
+class SparseVariables(Variables):
+    """Complete numbers of which most are zero, in a compact form.
+
+    `values` holds each variable's other entries, at `rows`, and then enough zeros to make 0 the
+    median. It leaves the remaining zeros out.
+    """
+
+    __slots__ = ("length", "rows")
+
+    def __init__(self, values: FloatArray, rows: RowArray, length: int) -> None:
+        super().__init__(Kind.NUMBER, values)
+        self.rows, self.length = rows, length
+
+    @property
+    def n(self) -> int:
+        return self.length
+
+    def select(self, which: Any) -> "SparseVariables":
+        return SparseVariables(self.values[which], self.rows[which], self.length)
+
+    def usable_rows(self) -> IntArray:
+        return np.full(len(self), self.length)
+
+
+class SparseSource(Source):
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix.tocsc()
+        if not self.matrix.has_canonical_format:  # repeated entries add up, but not in the input
+            self.matrix = self.matrix.copy() if self.matrix is matrix else self.matrix
+            self.matrix.sum_duplicates()
+        self.n_rows, self.names = matrix.shape[0], range(matrix.shape[1])
+
+    def read(self, positions: IntArray) -> Block:
+        return Block.of(Variables(Kind.NUMBER, self.matrix[:, as_slice(positions)].T.toarray()))
+
+    def on_rows(self, rows: IntArray) -> Source:
+        return SparseSource(self.matrix[rows])
+
+    def compact_cells(self, positions: IntArray) -> IntArray:
+        starts, stops = self.matrix.indptr[positions], self.matrix.indptr[positions + 1]
+        # Widths rise by steps, so that a block falls into few batches with little padding.
+        least = 2 * (stops - starts).astype(np.int64) + 4
+        step = 1 << np.maximum(np.frexp(least)[1] - 3, 3)
+        widths = -(-least // step) * step
+        return np.where(
+            (widths <= min(self.n_rows // 2, WIDEST)) & ~self._gappy(starts, stops),
+            widths,
+            self.n_rows,
+        )
+
+    def _gappy(self, starts: IntArray, stops: IntArray) -> BoolArray:
+        first = starts.min()
+        gaps = first + np.flatnonzero(np.isnan(self.matrix.data[first : stops.max()]))
+        return np.searchsorted(gaps, stops) > np.searchsorted(gaps, starts)
+
+    def read_compact(self, positions: IntArray) -> Block:
+        widths, parts = self.compact_cells(positions), []
+        for width in np.unique(widths).tolist():
+            places = np.flatnonzero(widths == width)
+            if width == self.n_rows:
+                parts.append((places, self.read(positions[places]).parts[0][1]))
+                continue
+            starts = self.matrix.indptr[positions[places]]
+            stops = self.matrix.indptr[positions[places] + 1]
+            entries = starts[:, None] + np.arange(width // 2)
+            stored = entries < stops[:, None]
+            entries = entries[stored]
+            values, rows = np.zeros((len(places), width)), np.zeros((len(places), width), np.uint32)
+            values[:, : width // 2][stored] = self.matrix.data[entries]
+            rows[:, : width // 2][stored] = self.matrix.indices[entries]
+            parts.append((places, SparseVariables(values, rows, self.n_rows)))
+        return Block(len(positions), parts, {})
