@@ -78,6 +78,8 @@ class Estimator:
             raise InputError(
                 f'"{name}" needs at least {needed} rows, not {design.n}; "delta" needs only 2'
             )
+        if name in ("tong_wang", "gamma") and span == 1:
+            raise InputError(f'"{name}" fits a line, so needs at least 2 points; use "delta"')
         if name == "spline" and len(design.sites) < 3:
             raise InputError('"spline" needs at least 3 different values of x; use "delta"')
         if name in ("optimal", "polynomial") and (span or 0) > differences.MAX_ORDER:
@@ -104,7 +106,10 @@ def _check_option(name: str, value: Any) -> None:
     if name == "debias":
         valid, wanted = isinstance(value, bool | np.bool_), "True or False"
     elif name in ("order", "neighbours"):
-        valid, wanted = number and isinstance(value, Integral) and int(value) > 0, "1 or more"
+        valid, wanted = (
+            number and isinstance(value, Integral) and int(value) > 0,
+            "a positive whole number",
+        )
     else:
         valid, wanted = number and 0 < float(value) < np.inf, "a positive number"
     if not valid:

@@ -16,8 +16,11 @@ MOST_EXHAUSTIVE = 16
 
 NOISE_FLOOR = 1e-3
 """Added to the share of noise, so that a fit that is all but exact draws in no more inputs."""
-CHANCE_GAIN = 2.0
-"""A useless input lowers the log of the noise by about this, over the root of rows x neighbours."""
+PRICE, NOISY_PRICE = 2.5, 4.0
+"""Of an input, in the log of the noise, over the root of rows x neighbours: the scale of chance.
+
+A useless input also blurs f, which counts against it, but hardly so under much noise.
+"""
 
 # Work is counted in rows fitted, so that no choice depends on the machine.
 _EXHAUSTIVE_WORK = 300_000
@@ -25,6 +28,7 @@ _PAIRS_WORK = 4_000_000
 _LOOK_AHEAD_WORK = 500_000
 _LEAST_SAMPLE = 250
 _FINALISTS = 20
+_RUNNERS_UP = 4
 _SUBSETS_PER_CALL = 8
 
 
@@ -39,8 +43,11 @@ class Step:
 class Search:
     """Minimises the log of the noise plus a price for each input, which chance seldom pays."""
 
-    def __init__(self, candidates: Candidates, strategy: str, max_inputs: int | None) -> None:
-        self.candidates, self.width = candidates, len(candidates.inputs)
+    def __init__(
+        self, candidates: Candidates, strategy: str, max_inputs: int | None, pool: Subset = ()
+    ) -> None:
+        self.candidates, self.pool = candidates, pool or tuple(range(len(candidates.inputs)))
+        self.width = len(self.pool)
         self.n = len(candidates.training)
         self.most = min(self.width, max_inputs or self.width)
         subsets = sum(comb(self.width, size) for size in range(1, self.most + 1))
@@ -55,14 +62,30 @@ class Search:
         self.strategy = strategy if strategy != "auto" else "exhaustive" if cheap else "stepwise"
         self.seen: dict[Subset, Step] = {(): Step((), log(1 + NOISE_FLOOR), 0.0)}
         self.tried = 0
+        self.price = PRICE if candidates.smoothing == 1 else NOISY_PRICE
 
     def run(self) -> list[Step]:
         """The steps taken from the empty subset; if exhaustive, the best subset of each size."""
         return self._exhaustive() if self.strategy == "exhaustive" else self._stepwise()
 
+    def smoother(self, best: Subset) -> "Search | None":
+        """A second search among the best inputs and their runners-up, if y is noisy enough.
+
+        Few neighbours show fine structure. Under much noise, many tell weak inputs from luck.
+        """
+        candidates = self.candidates.smoothed_for(best) if best else self.candidates
+        if candidates.smoothing == self.candidates.smoothing:
+            return None
+        larger = {index: _with(best, [index]) for index in self.pool if index not in best}
+        self._best([best, *larger.values()])
+        runners_up = sorted(larger, key=lambda index: self.seen[larger[index]].cost)[:_RUNNERS_UP]
+        second = Search(candidates, self.strategy, self.most, _with(best, runners_up))
+        second.tried = self.tried
+        return second
+
     def _exhaustive(self) -> list[Step]:
         sizes = range(self.most + 1)
-        by_size = [list(combinations(range(self.width), size)) for size in sizes]
+        by_size = [list(combinations(self.pool, size)) for size in sizes]
         self._best((subset for subsets in by_size for subset in subsets), "Trying every subset")
         return [step for step in map(self._best, by_size) if step.cost < inf]
 
@@ -82,7 +105,7 @@ class Search:
 
     def _one_move_away(self, subset: Subset) -> list[Subset]:
         """The subset itself, and those that drop, add or swap one input."""
-        others = [index for index in range(self.width) if index not in subset]
+        others = [index for index in self.pool if index not in subset]
         smaller = [tuple(kept for kept in subset if kept != gone) for gone in subset]
         bases = [subset, *smaller] if len(subset) < self.most else smaller
         return [subset, *smaller, *(_with(base, [new]) for base in bases for new in others)]
@@ -92,7 +115,7 @@ class Search:
 
         Where there are many, a sample of the rows picks the finalists.
         """
-        others = [index for index in range(self.width) if index not in subset]
+        others = [index for index in self.pool if index not in subset]
         count, first_pairs = comb(len(others), size), not subset and size == 2
         rows = (_PAIRS_WORK if first_pairs else _LOOK_AHEAD_WORK) // max(count, 1)
         if len(subset) + size > self.most or (
@@ -125,7 +148,7 @@ class Search:
             if fit is None:
                 return Step(subset, inf, np.nan)
             share, n = fit.noise_share(), len(fit.y)
-            price = CHANCE_GAIN / sqrt(n * self.candidates.neighbours(n))
+            price = self.price / sqrt(n * self.candidates.neighbours(n))
             # Missing cells leave a sample of the rows, which may be an easy one by luck.
             luck = 2 * sqrt(2 * (1 / n - 1 / len(rows)))
             cost = log(share + NOISE_FLOOR) + price * len(subset) + luck

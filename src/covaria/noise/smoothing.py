@@ -25,6 +25,8 @@ ISOLATED = 9.0
 MOST_LEVERAGE = 8.0
 _BOX_SITES = 64
 _BOXES_PER_CALL = 8
+_SCANNED_SITES, _SMALL_BALL = 4096, 1.5
+"""A tree beats a scan of more sites than this, if the ball holds few of them."""
 _NEGLIGIBLE = 28.0
 """A weight below exp(-28) of a row's largest one is left out."""
 
@@ -120,20 +122,17 @@ class MullerWeights:
 
     def _tile(self, sites: IntArray) -> Tile:
         design, nearest = self.design, self.nearest[sites, None]
-        widest = self.bandwidth * self.widths
+        widest = _in_range(self.bandwidth * self.widths)
         reach = np.hypot(nearest.max(), sqrt(2 * _NEGLIGIBLE) * widest)
         partners, squares, selves = _within_reach(design, sites, reach)
         weights = np.empty((self.widths, *squares.shape))
-        if widest > 1e-150:
-            # Measuring from the nearest row changes no ratio, and saves isolated rows from 0 / 0.
-            squares[selves] = np.inf
-            floor = np.where(nearest > 0, squares.min(axis=1, keepdims=True), 0.0)
-            squares[selves] = 0.0
-            _gaussian(squares - floor, widest, weights[-1])
-            if self.widths == 2:
-                np.square(np.square(weights[1], out=weights[0]), out=weights[0])
-        else:
-            weights[:] = squares <= (nearest * (1 + TIE) + design.slack) ** 2
+        # Measuring from the nearest row changes no ratio, and saves isolated rows from 0 / 0.
+        # A kernel so narrow that it would see rounding measures from the end of the tie instead.
+        tied = (nearest * (1 + TIE) + design.slack) ** 2
+        floor = np.where(tied - nearest**2 > 1e-4 * widest**2, tied, nearest**2)
+        _gaussian(np.subtract(squares, floor, out=weights[-1]), widest, weights[-1])
+        if self.widths == 2:
+            np.square(np.square(weights[1], out=weights[0]), out=weights[0])
         weights[:, *selves] = 0.0
         counts = design.counts[sites]
         if len(design.sites) < design.n:
@@ -159,7 +158,7 @@ def muller(
 
 def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None) -> FloatArray:
     """|y - Wy|^2 / tr (I - W)'(I - W), for the Nadaraya-Watson smoother W."""
-    width = max(2 * automatic_bandwidth(design) if bandwidth is None else bandwidth, 1e-150)
+    width = _in_range(2 * automatic_bandwidth(design) if bandwidth is None else bandwidth)
 
     def add_up(sites: IntArray) -> FloatArray:
         partners, squares, selves = _within_reach(design, sites, sqrt(4 * _NEGLIGIBLE) * width)
@@ -185,9 +184,14 @@ def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None
     return (sums[:-1] + design.pure_error(outputs)) / sums[-1]
 
 
+def _in_range(width: float) -> float:
+    """As good as any narrower or wider one, and safe to square."""
+    return min(max(width, 1e-150), 1e150)
+
+
 def _gaussian(squares: FloatArray, width: float, out: FloatArray) -> FloatArray:
     # The limit keeps even a fourth power clear of subnormal numbers, which are slow.
-    variance = 2 * min(width, 1e150) ** 2
+    variance = 2 * width**2
     np.clip(squares, 0.0, 150 * variance, out=out)
     out *= -1 / variance
     return np.exp(out, out=out)
@@ -215,14 +219,14 @@ def _within_reach(
 
     points = design.sites[sites]
     low, high = points.min(axis=0), points.max(axis=0)
-    reach = min(reach, 1e150) * (1 + 2 * TIE) + design.slack
+    reach = reach * (1 + 2 * TIE) + design.slack
     # Sites are sorted by their first coordinate, so those near enough in it form a slab.
     first = design.sites[:, 0]
     start, stop = first.searchsorted(low[0] - reach), first.searchsorted(high[0] + reach, "right")
     partners = np.arange(start, stop)
     if design.dimension > 1:
         radius = reach + np.linalg.norm(high - low) * (0.5 + TIE)
-        if stop - start > 4096 and radius < 1.5:
+        if stop - start > _SCANNED_SITES and radius < _SMALL_BALL:
             found = design.tree.query_ball_point((low + high) / 2, radius)
             partners = np.sort(np.array(found, np.int64))
         others = design.sites.take(partners, axis=0)

@@ -4,7 +4,7 @@ The noise estimate is the error of a fit to each row's neighbours, over 1 + the 
 weights. With one neighbour that is the Delta test; more neighbours cut its variance and its bias.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -15,6 +15,7 @@ from covaria.noise.neighbours import local_fit
 
 Subset = tuple[int, ...]
 
+SMOOTHINGS = (1, 2, 4, 8)
 NEEDED_T = 2.0
 """Held-out predictions must correlate with y by this many standard errors."""
 
@@ -47,9 +48,18 @@ class Candidates:
     window: int = 0
     rows_per_sample: float = 1.0
     """How many rows of a series are worth one independent row."""
+    smoothing: int = 1
+    """A factor on the number of neighbours."""
 
     def neighbours(self, n: int) -> int:
-        return max(2, min(round(sqrt(n) / 2), 16))
+        return max(2, min(round(sqrt(n) / 2), 16)) * self.smoothing
+
+    def smoothed_for(self, subset: Subset) -> "Candidates":
+        """With the smoothing that predicts best from this subset: more, the noisier y is."""
+        options = [replace(self, smoothing=factor) for factor in SMOOTHINGS]
+        fits = [option.fit(subset, self.training, self.training) for option in options]
+        errors = [np.square(fit.y - fit.predictions).mean() if fit else np.inf for fit in fits]
+        return options[int(np.argmin(errors))]
 
     def fit(self, subset: Subset, known: IntArray, asked: IntArray) -> Fit | None:
         """Predict the `asked` rows from the `known` ones; None if too few of them are complete."""

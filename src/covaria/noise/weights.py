@@ -10,7 +10,7 @@ from covaria.executors.threads import slices, spread, tracked
 from covaria.noise.search import NOISE_FLOOR
 from covaria.noise.subsets import Candidates, Subset
 
-PRICE = 2.0
+PRICE = 3.5
 """Of a unit of weight, in the log of the noise, over the root of the number of rows."""
 _TILE_CELLS = 1 << 16
 _MOST_ITERATIONS = 60

@@ -124,6 +124,8 @@ def run_search(
         check_count("max_inputs", max_inputs)
     search = Search(candidates, strategy, max_inputs)
     path = search.run()
+    if smoother := search.smoother(min(path, key=lambda step: step.cost).subset):
+        search, candidates, path = smoother, smoother.candidates, smoother.run()
     best_step = int(np.argmin([step.cost for step in path]))
     best = path[best_step]
     held_out = [candidates.validate(step.subset) for step in path]

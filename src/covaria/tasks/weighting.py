@@ -109,6 +109,7 @@ def weight_inputs(
         heavy = tuple(np.flatnonzero(path[-1] >= threshold).tolist())
         weighted = [one * weight for one, weight in zip(candidates.inputs, path[-1], strict=True)]
         candidates = replace(candidates, inputs=weighted)
+        candidates = candidates.smoothed_for(heavy) if heavy else candidates
         score, confirmed = candidates.validate(heavy)
         fit = candidates.fit(heavy, candidates.training, candidates.training) if heavy else None
     path_weights = np.zeros((len(path), len(table.names)))
