@@ -198,10 +198,11 @@ def plain_numbers(tile: NDArray[Any]) -> FloatArray | None:
         return numbers if numbers is None else np.where(np.ma.getmaskarray(tile).T, np.nan, numbers)
     if kind in "iu" and not columns.fits_floats(tile):
         return None
-    if abs(tile.strides[0]) <= abs(tile.strides[1]) or tile.shape[1] == 1:
-        return np.require(tile.T, np.float64, ["C", "A"])
-    in_place = tile.dtype == np.float64 and tile.flags.aligned and min(tile.strides) == 8
-    return transpose(tile if in_place else np.array(tile, np.float64, order="C"))
+    if abs(tile.strides[0]) > abs(tile.strides[1]) and tile.shape[1] > 1:
+        if tile.dtype == np.float64 and tile.flags.aligned and min(tile.strides) == 8:
+            return transpose(tile)
+        tile = np.ascontiguousarray(tile)  # visit each far-flung row once, not once per column
+    return np.require(tile.T, np.float64, ["C", "A"])
 
 
 def read_singly(places: Iterable[int], convert: Callable[[int], columns.Column]) -> Block:

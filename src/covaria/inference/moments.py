@@ -31,6 +31,26 @@ class Invariants(NamedTuple):
     triangles: FloatArray
     """trace A^3"""
 
+    @classmethod
+    def of_blocks(
+        cls,
+        own: list[FloatArray],
+        variance: FloatArray,
+        cubes: FloatArray,
+        weighted: FloatArray,
+        form: FloatArray,
+        triangles: FloatArray,
+        diagonal: float,
+    ) -> "Invariants":
+        """From sums that count the diagonal of A, whose first three powers sum to `own`.
+
+        If `diagonal` is 0, it is taken out again. `variance` is already without it.
+        """
+        if diagonal:
+            return cls(own[0], own[1], own[2], variance, cubes, weighted, form, triangles)
+        zero, triangles = np.zeros_like(variance), triangles + 2 * own[2] - 3 * weighted
+        return cls(zero, zero, zero, variance, cubes - own[2], zero, zero, triangles)
+
     def at(self, index: Any) -> "Invariants":
         return Invariants(*(sums[index] for sums in self))
 
@@ -41,8 +61,8 @@ class Moments:
     deviation: FloatArray
     """Zero where every permutation gives the same T."""
     skewness: FloatArray
-    smooth_skewness: FloatArray
-    """The part of the skewness that remains as n grows: that of a sum of chi-squares."""
+    lumpy_skewness: FloatArray
+    """The part of the skewness that comes from a few large entries meeting."""
 
 
 def permutation_moments(a: Invariants, b: Invariants, n: float) -> Moments:
@@ -55,7 +75,11 @@ def permutation_moments(a: Invariants, b: Invariants, n: float) -> Moments:
     weighted = np.tensordot(_third_moment_table(n), a_third, 1)
     third = sum(left * right for left, right in zip(weighted, b_third, strict=True))
     smooth = 8 * a_third[-1] * b_third[-1] / (n * (n - 1) * (n - 2))
-    return Moments(a.trace * b.trace / (n - 1), deviation, third / cubed, smooth / cubed)
+    single_entries = a_third[0] * b_third[0] / n + 4 * a_third[1] * b_third[1] / (n * n)
+    # The smooth part is that of a sum of chi-squares. Not all of the rest is due to large entries:
+    # in a short sample some is due to n alone.
+    lumpy = np.minimum(third - smooth, 2 * np.abs(single_entries))
+    return Moments(a.trace * b.trace / (n - 1), deviation, third / cubed, lumpy / cubed)
 
 
 def _traceless(a: Invariants, n: float) -> tuple[FloatArray, FloatArray, FloatArray]:

@@ -3,7 +3,7 @@
 Two laws are fitted to the moments, and the larger p-value is taken: Pearson's type III, and one
 chi-square plus a normal, which follows the far tail of a weighted sum of chi-squares. Both are too
 light where a few rows dominate both variables, as with rare values or heavy tails. That shows as
-*lumpiness*, the share of the skewness that a sum of chi-squares would not have. In proportion to
+*lumpiness*, the share of the skewness that is due to a few large entries. In proportion to
 it, the far tail is stretched, and the p-value is kept above the chance of a mere coincidence.
 """
 
@@ -27,14 +27,14 @@ def quadratic_log_pvalues(
     moments = permutation_moments(a, b, n)
     varies = moments.deviation > 0
     z = (statistic - moments.mean) / np.where(varies, moments.deviation, np.inf)
-    return np.where(varies, log_tail(z, moments.skewness, moments.smooth_skewness), 0.0)
+    return np.where(varies, log_tail(z, moments.skewness, moments.lumpy_skewness), 0.0)
 
 
-def log_tail(z: FloatArray, skewness: FloatArray, smooth_skewness: FloatArray) -> FloatArray:
+def log_tail(z: FloatArray, skewness: FloatArray, lumpy_skewness: FloatArray) -> FloatArray:
     """The log of the chance that a standardised T reaches z."""
     skewness = np.maximum(skewness, _LEAST_SKEWNESS)
     log_p = np.maximum(_pearson_iii(z, skewness), _chi_square_plus_normal(z, skewness))
-    lumpiness = np.clip(1 - smooth_skewness / skewness, 0.0, 1.0)
+    lumpiness = np.clip(lumpy_skewness / skewness, 0.0, 1.0)
     # Bernstein's form for the square of a skewed variable, in terms of the normal deviate.
     excess = np.maximum(np.sqrt(-2 * np.minimum(log_p, 0.0)) - _STRETCH_FROM, 0.0)
     log_p /= 1 + _STRETCH * np.sqrt(lumpiness) * np.minimum(skewness, 1.0) * excess

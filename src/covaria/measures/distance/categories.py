@@ -78,14 +78,11 @@ class Categories(Summable):
         g0, g1, g2 = (moment(m * (m * w) ** power, v, u) for power in range(3))
         triangles = np.trace(g0 @ g0 @ g0 + 3 * (g0 @ g1 + g2), axis1=1, axis2=2)
         triangles += total(m * m * w**3)
-        weighted, own_cubes = total(own * row_squares), total(own**3)
-        if self.diagonal:
-            form = (moment(m * own, u) * moment(m * own, v)).sum(axis=1) + total(m * own**2 * w)
-            diagonal_sums = total(own), total(own**2), own_cubes
-            return Invariants(*diagonal_sums, self.variance, cubes, weighted, form, triangles)
-        zero = np.zeros(len(m))
-        triangles += 2 * own_cubes - 3 * weighted
-        return Invariants(zero, zero, zero, self.variance, cubes - own_cubes, zero, zero, triangles)
+        form = (moment(m * own, u) * moment(m * own, v)).sum(axis=1) + total(m * own**2 * w)
+        powers, weighted = [total(own**power) for power in (1, 2, 3)], total(own * row_squares)
+        return Invariants.of_blocks(
+            powers, self.variance, cubes, weighted, form, triangles, self.diagonal
+        )
 
 
 def cross_category(

@@ -9,45 +9,18 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind, Variables
 from covaria.inference.tail import quadratic_log_pvalues
-from covaria.measures.centring import centred_product
-from covaria.measures.distance.blas import blas_seconds, cross_by_blas, tree_seconds
-from covaria.measures.distance.categories import Categories, cross_category
+from covaria.measures.distance.blas import blas_seconds, tree_seconds
+from covaria.measures.distance.categories import Categories
 from covaria.measures.distance.forms import Form, Summable
-from covaria.measures.distance.points import Points, as_points, cross_points
-from covaria.measures.distance.scalars import Scalars, cross_compact, cross_scalars
+from covaria.measures.distance.points import Points
+from covaria.measures.distance.routes import centred_products
+from covaria.measures.distance.scalars import Scalars
+from covaria.measures.distance.steps import Steps
 from covaria.measures.protocol import Measure, Pairs
 
 
 def signed_root(squares: FloatArray) -> FloatArray:
     return np.copysign(np.sqrt(np.abs(squares)), squares)
-
-
-def centred_products(xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
-    """For each pair of centred matrices, sum AB and sum AA times sum BB, by the cheapest route."""
-    if not (isinstance(xs, Scalars | Categories) and isinstance(ys, Scalars | Categories)):
-        xy, xx, yy = cross_points(as_points(xs), as_points(ys), *pairs.indices())
-        return xy.reshape(pairs.shape), (xx * yy).reshape(pairs.shape)
-    products, row_products = _cross_sums(xs, ys, pairs)
-    totals = xs.total[pairs.left] * ys.total[pairs.right]
-    product = centred_product(products, row_products, totals, xs.n, xs.diagonal)
-    return product, xs.variance[pairs.left] * ys.variance[pairs.right]
-
-
-def _cross_sums(
-    xs: Scalars | Categories, ys: Scalars | Categories, pairs: Pairs
-) -> tuple[FloatArray, FloatArray]:
-    if isinstance(xs, Categories):
-        sums = cross_category(xs, ys, *pairs.indices())
-    elif isinstance(ys, Categories):
-        sums = cross_category(ys, xs, *pairs.indices()[::-1])
-    elif xs.is_compact:
-        sums = cross_compact(xs, ys, *pairs.indices())
-    elif pairs.is_grid and blas_seconds(xs.n, *pairs.shape) < tree_seconds(xs.n):
-        return cross_by_blas(xs, ys)
-    else:
-        sums = cross_scalars(xs, ys, *pairs.indices())
-    sums = sums.reshape(2, *pairs.shape)
-    return sums[0], sums[1]
 
 
 @dataclass(frozen=True)
@@ -75,7 +48,7 @@ class DistanceCorrelation(Measure[Form]):
         if variables.kind is Kind.CATEGORY:
             return Categories(variables, self.diagonal)
         if variables.kind is Kind.NUMBER and self.exponent == 1:
-            return Scalars(variables, self.diagonal)
+            return Steps.find(variables, self.diagonal) or Scalars(variables, self.diagonal)
         return Points.of(variables.values, self.exponent, self.diagonal)
 
     def permute(self, variable: Variables, prepared: Form, moves: IntArray) -> Form:
