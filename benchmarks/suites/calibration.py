@@ -3,7 +3,7 @@
 kind: a million pairs (1,000 columns against 1,000), or 200,000 at n = 10, where p-values come from
 permutations. At 0.0001 a million pairs expect 100 false positives, so the Monte Carlo error is
 some 10%. The permutation test's power is that of the same statistic against its null quantile,
-from two million independent pairs."""
+from two million independent pairs with the same margins."""
 
 import numpy as np
 from scipy.signal import lfilter
@@ -50,19 +50,17 @@ def aligned(measure, x, y):
 
 
 def power(rng, name):
-    null = np.ravel(
-        [cv.matrix(*rng.normal(size=(2, 100, 500)), measure=name).values for _ in range(8)]
-    )
-    x, noise = rng.normal(size=(2, 10_000, 100))
     for shape, level, effect in [
         ("linear", 0.05, 0.21),
-        ("linear", 0.0001, 0.43),
-        ("quadratic", 0.05, 0.27),
-        ("quadratic", 0.0001, 0.62),
+        ("linear", 0.0001, 0.44),
+        ("quadratic", 0.05, 0.3),
+        ("quadratic", 0.0001, 0.85),
     ]:
-        scores, pvalues = aligned(
-            CATALOGUE[name], x, effect * (x if shape == "linear" else x * x) + noise
-        )
+        x, noise = rng.normal(size=(2, 10_000, 100))
+        y = effect * (x if shape == "linear" else x * x) + noise
+        scores, pvalues = aligned(CATALOGUE[name], x, y)
+        batches = zip(np.split(x, 50), np.split(np.roll(y, 200, axis=0), 50), strict=True)
+        null = np.ravel([cv.matrix(a.T, b.T, measure=name).values for a, b in batches])
         ours, best = (pvalues <= level).mean(), (scores >= np.quantile(null, 1 - level)).mean()
         yield Figure(
             f"power lost, {name}, {shape}, level {level:g}, n = 100",

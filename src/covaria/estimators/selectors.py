@@ -1,0 +1,200 @@
+"""Feature selectors for pipelines."""
+
+import warnings
+from abc import abstractmethod
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from covaria.basics import BoolArray, InputError
+from covaria.estimators.conventions import as_target, seed_from
+from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.tasks.candidates import LEAST_ROWS
+from covaria.tasks.screening import model_size, screen
+from covaria.tasks.selection import Selection, select_inputs
+
+
+class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Frames reach Covaria as they are, so that text and dates keep their meaning."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True)
+        else:
+            options = {
+                "accept_sparse": ["csc", "csr"],
+                "ensure_all_finite": False,
+                "ensure_min_samples": 2,
+            }
+            X = validate_data(self, X, **options)
+        self.support_ = self._select(X, y)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected features. A Polars frame with text in it stays a frame."""
+        if type(X).__module__.startswith("polars") and not all(t.is_numeric() for t in X.dtypes):
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return X[:, self.get_support(indices=True).tolist()]  # as an array it would be objects
+        return super().transform(X)
+
+    @abstractmethod
+    def _select(self, X: Any, y: Any) -> BoolArray: ...
+
+    def _get_support_mask(self) -> BoolArray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DependenceSelector(_Selector):
+    """Keep the features that depend most on the target, as `covaria.screen` ranks them.
+
+    Parameters
+    ----------
+    k : int or "all", optional
+        The most features to keep. The default is n / log n, or no limit if `fdr` is given.
+    fdr : float, optional
+        Keep only features whose Benjamini-Hochberg q-value is at most this.
+    target_type : {"auto", "classes", "numeric"}
+        "auto" takes text, and up to 20 often repeated whole numbers, for class labels.
+    measure, iterative, categorical, min_rows, n_jobs
+        As in `covaria.screen`. A feature that it skips is never kept.
+    random_state : int, RandomState or None
+        Seeds any permutations.
+
+    Attributes
+    ----------
+    scores_ : array
+        NaN for a skipped feature.
+    pvalues_, qvalues_ : array or None
+        None unless `fdr` is given.
+    result_ : Screening
+    """
+
+    def __init__(
+        self,
+        k: int | str | None = None,
+        *,
+        fdr: float | None = None,
+        measure: MeasureLike = "dcor_bc",
+        iterative: bool = False,
+        target_type: str = "auto",
+        categorical: Any = None,
+        min_rows: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.k = k
+        self.fdr = fdr
+        self.measure = measure
+        self.iterative = iterative
+        self.target_type = target_type
+        self.categorical = categorical
+        self.min_rows = min_rows
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _select(self, X: Any, y: Any) -> BoolArray:
+        if self.k not in (None, "all") and not (isinstance(self.k, Integral) and self.k >= 0):
+            raise InputError(f'k must be a number of features or "all", not {self.k!r}')
+        if self.fdr is not None and not (isinstance(self.fdr, Real) and 0 < self.fdr < 1):
+            raise InputError(f"fdr must be a rate between 0 and 1, not {self.fdr!r}")
+        measure = resolve(self.measure)
+        self.result_ = result = screen(
+            X,
+            as_target(y, self.target_type, measure.takes_categories),
+            measure=measure,
+            pvalues=self.fdr is not None,
+            iterative=self.iterative,
+            categorical=self.categorical,
+            min_rows=self.min_rows,
+            rng=seed_from(self.random_state),
+            n_jobs=self.n_jobs,
+            progress=False,
+        )
+        self.scores_, self.pvalues_, self.qvalues_ = result.scores, result.pvalues, result.qvalues
+        kept = result.ranking
+        if result.residual_scores is not None:
+            kept = kept[~np.isnan(result.residual_scores[kept])]
+        if self.fdr is not None and result.qvalues is not None:
+            kept = kept[result.qvalues[kept] <= self.fdr]
+        if isinstance(self.k, Integral):
+            kept = kept[: int(self.k)]
+        elif self.k is None and self.fdr is None:
+            kept = kept[: model_size(result.n_rows)]
+        return np.isin(np.arange(len(result.names)), kept)
+
+
+class InputSelector(_Selector):
+    """Keep the features that together predict the target best, as `covaria.select_inputs` finds.
+
+    It keeps none if none helps on held-out rows. Under 20 rows none can be held out, so it warns
+    and keeps all.
+
+    Parameters
+    ----------
+    search, max_inputs, categorical, min_rows, n_jobs
+        As in `covaria.select_inputs`.
+    target_type : {"auto", "classes", "numeric"}
+        As in `DependenceSelector`.
+    random_state : int, RandomState or None
+        Draws the held-out rows.
+
+    Attributes
+    ----------
+    result_ : Selection or None
+    """
+
+    result_: Selection | None
+
+    def __init__(
+        self,
+        max_inputs: int | None = None,
+        *,
+        search: str = "auto",
+        target_type: str = "auto",
+        categorical: Any = None,
+        min_rows: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_inputs = max_inputs
+        self.search = search
+        self.target_type = target_type
+        self.categorical = categorical
+        self.min_rows = min_rows
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _select(self, X: Any, y: Any) -> BoolArray:
+        if X.shape[0] < LEAST_ROWS:
+            message = f"keeping every feature: choosing among them needs {LEAST_ROWS} rows"
+            warnings.warn(message, UserWarning, stacklevel=3)
+            self.result_ = None
+            return np.ones(X.shape[1], np.bool_)
+        self.result_ = result = select_inputs(
+            X,
+            as_target(y, self.target_type, takes_categories=True),
+            search=self.search,
+            max_inputs=self.max_inputs,
+            categorical=self.categorical,
+            min_rows=self.min_rows,
+            rng=seed_from(self.random_state),
+            n_jobs=self.n_jobs,
+            progress=False,
+        )
+        selected = set(result.selected)
+        return np.array([name in selected for name in result.names])
