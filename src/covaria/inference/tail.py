@@ -1,10 +1,12 @@
 """The upper tail of T = sum A_ij B_ij under permutation, from its first three moments.
 
-Two laws are fitted to the moments, and the larger p-value is taken: Pearson's type III, and one
-chi-square plus a normal, which follows the far tail of a weighted sum of chi-squares. Both are too
-light where a few rows dominate both variables, as with rare values or heavy tails. That shows as
-*lumpiness*, the share of the skewness that is due to a few large entries. In proportion to
-it, the far tail is stretched, and the p-value is kept above the chance of a mere coincidence.
+Two laws are fitted to the moments: Pearson's type III, and one chi-square plus a normal, which has
+the heavier tail of a weighted sum of chi-squares. T tends to such a sum as n grows, but is bounded
+in a short sample, so the p-value moves from the first law to the second with n.
+
+Both are too light where a few rows dominate both variables, as with rare values or heavy tails.
+That shows as *lumpiness*, the share of the skewness that is due to a few large entries. In step
+with it, the far tail is stretched, and the p-value is kept above the chance of a mere coincidence.
 """
 
 import numpy as np
@@ -14,8 +16,8 @@ from covaria.inference.moments import LEAST_ROWS, Invariants, permutation_moment
 
 _CHI_SQUARE_SKEWNESS = 8**0.5
 _LEAST_SKEWNESS = 0.01
-_STRETCH, _STRETCH_FROM = 0.24, 3.2
-"""Set by simulation, on the null distributions of benchmarks/suites/calibration.py and others."""
+_SHORT, _ORDINARY_LUMPS, _STRETCH, _STRETCH_FROM = 30, 4, 0.27, 3.2
+"""Set by simulation at n = 30, 100 and 200. After a change, run the benchmark `calibration`."""
 
 
 def quadratic_log_pvalues(
@@ -27,17 +29,19 @@ def quadratic_log_pvalues(
     moments = permutation_moments(a, b, n)
     varies = moments.deviation > 0
     z = (statistic - moments.mean) / np.where(varies, moments.deviation, np.inf)
-    return np.where(varies, log_tail(z, moments.skewness, moments.lumpy_skewness), 0.0)
+    return np.where(varies, log_tail(z, moments.skewness, moments.lumpy_skewness, n), 0.0)
 
 
-def log_tail(z: FloatArray, skewness: FloatArray, lumpy_skewness: FloatArray) -> FloatArray:
+def log_tail(z: FloatArray, skewness: FloatArray, lumpy_skewness: FloatArray, n: int) -> FloatArray:
     """The log of the chance that a standardised T reaches z."""
     skewness = np.maximum(skewness, _LEAST_SKEWNESS)
-    log_p = np.maximum(_pearson_iii(z, skewness), _chi_square_plus_normal(z, skewness))
+    light, heavy = _pearson_iii(z, skewness), _chi_square_plus_normal(z, skewness)
+    log_p = light + max(0.0, 1 - _SHORT / n) * np.maximum(heavy - light, 0.0)
     lumpiness = np.clip(lumpy_skewness / skewness, 0.0, 1.0)
+    stretch = np.sqrt(np.maximum(lumpiness - _ORDINARY_LUMPS / n, 0.0)) * np.minimum(skewness, 1.0)
     # Bernstein's form for the square of a skewed variable, in terms of the normal deviate.
     excess = np.maximum(np.sqrt(-2 * np.minimum(log_p, 0.0)) - _STRETCH_FROM, 0.0)
-    log_p /= 1 + _STRETCH * np.sqrt(lumpiness) * np.minimum(skewness, 1.0) * excess
+    log_p /= 1 + _STRETCH * stretch * excess
     return np.maximum(log_p, _coincidences(z, skewness, lumpiness))
 
 
