@@ -1,0 +1,53 @@
+"""Compilation: once for any input, and with nowhere to keep the result."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+
+import covaria as cv
+
+
+def test_no_input_compiles_a_kernel_again():
+    rng = np.random.default_rng(0)
+    for n in (5, 40, 1500, 140_000):
+        base = rng.integers(0, 100, (n, 3))
+        for table in (base.astype("f4"), base.astype(float), np.asfortranarray(base), base % 3):
+            for writeable in (True, False):
+                table.setflags(write=writeable)
+                cv.dcor(table[:, 0], table[::-1, 1])
+                cv.screen(table, base[:, 0] + np.arange(n))
+    compiled = {
+        f"{name}.{function.__name__}": len(function.signatures)
+        for name, module in list(sys.modules.items())
+        if name.startswith("covaria.kernels.cpu")
+        for function in vars(module).values()
+        if isinstance(function, Dispatcher) and function.targetoptions.get("nogil")
+    }
+    assert sum(compiled.values()) > 5
+    assert [name for name, count in compiled.items() if count > 1] == []
+
+
+def test_with_no_writable_cache_on_a_plain_cpu_and_with_bounds_checked():
+    """Numba finds a folder writable by making a temporary file there, which root always can."""
+    program = """
+import tempfile
+def refuse(*arguments, **options):
+    raise PermissionError
+tempfile.TemporaryFile = refuse
+
+import numpy as np, covaria as cv
+from covaria.kernels.cpu.folding import fold
+assert fold.stats.cache_path is None
+for n in (2, 33, 1500, 140_001):
+    x = np.sin(np.arange(n) ** 2.0)
+    print(cv.dcor(x, np.abs(x)), cv.dcor(x > 0.5, x))
+"""
+    options = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"}
+    options["PYTHONPATH"] = os.pathsep.join(sys.path)
+    printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | options)
+    samples = [np.sin(np.arange(n) ** 2.0) for n in (2, 33, 1500, 140_001)]
+    expected = [value for x in samples for value in (cv.dcor(x, np.abs(x)), cv.dcor(x > 0.5, x))]
+    np.testing.assert_allclose(np.array(printed.split(), float), expected, rtol=1e-12)
