@@ -164,6 +164,15 @@ def test_heavy_tailed_inputs_do_not_inflate_the_bias_removal(method):
         assert found == pytest.approx(noise.var(), rel=0.05)
 
 
+@pytest.mark.parametrize("method", ["auto", "spline", "muller", "gasser"])
+@pytest.mark.parametrize("outlier", [-1e9, -9999, 9999, 1e9])
+def test_one_wild_input(method, outlier):
+    rng = np.random.default_rng(0)
+    x, noise = np.r_[rng.uniform(size=1999), outlier], rng.normal(0, 0.3, 2000)
+    found = residual_variance(x, np.sin(9 * x) + noise, method=method)
+    assert found == pytest.approx(noise.var(), rel=0.06)
+
+
 @pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_order_units_and_offsets_do_not_matter(method):
     one_input = method == "auto" or METHODS[method].one_input

@@ -160,7 +160,7 @@ class Predictability(_Predictability):
         return Estimator(self.method, bandwidth=self.bandwidth, debias=self.debias)
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
-        return 1e-5 + n * (1e-7 + 1e-10 * n * (Kind.VECTOR in kinds))
+        return 2e-5 + 1.5e-8 * n ** (4 / 3) + 1e-10 * n * n * (Kind.VECTOR in kinds)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,7 +196,7 @@ class KernelPredictability(_Predictability):
         return np.array(spread(lambda y: _near(weights, y.outputs()) / y.dissimilarity, ys))
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
-        return 2e-5 + n * (1e-6 + 3e-9 * n * (Kind.VECTOR in kinds))
+        return 3e-5 + 1e-7 * n ** (4 / 3) + 5e-9 * n * n * (Kind.VECTOR in kinds)
 
 
 def _level_weights(x: Roles) -> MullerWeights:

@@ -12,7 +12,8 @@ from covaria.basics import FloatArray, InputError
 from covaria.noise import differences, neighbours, smoothing, spline
 from covaria.noise.design import Design
 
-SPLINE_ROWS = range(10, 2_001)
+FEWEST_ROWS = 10
+"""Below this there is too little to choose a penalty or to extrapolate from."""
 MULLER_ROWS = 20_000
 """Beyond three dimensions Muller's statistic takes quadratic time, which is long from here on."""
 
@@ -94,10 +95,11 @@ class Estimator:
 
 
 def automatic(design: Design) -> str:
-    if design.dimension == 1 and design.n in SPLINE_ROWS and len(design.sites) >= 3:
-        return "spline"
-    if design.n < SPLINE_ROWS.start:
+    """The most accurate method in the benchmark `residual_accuracy`, where time allows."""
+    if design.n < FEWEST_ROWS:
         return "delta"
+    if design.dimension == 1 and len(design.sites) >= 3:
+        return "spline"
     return "gamma" if design.dimension > 3 and design.n > MULLER_ROWS else "muller"
 
 

@@ -13,9 +13,9 @@ from covaria.noise.subsets import Candidates, Subset
 
 SEARCHES = ("auto", "exhaustive", "stepwise")
 MOST_EXHAUSTIVE = 16
+MOST_CANDIDATES = 500
+"""A stepwise search starts from all their pairs."""
 
-NOISE_FLOOR = 1e-3
-"""Added to the share of noise, so that a fit that is all but exact draws in no more inputs."""
 PRICE, NOISY_PRICE = 2.5, 4.0
 """Of an input, in the log of the noise, over the root of rows x neighbours: the scale of chance.
 
@@ -60,7 +60,7 @@ class Search:
             )
         cheap = subsets * max(self.n, 140) <= _EXHAUSTIVE_WORK
         self.strategy = strategy if strategy != "auto" else "exhaustive" if cheap else "stepwise"
-        self.seen: dict[Subset, Step] = {(): Step((), log(1 + NOISE_FLOOR), 0.0)}
+        self.seen: dict[Subset, Step] = {(): Step((), log(1 + candidates.floor), 0.0)}
         self.tried = 0
         self.price = PRICE if candidates.smoothing == 1 else NOISY_PRICE
 
@@ -151,7 +151,7 @@ class Search:
             price = self.price / sqrt(n * self.candidates.neighbours(n))
             # Missing cells leave a sample of the rows, which may be an easy one by luck.
             luck = 2 * sqrt(2 * (1 / n - 1 / len(rows)))
-            cost = log(share + NOISE_FLOOR) + price * len(subset) + luck
+            cost = log(share + self.candidates.floor) + price * len(subset) + luck
             # Copies of a column must tie exactly, whatever their units.
             return Step(subset, round(cost, 10), 1 - share)
 

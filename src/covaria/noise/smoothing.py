@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray, lazy
+from covaria.basics import FloatArray, InputError, IntArray
 from covaria.executors.threads import slices, spread
 from covaria.kernels.cpu.neighbours import TIE
 from covaria.noise.design import Design, Outputs
@@ -31,18 +31,26 @@ _NEGLIGIBLE = 28.0
 """A weight below exp(-28) of a row's largest one is left out."""
 
 
-def automatic_bandwidth(design: Design) -> float:
-    """The median distance to the k-th neighbour, k = n^(1/3), over twice the dimension's root."""
+def survey(design: Design, bandwidth: float | None = None) -> tuple[FloatArray, float]:
+    """The distance from each site's rows to the nearest other row, and the bandwidth.
+
+    The automatic one is the median distance to neighbour n^(1/3), over twice the dimension's root.
+    """
     rank = min(ceil(np.cbrt(design.n) - 1e-9), MOST_NEIGHBOURS, design.n - 1)
-    length = min(rank + 1, len(design.sites))
+    ranks = [1, rank if bandwidth is None else 1]
+    length = min(ranks[1] + 1, len(design.sites))
 
-    def reach(piece: slice) -> FloatArray:
+    def measure(piece: slice) -> FloatArray:
         distances, sites = design.tree.query(design.sites[piece], range(1, length + 1))
-        beyond = design.counts[sites].cumsum(axis=1) > rank
-        return distances[np.arange(len(distances)), beyond.argmax(axis=1)]
+        if len(design.sites) == design.n:
+            return distances[:, ranks]
+        passed = design.counts[sites].cumsum(axis=1)[..., None] > ranks
+        return np.take_along_axis(distances, passed.argmax(axis=1), axis=1)
 
-    reaches = np.concatenate(spread(reach, query_pieces(design), "Choosing a bandwidth"))
-    return float(np.median(reaches[design.site_of_place])) / (2 * sqrt(design.dimension))
+    nearest, reach = np.vstack(spread(measure, query_pieces(design), "Finding neighbours")).T
+    if bandwidth is None:
+        bandwidth = float(np.median(reach[design.site_of_place])) / (2 * sqrt(design.dimension))
+    return nearest, bandwidth
 
 
 @dataclass(frozen=True)
@@ -64,26 +72,18 @@ class MullerWeights:
 
     U = (1 / n) sum_ij w_ij (y_i - y_j)^2 / 2.
 
-    Tiles are kept between uses if they hold at most `kept_cells` weights in all.
+    From the second use on, tiles are kept if they hold at most `kept_cells` weights in all.
     """
 
     def __init__(
         self, design: Design, bandwidth: float | None, debias: bool, kept_cells: int = 0
     ) -> None:
         self.design, self.kept_cells = design, kept_cells
-        self.bandwidth = automatic_bandwidth(design) if bandwidth is None else bandwidth
+        self.nearest, self.bandwidth = survey(design, bandwidth)
         self.widths = 2 if debias and self.bandwidth else 1
         self.boxes = _boxes(design)
         self.kept: dict[int, Tile] = {}
-
-    @lazy
-    def nearest(self) -> FloatArray:
-        """The distance from each site's rows to the nearest other row."""
-        design = self.design
-        pieces = spread(
-            lambda piece: design.tree.query(design.sites[piece], [2])[0][:, 0], query_pieces(design)
-        )
-        return np.where(design.counts > 1, 0.0, np.concatenate(pieces))
+        self.allowance = 0
 
     def half_squares(self, outputs: Outputs) -> FloatArray:
         """U for each output."""
@@ -104,19 +104,19 @@ class MullerWeights:
         """The mean over rows of what `add_up` sums by bandwidth, less any bias."""
         design = self.design
         spreads = np.empty((self.widths, len(design.sites)))
-        self.nearest  # noqa: B018 (once, before the threads all ask for it)
 
         def visit(boxes: slice) -> FloatArray:
             sums = []
             for box in range(boxes.start, boxes.stop):
                 tile = self.kept.get(box) or self._tile(self.boxes[box])
-                if tile.weights.size * len(self.boxes) <= self.kept_cells:
+                if tile.weights.size * len(self.boxes) <= self.allowance:
                     self.kept[box] = tile
                 spreads[:, tile.sites] = tile.spreads
                 sums.append(add_up(tile))
             return np.sum(sums, axis=0)
 
         sums = spread(visit, slices(len(self.boxes), _BOXES_PER_CALL), "Weighing pairs")
+        self.allowance = self.kept_cells
         means = np.sum(sums, axis=0) / design.n
         return means[0] - _leverage(spreads[:, design.site_of_place]) * (means[-1] - means[0])
 
@@ -158,7 +158,7 @@ def muller(
 
 def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None) -> FloatArray:
     """|y - Wy|^2 / tr (I - W)'(I - W), for the Nadaraya-Watson smoother W."""
-    width = _in_range(2 * automatic_bandwidth(design) if bandwidth is None else bandwidth)
+    width = _in_range(2 * survey(design)[1] if bandwidth is None else bandwidth)
 
     def add_up(sites: IntArray) -> FloatArray:
         partners, squares, selves = _within_reach(design, sites, sqrt(4 * _NEGLIGIBLE) * width)
@@ -199,7 +199,10 @@ def _gaussian(squares: FloatArray, width: float, out: FloatArray) -> FloatArray:
 
 def _boxes(design: Design) -> list[IntArray]:
     """The sites in compact groups, each cut in two across its longest side until it is small."""
-    boxes, waiting = [], [np.arange(len(design.sites))]
+    everything = np.arange(len(design.sites))
+    if design.dimension == 1:
+        return [everything[piece] for piece in slices(len(everything), 2 * _BOX_SITES)]
+    boxes, waiting = [], [everything]
     while waiting:
         sites = waiting.pop()
         if len(sites) <= _BOX_SITES:

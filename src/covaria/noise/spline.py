@@ -7,7 +7,7 @@ from covaria.executors.threads import tracked
 from covaria.kernels.cpu.spline import solve_process
 from covaria.noise.design import Design, Outputs
 
-PENALTIES = 10.0 ** np.arange(2, -30, -0.5)
+PENALTIES = 10.0 ** np.arange(2, -60, -0.5)
 """Per row, from a straight line downwards."""
 _COMPLEX_STEP = 1e-20
 

@@ -51,6 +51,14 @@ class Candidates:
     smoothing: int = 1
     """A factor on the number of neighbours."""
 
+    @property
+    def floor(self) -> float:
+        """Added to the share of noise, so that a nearly exact fit draws in no more inputs.
+
+        It is worth a few rows, which any input might happen to fit better.
+        """
+        return 5 / len(self.training)
+
     def neighbours(self, n: int) -> int:
         return max(2, min(round(sqrt(n) / 2), 16)) * self.smoothing
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.executors.threads import slices, spread, tracked
-from covaria.noise.search import NOISE_FLOOR
 from covaria.noise.subsets import Candidates, Subset
 
-PRICE = 3.5
+PRICE = 12.0
 """Of a unit of weight, in the log of the noise, over the root of the number of rows."""
 _TILE_CELLS = 1 << 16
 _MOST_ITERATIONS = 60
@@ -67,18 +66,19 @@ def descend(candidates: Candidates, hint: Subset) -> tuple[FloatArray, FloatArra
     from scipy.optimize import minimize
 
     rows, width = candidates.training, len(candidates.inputs)
-    y, bandwidth = candidates.y[rows], 0.6 * len(rows) ** -0.2
+    # So narrow that the price, and not the bound of 1, holds most weights back.
+    y, bandwidth = candidates.y[rows], 0.2 * len(rows) ** -0.2
     variance = y.var(axis=0, ddof=1).sum() or 1.0
     noise = WeightedNoise([one[rows] for one in candidates.inputs], y, bandwidth)
     price = PRICE / sqrt(len(rows))
-    starts = [np.full(width, min(0.5, 2 * bandwidth / width**0.25))]
+    starts = [np.full(width, 2 * bandwidth / width**0.25)]
     if hint:
-        starts.append(np.where(np.isin(np.arange(width), hint), 0.5, 0.3 / sqrt(width)))
+        starts.append(np.where(np.isin(np.arange(width), hint), 0.2, 0.1 / sqrt(width)))
     progress = tracked(range(total := len(starts) * _MOST_ITERATIONS), total, "Weighting inputs")
 
     def cost(weights: FloatArray) -> tuple[float, FloatArray]:
         value, gradient = noise(weights)
-        share = value / variance + NOISE_FLOOR
+        share = value / variance + candidates.floor
         return log(share) + price * weights.sum(), gradient / variance / share + price
 
     def descend_from(start: FloatArray) -> tuple[float, list[FloatArray], list[float]]:
@@ -102,5 +102,5 @@ def descend(candidates: Candidates, hint: Subset) -> tuple[FloatArray, FloatArra
         return costs[-1], path, costs
 
     _, path, costs = min(map(descend_from, starts), key=lambda descent: descent[0])
-    shares = np.exp(costs - price * np.sum(path, axis=1)) - NOISE_FLOOR
+    shares = np.exp(costs - price * np.sum(path, axis=1)) - candidates.floor
     return np.array(path), 1 - shares

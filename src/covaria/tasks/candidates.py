@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
-from covaria.data.sources import Source
+from covaria.data.sources import OneVariable, Source
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import slices
+from covaria.inference.resampling import Rng, seed_of
 from covaria.measures import predictability_scales as scales
 from covaria.measures.predictability import Predictability
+from covaria.noise.search import MOST_CANDIDATES
 from covaria.noise.subsets import Candidates
-from covaria.tasks.regression import Part, each_column, inputs_and_outputs
+from covaria.tasks.regression import inputs_and_outputs, some_columns
 from covaria.tasks.scoring import BATCH_CELLS, reasons_to_skip, rows_needed
 from covaria.tasks.screening import screen
 
@@ -52,35 +54,43 @@ def shortlist(
     min_rows: int | None,
     max_rows: int,
     max_candidates: int,
-    rng: Any,
+    rng: Rng,
 ) -> Shortlist:
     check_count("max_rows", max_rows, LEAST_ROWS)
     check_count("max_candidates", max_candidates)
     inputs, outputs = inputs_and_outputs(X, y, categorical)
     everything = np.arange(len(inputs.names))
+    if min(len(everything), max_candidates) > MOST_CANDIDATES:
+        raise InputError(f"max_candidates may be at most {MOST_CANDIDATES}, not {max_candidates:,}")
     rows, target = _target(outputs)
     needed = rows_needed(min_rows, len(rows), Predictability())
-    table = Part(inputs, everything, rows)
 
-    order, copies = _canonical_rows(table, target, needed)
+    order, copies = _canonical_rows(inputs.on_rows(rows), target, needed)
     notes = [f"Counted {copies:,} repeated rows once."] if copies else []
-    order = np.random.default_rng(rng).permutation(order)
+    order = np.random.default_rng(seed_of(rng)).permutation(order)
     n_training = min(round(len(order) * (1 - HELD_OUT_SHARE)), max_rows)
     order = order[: n_training + MOST_HELD_OUT]
     rows, target = rows[order], target.take_rows(order)
+    needed = min(needed, len(rows))
+    if target.take_rows(np.arange(n_training)).flaws().item():
+        raise InputError(
+            "the target is constant on all but a few rows, too few to choose inputs by"
+        )
 
     skipped: dict[Hashable, str] = {}
     positions = everything
     if len(everything) > max_candidates:
         # The held-out rows take no part, or they would vouch for columns that they helped pick.
-        seen = Part(inputs, everything, rows[:n_training])
-        ranked = screen(seen, target.coordinates()[:n_training], pvalues=False, min_rows=min_rows)
+        seen = OneVariable(target.take_rows(np.arange(n_training)), "y")
+        ranked = screen(
+            inputs.on_rows(rows[:n_training]), seen, pvalues=False, min_rows=min(needed, n_training)
+        )
         positions, skipped = np.sort(ranked.ranking[:max_candidates]), dict(ranked.skipped)
         notes.append(
             f"Screened {len(everything):,} columns to {len(positions):,} by distance correlation, "
             "which can miss inputs that act only together."
         )
-    usable = dict(usable_columns(Part(inputs, positions, rows), needed, skipped))
+    usable = dict(usable_columns(some_columns(inputs, positions).on_rows(rows), needed, skipped))
     if not usable:
         name, reason = next(iter(skipped.items()))
         raise InputError(f"X has no usable column: {name!r}, for one, {reason}")
@@ -91,7 +101,7 @@ def shortlist(
         y=scales.output_columns(target),
         training=np.arange(n_training),
         held_out=np.arange(n_training, len(rows)),
-        min_rows=needed // 2,
+        min_rows=min(needed, n_training) // 2,
     )
     return Shortlist(candidates, list(inputs.names), positions[list(usable)], skipped, notes)
 
@@ -131,7 +141,6 @@ def coordinates(column: Variables) -> tuple[FloatArray, float]:
 
 def _target(outputs: Source) -> tuple[IntArray, Variables]:
     """The rows on which the target is known, and the target on them."""
-    each_column(outputs, "y")
     target = outputs.variable(np.arange(len(outputs.names)))
     for reason in reasons_to_skip(target, target.flaws(), LEAST_ROWS).values():
         raise InputError(f"the target {reason}")

@@ -11,6 +11,7 @@ from covaria.basics import FloatArray, InputError
 from covaria.data.inputs import as_source
 from covaria.data.variables import Kind
 from covaria.executors.threads import running
+from covaria.inference.resampling import Rng, seed_of
 from covaria.measures import predictability_scales as scales
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.predictability import KernelPredictability, Predictability
@@ -93,7 +94,7 @@ def ica(
     *,
     n_components: int | None = None,
     contrast: MeasureLike = "kernel_predictability",
-    rng: Any = 0,
+    rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Separation:
@@ -142,7 +143,7 @@ def ica(
         objective = rotations.SquaredPredictability(measure.bandwidth)
         notes.append("This contrast can leave symmetric sources mixed; the default one does not.")
         if len(raw) > EQUATION_9_ROWS:
-            rows = np.random.default_rng(rng).permutation(np.lexsort(raw.T))
+            rows = np.random.default_rng(seed_of(rng)).permutation(np.lexsort(raw.T))
             signals = signals[:, rows[:EQUATION_9_ROWS]]
             notes.append(f"The rotation was chosen on a sample of {EQUATION_9_ROWS:,} rows.")
     with running(n_jobs, progress):

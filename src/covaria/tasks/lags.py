@@ -11,6 +11,7 @@ from covaria.data.inputs import as_source, as_variable, check_same_rows
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import running
 from covaria.measures import predictability_scales as scales
+from covaria.noise.search import MOST_CANDIDATES
 from covaria.noise.subsets import Candidates
 from covaria.tasks.candidates import (
     LEAST_ROWS,
@@ -23,7 +24,6 @@ from covaria.tasks.results import Table
 from covaria.tasks.scoring import reasons_to_skip
 from covaria.tasks.selection import MAX_ROWS, Selection, run_search
 
-MOST_LAGS = 500
 _STRETCHES = 16
 """Every fourth stretch is held out, so that a drifting series is judged over its whole range."""
 
@@ -124,9 +124,9 @@ def select_lags(
         for position, column in usable_columns(table, LEAST_ROWS, skipped):
             columns.append(column)
             names += [(table.names[position], lag) for lag in range(1, max_lag + 1)]
-    if len(names) > MOST_LAGS:
+    if len(names) > MOST_CANDIDATES:
         raise InputError(
-            f"{len(names):,} lags are too many to search, as the limit is {MOST_LAGS}; "
+            f"{len(names):,} lags are too many to search, as the limit is {MOST_CANDIDATES}; "
             "lower max_lag, or pass fewer other series"
         )
     with running(n_jobs, progress):

@@ -9,6 +9,7 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind
 from covaria.executors.threads import running, tracked
+from covaria.inference.resampling import Rng, seed_of
 from covaria.measures import predictability_scales as scales
 from covaria.measures.predictability import Predictability
 from covaria.noise.design import Design
@@ -256,7 +257,7 @@ def gamma_test(
     neighbours: int = GAMMA_NEIGHBOURS,
     categorical: Any = None,
     nan_policy: NanPolicy = "raise",
-    rng: Any = 0,
+    rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> GammaTest:
@@ -282,7 +283,7 @@ def gamma_test(
         deltas, gammas = rank_means(design, design.gather(data.y), neighbours)
         gamma, slope = fit_line(deltas, gammas, np.ones(neighbours))
 
-        shuffled = np.random.default_rng(rng).permutation(
+        shuffled = np.random.default_rng(seed_of(rng)).permutation(
             np.lexsort([*data.y.T, design.site_of_row])
         )
         smallest = min(n, max(3 * neighbours, n // 100))

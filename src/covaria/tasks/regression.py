@@ -6,36 +6,25 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import InputError, IntArray
-from covaria.data.inputs import as_source, check_same_rows
+from covaria.data.inputs import as_source
 from covaria.data.names import find_columns
-from covaria.data.sources import Source
-from covaria.data.variables import Block, Variables
-
-
-class Part(Source):
-    """Some columns of a source, on all its rows or on some."""
-
-    def __init__(self, source: Source, columns: IntArray, rows: IntArray | None = None) -> None:
-        self.source, self.columns, self.rows = source, columns, rows
-        self.names = [source.names[position] for position in columns.tolist()]
-        self.n_rows = source.n_rows if rows is None else len(rows)
-
-    def read(self, positions: IntArray) -> Block:
-        block = self.source.read(self.columns[positions])
-        return block if self.rows is None else block.take_rows(self.rows)
+from covaria.data.sources import Groups, Source
+from covaria.data.variables import Variables
+from covaria.tasks.roles import Roles
 
 
 def inputs_and_outputs(X: Any, y: Any, categorical: Any) -> tuple[Source, Source]:
-    """X and y as sources. If y names a column of X, that column is no input."""
-    source = as_source(X, "X", categorical)
-    if not isinstance(y, str | int | np.integer):
-        outputs = as_source(y, "y")
-        check_same_rows(X=(X, source.n_rows), y=(y, outputs.n_rows))
-        return source, outputs
-    target = find_columns(source.names, y)
-    if len(source.names) == 1:
-        raise InputError(f"X has no column but the target {y!r}; add some inputs")
-    return Part(source, np.setdiff1d(np.arange(len(source.names)), target)), Part(source, target)
+    """X and y as sources. Columns of X that y names are no inputs."""
+    roles = Roles(X, categorical)
+    roles.take(y, "y")
+    if roles.free.all():
+        return roles.source, as_source(y, "y")
+    outputs = some_columns(roles.source, find_columns(roles.source.names, y))
+    return some_columns(*roles.candidates()), outputs
+
+
+def some_columns(source: Source, positions: IntArray) -> Source:
+    return Groups(source, {source.names[int(at[0])]: at for at in positions[:, None]})
 
 
 def each_column(source: Source, label: str) -> dict[Hashable, Variables]:

@@ -17,6 +17,7 @@ from covaria.noise.smoothing import muller
 
 MOST_SWEEPS = 12
 _ANGLES = 24
+_FINEST_GRID = 0.01
 _SETTLED = 0.02
 """Radians. A smaller turn is made, but does not call for other planes to be searched again."""
 
@@ -40,7 +41,7 @@ class BinnedKernelPredictability(Contrast):
         self.bandwidth = bandwidth
 
     def in_plane(self, first: FloatArray, second: FloatArray, rest: FloatArray) -> float:
-        width = max(self.bandwidth or _bandwidth(len(first), 1), 0.01)
+        width = max(self.bandwidth or _bandwidth(len(first), 1), _FINEST_GRID)
         return binned_predictability(first, second, width) + binned_predictability(
             second, first, width
         )
@@ -83,7 +84,8 @@ class AnyMeasure(Contrast):
 
 
 def _bandwidth(n: int, dimension: int) -> float:
-    return 0.6 * n ** (-1 / (4 + dimension))
+    """The same at every angle, or the contrast would reward an angle for its bandwidth."""
+    return 0.9 * n ** (-1 / (4 + dimension))
 
 
 def rotate(signals: FloatArray, contrast: Contrast) -> tuple[FloatArray, list[float], bool]:

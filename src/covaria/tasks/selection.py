@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.executors.threads import running
+from covaria.inference.resampling import Rng
 from covaria.noise.search import Search
 from covaria.noise.subsets import Candidates
 from covaria.tasks.candidates import MAX_CANDIDATES, check_count, shortlist
@@ -158,7 +159,7 @@ def select_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
-    rng: Any = 0,
+    rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Selection:

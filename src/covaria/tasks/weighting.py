@@ -9,6 +9,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError
 from covaria.executors.threads import running
+from covaria.inference.resampling import Rng
 from covaria.noise.search import Search
 from covaria.noise.weights import descend
 from covaria.tasks.candidates import MAX_CANDIDATES, shortlist
@@ -69,7 +70,7 @@ def weight_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
-    rng: Any = 0,
+    rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Weighting:
