@@ -4,11 +4,14 @@ from covaria.measures.ace import ACE
 from covaria.measures.catalogue import CATALOGUE
 from covaria.measures.cca import CCA
 from covaria.measures.concordance import Hoeffding, Kendall
+from covaria.measures.copula_mmd import CopulaMMD
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.hsic import HSIC
 from covaria.measures.information import MutualInformation
 from covaria.measures.kcca import KCCA, KGV
 from covaria.measures.mic import MAS, MCN, MEV, MIC, MICe, TICe
 from covaria.measures.pearson import Pearson
+from covaria.measures.predictability import KernelPredictability, Predictability
 from covaria.measures.protocol import Measure, Pairs, PairwiseMeasure
 from covaria.measures.rdc import RDC
 from covaria.measures.sirs import SIRS
@@ -19,6 +22,7 @@ __all__ = [
     "ACE",
     "CATALOGUE",
     "CCA",
+    "HSIC",
     "KCCA",
     "KGV",
     "MAS",
@@ -28,15 +32,18 @@ __all__ = [
     "RDC",
     "SIRS",
     "BiasCorrectedDistanceCorrelation",
+    "CopulaMMD",
     "DistanceCorrelation",
     "Hoeffding",
     "Kendall",
+    "KernelPredictability",
     "MICe",
     "Measure",
     "MutualInformation",
     "Pairs",
     "PairwiseMeasure",
     "Pearson",
+    "Predictability",
     "Spearman",
     "TICe",
     "Xi",

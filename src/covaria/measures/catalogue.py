@@ -8,12 +8,15 @@ from covaria.basics import InputError
 from covaria.measures.ace import ACE
 from covaria.measures.cca import CCA
 from covaria.measures.concordance import Hoeffding, Kendall
+from covaria.measures.copula_mmd import CopulaMMD
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.function import Function
+from covaria.measures.hsic import HSIC
 from covaria.measures.information import MutualInformation
 from covaria.measures.kcca import KCCA, KGV
 from covaria.measures.mic import MAS, MCN, MEV, MIC, MICe, TICe
 from covaria.measures.pearson import Pearson
+from covaria.measures.predictability import KernelPredictability, Predictability
 from covaria.measures.protocol import Measure
 from covaria.measures.rdc import RDC
 from covaria.measures.sirs import SIRS
@@ -38,11 +41,15 @@ _MEASURES: list[Measure[Any]] = [
     MAS(),
     MEV(),
     MCN(),
+    HSIC(),
+    CopulaMMD(),
     RDC(),
     SIRS(),
     Xi(),
     Hoeffding(),
     MutualInformation(),
+    Predictability(),
+    KernelPredictability(),
 ]
 CATALOGUE = {measure.name: measure for measure in _MEASURES}
 

@@ -1,15 +1,13 @@
 """Variables as a few feature columns each, so that a whole block of pairs is one BLAS product."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.data.variables import Variables
 from covaria.executors.threads import slices
-from covaria.measures.protocol import Measure, Pairs
+from covaria.measures.protocol import Pairs
 
 _PRODUCT_CELLS = 1 << 21
 
@@ -45,6 +43,8 @@ class Features:
 
     def moved(self, moves: IntArray) -> "Features":
         """The features of `Variables.moved`."""
+        if not self.groups:
+            return self
         ((_, stack),) = self.groups
         sources = np.empty_like(moves)
         np.put_along_axis(sources, moves, np.arange(moves.shape[1]), axis=1)
@@ -96,22 +96,9 @@ def squared_correlations(products: FloatArray) -> FloatArray:
     return np.clip(squares[..., 0] if squares.shape[-1] == 1 else np.linalg.eigvalsh(squares), 0, 1)
 
 
+def sum_of_squares(products: FloatArray) -> FloatArray:
+    return np.einsum("...ab,...ab->...", products, products)
+
+
 def top_correlation(products: FloatArray) -> FloatArray:
     return np.sqrt(squared_correlations(products)[..., -1])
-
-
-@dataclass(frozen=True)
-class FeatureMeasure(Measure[Features], ABC):
-    """A measure that depends only on the inner products of two variables' features."""
-
-    takes_vectors = True
-
-    @abstractmethod
-    def finish(self, products: FloatArray) -> FloatArray:
-        """A score from each (rx, ry) matrix along the last two axes."""
-
-    def score(self, xs: Features, ys: Features, pairs: Pairs) -> FloatArray:
-        return cross_features(xs, ys, pairs, self.finish)
-
-    def permute(self, variable: Variables, prepared: Features, moves: IntArray) -> Features:
-        return prepared.moved(moves)

@@ -9,13 +9,14 @@ from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import spread
 from covaria.measures.features import (
-    FeatureMeasure,
     Features,
     squared_correlations,
     top_correlation,
 )
 from covaria.measures.gaussian import EXACT, gaussian_factor
 from covaria.measures.options import check_positive, check_range
+from covaria.measures.protocol import Pairs
+from covaria.measures.quadratic import CanonicalMeasure, Grams
 from covaria.measures.ranks import coordinate_rows, rank_points
 from covaria.measures.scaling import unit_rows
 
@@ -25,7 +26,7 @@ _ERROR = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
-class KernelCanonical(FeatureMeasure, ABC):
+class KernelCanonical(CanonicalMeasure, ABC):
     """Regularised canonical correlations between Gaussian features of standardised variables.
 
     Parameters
@@ -50,7 +51,7 @@ class KernelCanonical(FeatureMeasure, ABC):
         check_positive(self, "kappa", or_none=True)
         check_range(self, "max_rank", 1, whole=True)
 
-    def prepare(self, variables: Variables) -> Features:
+    def features(self, variables: Variables) -> Features:
         coordinates = coordinate_rows(variables)
         _, d, n = coordinates.shape
         sigma = self.sigma or np.sqrt(d) * (1.0 if n < _LARGE_SAMPLE else 0.5)
@@ -99,3 +100,7 @@ class KGV(KernelCanonical):
     def finish(self, products: FloatArray) -> FloatArray:
         squares = np.minimum(squared_correlations(products), np.nextafter(1.0, 0.0))
         return -0.5 * np.log1p(-squares).sum(axis=-1)
+
+    def log_pvalues(self, xs: Grams, ys: Grams, pairs: Pairs, scores: FloatArray) -> FloatArray:
+        """Those of the sum of rho ** 2, which is twice the score while each rho is small."""
+        return xs.log_pvalues(ys, pairs, xs.products(ys, pairs))

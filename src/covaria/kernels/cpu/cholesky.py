@@ -4,6 +4,7 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.cpu.pairwise import exp_negative
 
 _STRIDE = 512
 """Points worked on at a time, so that the new row stays in the cache."""
@@ -41,12 +42,12 @@ def extend_factor(
             for axis in range(d):
                 values, centre = points[axis, start:], points[axis, pivot]
                 for k in range(len(row)):
-                    row[k] -= (values[k] - centre) * (values[k] - centre)
-            for k in range(len(row)):  # the floor keeps slow subnormal numbers away
-                row[k] = np.exp(row[k]) if row[k] > -100 else 0.0
+                    row[k] += (values[k] - centre) * (values[k] - centre)
+            for k in range(len(row)):
+                row[k] = exp_negative(row[k])
             for earlier in range(rank):
                 values, weight = factor[earlier, start:], factor[earlier, pivot]
-                if abs(weight) > 1e-40:
+                if abs(weight) > 1e-40:  # else it adds nothing but slow subnormal numbers
                     for k in range(len(row)):
                         row[k] -= weight * values[k]
             for k in range(len(row)):

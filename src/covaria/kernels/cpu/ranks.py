@@ -1,6 +1,5 @@
 """Single passes over sorted columns."""
 
-import numpy as np
 from numba import uint64
 
 from covaria.basics import FloatArray, IntArray, RowArray
@@ -50,47 +49,3 @@ def squared_running_sums(
             total += before_run * before_run
             running += values[rows[place]]
         out[pair] = total
-
-
-@kernel
-def nth_gap(rising: FloatArray, rank: int) -> float:
-    """The `rank`-th smallest difference between two values of a sorted column, counting from 0.
-
-    The differences form a matrix with sorted rows and columns. Each round counts those under a
-    pivot in one pass, and narrows every row's range of candidates: O(log n) rounds are expected.
-    """
-    n = len(rising)
-    first, last, cuts = np.empty(n, np.int64), np.empty(n, np.int64), np.empty((2, n), np.int64)
-    for row in range(n):
-        first[row], last[row] = row + 1, n
-    candidates, share = n * (n - 1) // 2, 0.5
-    while True:
-        share = (share + 0.6180339887498949) % 1.0
-        row, skip = 0, min(int(share * candidates), candidates - 1)
-        while skip >= last[row] - first[row]:
-            skip -= last[row] - first[row]
-            row += 1
-        pivot = rising[first[row] + skip] - rising[row]
-        smaller = at_most = cut = 0
-        for row in range(n):
-            cut = max(cut, first[row])
-            while cut < last[row] and rising[cut] - rising[row] < pivot:
-                cut += 1
-            cuts[0, row] = cut
-            smaller += cut - row - 1
-        cut = 0
-        for row in range(n):
-            cut = max(cut, cuts[0, row])
-            while cut < last[row] and rising[cut] - rising[row] <= pivot:
-                cut += 1
-            cuts[1, row] = cut
-            at_most += cut - row - 1
-        if smaller <= rank < at_most:
-            return pivot
-        candidates = 0
-        for row in range(n):
-            if rank < smaller:
-                last[row] = cuts[0, row]
-            else:
-                first[row] = cuts[1, row]
-            candidates += last[row] - first[row]

@@ -1,0 +1,123 @@
+"""A test of whether two samples come from one distribution.
+
+That is a test of independence between the pooled rows and the sample that each came from. The
+energy distance is a multiple of their distance covariance, and the MMD of their HSIC.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import expm1
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import InputError
+from covaria.data.inputs import as_source
+from covaria.executors.threads import running
+from covaria.inference.resampling import Rng
+from covaria.measures.distance import DistanceCorrelation
+from covaria.measures.hsic import HSIC
+from covaria.tasks.independence import HypothesisTest, independence_test
+from covaria.tasks.pair import NanPolicy, Sample, dcov
+from covaria.tasks.significance import Method
+
+
+def two_sample_test(
+    a: Any,
+    b: Any,
+    *,
+    statistic: Literal["mmd", "energy"] = "mmd",
+    bandwidth: float | None = None,
+    method: Method = "auto",
+    n_resamples: int = 9999,
+    rng: Rng = 0,
+    nan_policy: NanPolicy = "raise",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> HypothesisTest:
+    """Test whether two samples of numbers, vectors or categories have the same distribution.
+
+    Scalars and categories take O(n log n) time, and vectors O(n^2).
+
+    Parameters
+    ----------
+    a, b : list, array, series or frame
+        One row per sample, with the same columns. They may differ in length.
+    statistic : {"mmd", "energy"}
+        The unbiased squared maximum mean discrepancy under a Gaussian kernel, which can be
+        negative; or the energy distance, 2 E|a - b| - E|a - a'| - E|b - b'| over all pairs of rows.
+    bandwidth : float, optional
+        For "mmd": the kernel's sigma. By default, the median pooled distance that is not 0.
+    method, n_resamples, rng, nan_policy, n_jobs, progress
+        As in `independence_test`.
+
+    Examples
+    --------
+    >>> narrow, wide = np.linspace(-1, 1, 60), np.linspace(-3, 3, 80)
+    >>> two_sample_test(narrow, wide).pvalue < 1e-4
+    True
+    >>> round(two_sample_test([0, 1, 2], [4, 6], statistic="energy").statistic, 4)
+    6.1111
+    """
+    if statistic not in ("mmd", "energy"):
+        raise InputError(f'statistic must be "mmd" or "energy", not {statistic!r}')
+    if statistic == "energy" and bandwidth is not None:
+        raise InputError('the energy distance has no bandwidth; leave it out, or use "mmd"')
+    kernel, distance = HSIC(bandwidth=bandwidth, normalised=False), DistanceCorrelation()
+    with running(n_jobs, progress):
+        first, second = Sample(distance, nan_policy, a=a), Sample(distance, nan_policy, b=b)
+        pooled = _pool(a, b, first.variables[0].kind.value, second.variables[0].kind.value)
+        # The two labels lie one bandwidth apart.
+        labels = np.repeat([0.0, bandwidth or 1.0], [first.given_rows, second.given_rows])
+        test = independence_test(
+            pooled,
+            labels,
+            measure=kernel if statistic == "mmd" else distance,
+            method=method,
+            n_resamples=n_resamples,
+            rng=rng,
+            nan_policy=nan_policy,
+        )
+        m, n, both = first.n, second.n, test.n
+        if statistic == "energy":
+            covariance = dcov(pooled, labels, squared=True, nan_policy=nan_policy)
+            value, title = covariance / (2 * (m * n / both**2) ** 2), "energy distance"
+        else:
+            share = m * (m - 1) * n * (n - 1) / (both * (both - 1) * (both - 2) * (both - 3))
+            value, title = test.statistic / (-2 * expm1(-0.5) * share), "unbiased squared MMD"
+    hypothesis = "equal distributions"
+    return replace(test, statistic=value, measure=statistic, estimator=title, hypothesis=hypothesis)
+
+
+def _pool(a: Any, b: Any, a_kind: str, b_kind: str) -> NDArray[Any]:
+    """The cells as given: converting each sample would give it an origin and codes of its own."""
+    a_names, b_names = list(as_source(a, "a").names), list(as_source(b, "b").names)
+    if len(a_names) != len(b_names):
+        raise InputError(
+            f"a has {len(a_names)} columns and b has {len(b_names)}; give both the same columns, "
+            "with one row per sample"
+        )
+    if a_names != b_names and set(a_names) == set(b_names):
+        raise InputError("a and b have their columns in different orders; put them in the same one")
+    if a_kind != b_kind:
+        raise InputError(f"a is a {a_kind} and b is a {b_kind}; convert them to the same type")
+    cells = [_cells(a, "a"), _cells(b, "b")]
+    types = {part.dtype.kind for part in cells}
+    if len(types) > 1 and types & set("mM") and "O" not in types:
+        raise InputError("only one of a and b holds times of this kind; convert the other too")
+    masked = any(isinstance(part, np.ma.MaskedArray) for part in cells)
+    return np.ma.concatenate(cells) if masked else np.concatenate(cells)
+
+
+def _cells(sample: Any, label: str) -> NDArray[Any]:
+    if isinstance(sample, Mapping):
+        return np.hstack([_cells(column, label).astype(object) for column in sample.values()])
+    cells = np.asanyarray(sample)
+    if not cells.ndim:
+        raise TypeError(f"{label} must be in memory, not a {type(sample).__name__}; read it first")
+    if cells.dtype.names:
+        return _cells({name: cells[name] for name in cells.dtype.names}, label)
+    if isinstance(sample, list | tuple) and cells.dtype.kind in "US":
+        cells = np.array(sample, object)  # NumPy would turn the numbers among the text into text
+    return cells.reshape(len(cells), -1)
