@@ -30,6 +30,15 @@ def _running_line(x, span):
     return hat
 
 
+def _best_span(narrow, middle, wide, bass):
+    """Errors within 1e-11 of each other count as equal."""
+    least, span = (middle, 0.2) if middle < narrow - 1e-11 else (narrow, 0.05)
+    if least >= wide - 1e-11:
+        return 0.5
+    ratio = least / wide if abs(wide) > 1e-11 else 0
+    return span + (0.5 - span) * max(1e-7, ratio) ** (10 - bass) if bass else span
+
+
 def _super_smoother(x, bass):
     order, back = np.argsort(x), np.argsort(np.argsort(x))
     ties, hats = _tie_means(x[order]), [_running_line(x[order], span) for span in SPANS]
@@ -45,10 +54,7 @@ def _super_smoother(x, bass):
         y = target[order]
         fits = np.array([line @ y for line in lines])
         errors = np.array([cross_validated(y - f, hat) for f, hat in zip(fits, hats, strict=True)])
-        spans = np.take(SPANS, errors.argmin(axis=0))
-        for i, (least, wide) in enumerate(zip(errors.min(axis=0), errors[2], strict=True)):
-            if bass and least < wide:
-                spans[i] += (0.5 - spans[i]) * max(1e-7, least / wide) ** (10 - bass)
+        spans = [_best_span(*at, bass) for at in errors.T]
         blend = [np.interp(s, SPANS, at) for s, at in zip(lines[1] @ spans, fits.T, strict=True)]
         fit = (lines[0] @ blend)[back]
         return fit - fit.mean()

@@ -4,6 +4,8 @@ from math import erf
 
 import numpy as np
 
+from oracles import dense
+from oracles.dense import distances
 from oracles.rank_measures import midranks, standardised
 
 
@@ -15,26 +17,10 @@ def as_points(x):
     return x.reshape(len(x), -1)
 
 
-def distances(x):
-    if is_category(x):
-        return 1.0 * (x[:, None] != x)
-    return np.sqrt(((as_points(x)[:, None] - as_points(x)) ** 2).sum(axis=2))
-
-
-def double_centred(a):
-    return a - a.mean(axis=0) - a.mean(axis=1)[:, None] + a.mean()
-
-
-def u_centred(a):
-    n, a = len(a), a - np.diag(a.diagonal())
-    rows = a.sum(axis=1)
-    centred = a - (rows[:, None] + rows) / (n - 2) + rows.sum() / ((n - 1) * (n - 2))
-    return centred - np.diag(centred.diagonal())
-
-
-def cosine(a, b):
-    squares = (a * a).sum(), (b * b).sum()
-    return (a * b).sum() / np.sqrt(np.prod(squares)) if min(squares) > 1e-24 else 0.0
+def centred(kernel, corrected):
+    """With exact zeros if only rounding is left, as when all rows but one are equal."""
+    a = dense.centre(kernel - corrected * np.diag(kernel.diagonal()), corrected)
+    return a * (np.abs(a).max() > 1e-12)
 
 
 def signed_root(square):
@@ -42,11 +28,11 @@ def signed_root(square):
 
 
 def dcor(x, y):
-    return signed_root(cosine(double_centred(distances(x)), double_centred(distances(y))))
+    return signed_root(dense.squared_dcor(x, y, corrected=False))
 
 
 def dcor_bc(x, y):
-    return signed_root(cosine(u_centred(distances(x)), u_centred(distances(y))))
+    return signed_root(dense.squared_dcor(x, y, corrected=True))
 
 
 def gram(x, bandwidth=None):
@@ -57,9 +43,8 @@ def gram(x, bandwidth=None):
 
 
 def hsic(x, y, bandwidth=None, bias_corrected=True, normalised=True):
-    n, centre = len(x), u_centred if bias_corrected else double_centred
-    a, b = centre(gram(x, bandwidth)), centre(gram(y, bandwidth))
-    return cosine(a, b) if normalised else (a * b).sum() / (n * (n - 3 * bias_corrected))
+    n, (a, b) = len(x), (centred(gram(v, bandwidth), bias_corrected) for v in (x, y))
+    return dense.cosine(a, b) if normalised else (a * b).sum() / (n * (n - 3 * bias_corrected))
 
 
 def cmmd(x, y, bandwidth=0.512):
@@ -116,8 +101,8 @@ def _kernel_correlations(x, y, sigma=None, kappa=None):
 
     def shrunk(v):
         width = sigma or np.sqrt(as_points(v).shape[1]) * (1 if n < 1000 else 0.5)
-        centred = double_centred(gram(standardised(v), width))
-        return np.linalg.solve(centred + n * kappa / 2 * np.eye(n), centred)
+        kernel = centred(gram(standardised(v), width), corrected=False)
+        return np.linalg.solve(kernel + n * kappa / 2 * np.eye(n), kernel)
 
     return np.linalg.svd(shrunk(x) @ shrunk(y), compute_uv=False)
 

@@ -16,7 +16,8 @@ from covaria.measures.protocol import Measure, Pairs
 
 _LEADING = 16
 """The sum of cubes costs n r^3, and is a small part of the skewness: these many axes settle it."""
-_ROWS_AT_ONCE = 1 << 12
+_PIECE = 1 << 11
+_CELLS_AT_ONCE = 1 << 17
 _ROUNDING = 1e-11
 
 
@@ -67,7 +68,8 @@ class Grams:
     def invariants(self) -> Invariants:
         sums = np.full((len(Invariants._fields), self.count), np.nan)
         for members, stack in self.features.groups:
-            sums[:, members] = _invariants(stack, self.diagonal)
+            for some in slices(len(stack), _CELLS_AT_ONCE // (stack.shape[1] * max(self.n, 256))):
+                sums[:, members[some]] = _invariants(stack[some], self.diagonal)
         return Invariants(*(sums * (self.variance > 0)))
 
     def log_pvalues(self, others: "Grams", pairs: Pairs, products: FloatArray) -> FloatArray:
@@ -84,42 +86,51 @@ def line_invariants(rows: FloatArray) -> Invariants:
 
 
 def _invariants(stack: FloatArray, diagonal: float) -> Invariants:
-    """With M = W.T @ S @ W for signs S, each sum is one over r x r matrices or over rows."""
-    _, axes = np.linalg.eigh(stack @ stack.transpose(0, 2, 1))
-    w = axes[..., ::-1].transpose(0, 2, 1) @ stack  # the largest axes first
-    signs, leading, n = np.ones(w.shape[1]), _LEADING, w.shape[2]
-    if not diagonal:  # U-centring adds u_i + u_j, which is a difference of two more products
-        own = np.einsum("kri,kri->ki", w, w)[:, None]
-        u = own / (n - 2) - own.sum(axis=2, keepdims=True) / (2 * (n - 1) * (n - 2))
-        size = np.sqrt(np.abs(u).max(axis=2, keepdims=True)) + 1e-150
-        w = np.concatenate([(u / size + size) / 2**0.5, (u / size - size) / 2**0.5, w], axis=1)
-        signs, leading = np.concatenate([[1.0, -1.0], signs]), leading + 2
+    """With A = W.T @ S @ W for signs S, each is a sum over rows or over r x r matrices."""
+    own = np.einsum("kri,kri->ki", stack, stack)
+    extra, extra_signs = (stack[:, :0], []) if diagonal else (_u_centring(own), [1.0, -1.0])
+    signs, pieces = np.array(extra_signs + [1.0] * stack.shape[1]), slices(own.shape[1], _PIECE)
+    own += np.einsum("kri,kri,r->ki", extra, extra, signs[: len(extra_signs)])
 
-    signed = w * signs[:, None]
-    own, inner = np.einsum("kri,kri->ki", signed, w), signed @ w.transpose(0, 2, 1)
-    row_squares = np.einsum("kri,kri->ki", inner @ signed, w)
+    def second_moments(rows: slice) -> FloatArray:
+        w = np.concatenate([extra[..., rows], stack[..., rows]], axis=1)
+        weighted = w * own[:, None, rows]
+        padded = np.concatenate([w, weighted, own[:, None, rows]], axis=1)
+        return signs[:, None] * (w @ padded.swapaxes(1, 2))
+
+    moments = np.asarray(sum(stream(second_moments, pieces)))
+    inner, weighted, form = np.split(moments, [len(signs), 2 * len(signs)], axis=2)
+    axes = np.linalg.eigh(inner[:, len(extra_signs) :, len(extra_signs) :])[1][..., -_LEADING:]
+    leading_signs = signs[: len(extra_signs) + axes.shape[2]]
+
+    def third_moments(rows: slice) -> FloatArray:
+        """Flat, and then the sum of cubes on the diagonal that they imply."""
+        w = np.concatenate([extra[..., rows], axes.swapaxes(1, 2) @ stack[..., rows]], axis=1)
+        slabs = [(w * w[:, a, None]) @ w.swapaxes(1, 2) for a in range(len(leading_signs))]
+        on_diagonal = leading_signs @ (w * w)
+        cubes = np.einsum("ki,ki,ki->k", on_diagonal, on_diagonal, on_diagonal)
+        return np.column_stack([np.stack(slabs, axis=1).reshape(len(w), -1), cubes])
+
+    third = np.asarray(sum(stream(third_moments, pieces)))
+    triple_signs = np.einsum("a,b,c->abc", *[leading_signs] * 3).ravel()
     powers = [terms.sum(axis=1) for terms in (own, own * own, own * own * own)]
     return Invariants.of_blocks(
         own=powers,
-        variance=row_squares.sum(axis=1) - (1 - diagonal) * powers[1],
-        cubes=_cubes(w[:, :leading], signs[:leading]) + powers[2],
-        weighted=(own * row_squares).sum(axis=1),
-        form=np.einsum("kri,ki->kr", w, own) ** 2 @ signs,
+        variance=np.einsum("kab,kba->k", inner, inner) - (1 - diagonal) * powers[1],
+        cubes=third[:, :-1] ** 2 @ triple_signs - third[:, -1] + powers[2],
+        weighted=np.einsum("kab,kba->k", inner, weighted),
+        form=form[..., 0] ** 2 @ signs,
         triangles=np.einsum("kab,kba->k", inner @ inner, inner),
         diagonal=diagonal,
     )
 
 
-def _cubes(w: FloatArray, signs: FloatArray) -> FloatArray:
-    """The sum of M_ij ** 3 off the diagonal."""
-
-    def third_moments(rows: slice) -> FloatArray:
-        part = w[..., rows]
-        return np.stack([(part * part[:, [a]]) @ part.swapaxes(1, 2) for a in range(len(signs))], 1)
-
-    moments = sum(stream(third_moments, slices(w.shape[2], _ROWS_AT_ONCE)))
-    own = np.einsum("kri,kri,r->ki", w, w, signs)
-    return moments**2 @ signs @ signs @ signs - (own * own * own).sum(axis=1)
+def _u_centring(own: FloatArray) -> FloatArray:
+    """U-centring adds u_i + u_j: the product of the first of these features less the second's."""
+    n = own.shape[1]
+    u = own / (n - 2) - own.sum(axis=1, keepdims=True) / (2 * (n - 1) * (n - 2))
+    size = np.sqrt(np.abs(u).max(axis=1, keepdims=True)) + 1e-150
+    return np.stack([u / size + size, u / size - size], axis=1) / np.sqrt(2)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,15 @@
 """Spearman's rank correlation."""
 
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
+
+from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
+from covaria.inference.tail import quadratic_log_pvalues
 from covaria.measures.pearson import Pearson
+from covaria.measures.protocol import Pairs
+from covaria.measures.quadratic import line_invariants
 from covaria.measures.ranks import Ranks
 
 
@@ -16,5 +21,13 @@ class Spearman(Pearson):
     title = "Spearman's rank correlation"
     cost = "n log n"
 
-    def prepare(self, variables: Variables) -> Any:
+    def prepare(self, variables: Variables) -> FloatArray:
         return super().prepare(Variables(Kind.NUMBER, Ranks.of(variables).midranks()))
+
+    def log_pvalues(
+        self, xs: FloatArray, ys: FloatArray, pairs: Pairs, scores: FloatArray
+    ) -> FloatArray:
+        """For ranks the t-test's far tail is too light, so the permutation moments always count."""
+        a, b = line_invariants(xs).at(pairs.left), line_invariants(ys).at(pairs.right)
+        by_moments = quadratic_log_pvalues(scores**2, a, b, xs.shape[1])
+        return np.maximum(super().log_pvalues(xs, ys, pairs, scores), by_moments)

@@ -14,6 +14,8 @@ _FLAT = 1e-3
 """A window whose x spread less than this share of the quartiles' range gets no slope."""
 _LEAST_RATIO = 1e-7
 _FULL_LEVERAGE = 1e-9
+_TIE = 1e-11
+"""Errors this close are equal, so that rounding never chooses a span."""
 
 
 @subroutine
@@ -121,10 +123,11 @@ def _super_smooth(
 
     for point in range(n):
         narrow, middle, wide = errors[0, point], errors[1, point], errors[2, point]
-        span, least = (_NARROW, narrow) if narrow <= middle else (_MIDDLE, middle)
-        span, least = (span, least) if least <= wide else (_WIDE, wide)
-        if bass > 0 and least < wide:
-            ratio, pull = max(_LEAST_RATIO, least / wide), 1.0
+        span, least = (_NARROW, narrow) if narrow <= middle + _TIE else (_MIDDLE, middle)
+        if least >= wide - _TIE:
+            span = _WIDE
+        elif bass > 0:
+            ratio, pull = max(_LEAST_RATIO, least / wide if abs(wide) > _TIE else 0.0), 1.0
             for _ in range(10 - bass):
                 pull *= ratio
             span += (_WIDE - span) * pull
