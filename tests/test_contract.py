@@ -176,7 +176,9 @@ def test_every_task_gives_the_same_scores(measure):
     assert screening.scores == close(measure, expected[:, 1])
     top = cv.top_pairs(table, k=3, measure=measure, pvalues=False)
     assert top.scores == close(measure, expected[list(top.left), list(top.right)])
-    assert measure.strength(top.scores[0]) == close(measure, measure.strength(expected[apart]).max())
+    assert measure.strength(top.scores[0]) == close(
+        measure, measure.strength(expected[apart]).max()
+    )
     assert cv.independence_test(x, y, measure=measure, n_resamples=9).statistic == expected[0, 1]
 
 

@@ -67,7 +67,11 @@ def from_python(x, y):
     def source(package, call):
         return f"{package} {version(package)}: {call}"
 
-    for name, test in [("pearson", "pearsonr"), ("spearman", "spearmanr"), ("kendall", "kendalltau")]:
+    for name, test in [
+        ("pearson", "pearsonr"),
+        ("spearman", "spearmanr"),
+        ("kendall", "kendalltau"),
+    ]:
         yield name, source("scipy", f"stats.{test}(x, y)"), getattr(stats, test)(x, y).statistic
     call = "metrics.mutual_info_score(x > 0, y > 1)"
     yield "mi of categories", source("scikit-learn", call), metrics.mutual_info_score(x > 0, y > 1)

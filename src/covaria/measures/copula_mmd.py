@@ -31,7 +31,7 @@ class Embedding:
     @lazy
     def grams(self) -> Grams:
         centred = self.features - self.features.mean(axis=2, keepdims=True)
-        return Grams(Features.stacked(centred), *self.to_uniform.shape, diagonal=0.0)
+        return Grams(Features.stacked(centred), len(centred), centred.shape[2], diagonal=0.0)
 
 
 @dataclass(frozen=True, kw_only=True)
