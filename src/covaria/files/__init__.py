@@ -1,5 +1,5 @@
-"""Table files, read into frames."""
+"""Table files, read into frames and written from them."""
 
-from covaria.files.reading import read_table
+from covaria.files.reading import ReadingWarning, read_table
 
-__all__ = ["read_table"]
+__all__ = ["ReadingWarning", "read_table"]

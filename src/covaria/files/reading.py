@@ -1,20 +1,85 @@
-"""Reads a table from CSV or Parquet."""
+"""`read_table`: the command line's reader, for programs."""
 
-from pathlib import Path
-from typing import Any
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from covaria.basics import InputError
+from covaria.files.opening import Location
+from covaria.files.options import FileOptions
+from covaria.files.selection import Selection
 
-
-def read_table(path: str | Path) -> Any:
-    """A Polars frame with the file's columns."""
+if TYPE_CHECKING:
     import polars as pl
 
-    path = Path(path)
-    try:
-        with path.open("rb") as file:
-            if path.suffix.lower() == ".parquet":
-                return pl.read_parquet(file)
-            return pl.read_csv(file, infer_schema_length=None, null_values=["NA"])
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
+
+class ReadingWarning(UserWarning):
+    """A file was read on a judgement that may change a result."""
+
+
+def read_table(
+    path: Location,
+    *,
+    columns: Iterable[str] | str | None = None,
+    exclude: Iterable[str] | str = (),
+    categorical: Iterable[str] | str = (),
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    date_format: str | None = None,
+    sheet: str | int | None = None,
+    transpose: bool = False,
+) -> "pl.DataFrame":
+    """Read a table as people save it, into a Polars frame.
+
+    Parameters
+    ----------
+    path : path or binary file
+        Delimited text, Parquet, Arrow, Excel or .npy, compressed or not. The content tells which.
+        "-" is standard input.
+    columns, exclude : names, optional
+        The columns to keep and to leave out. A name may hold the wildcard ``*``.
+    categorical : names, optional
+        Columns to keep as text, even if they look like numbers or dates.
+    encoding : str, optional
+        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    delimiter : str, optional
+    decimal : {".", ","}, optional
+        Settles numbers such as 1,234.
+    header_row : int, optional
+        The row that holds the names, from 1; or 0 if none does.
+    date_format : str, optional
+        A strftime format. It also settles dates such as 01/02/2024.
+    sheet : str or int, optional
+        A workbook's sheet, by name or from 1.
+    transpose : bool
+        The file has a variable in each row and a sample in each column.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, ambiguous or too large for the memory that is free.
+
+    Warns
+    -----
+    ReadingWarning
+        If stray words became missing values, a row of units or totals was left out, and the like.
+
+    Examples
+    --------
+    >>> import io
+    >>> read_table(io.BytesIO(b"Prices\\n\\nitem;cost\\ntea;1,50\\ncake;1.200,00\\n")).rows()
+    [('tea', 1.5), ('cake', 1200.0)]
+    """
+    from covaria.files.tables import read_file
+
+    options = FileOptions(encoding, delimiter, decimal, header_row, date_format, sheet, transpose)
+    wanted = None if columns is None else _texts(columns)
+    reading = read_file(path, options, Selection(wanted, _texts(exclude), (), _texts(categorical)))
+    for caution in reading.log.cautions:
+        warnings.warn(caution, ReadingWarning, stacklevel=2)
+    return reading.frame
+
+
+def _texts(names: Iterable[str] | str) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in names]

@@ -1,0 +1,106 @@
+"""Dates and times as people write them, in microseconds."""
+
+import numpy as np
+import polars as pl
+
+from covaria.basics import FloatArray, InputError
+
+DAY = 86_400e6
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?:[0-9]{4}|[0-9]{2})"
+_DATE = "|".join(
+    [
+        r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
+        rf"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/]{_YEAR}",
+        r"[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{4}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}",
+        rf"{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}",
+        rf"{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}",
+        rf"[0-9]{{4}}[-/ ]{_MONTH}(?:[-/ ][0-9]{{1,2}})?",
+        rf"{_MONTH}[-/ ][0-9]{{4}}|[0-9]{{4}}[-/][0-9]{{2}}|[0-9]{{2}}/[0-9]{{4}}",
+    ]
+)
+_TIME = (
+    r"(?<hour>[0-9]{1,3}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?"
+    r"\s?(?<half>[AaPp]\.?[Mm]\.?)?\s?(?:Z|UTC|GMT)?"
+    r"(?:(?<east>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?"
+)
+_WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? "
+MOMENT = rf"^(?:(?:{_WEEKDAY})?(?<date>{_DATE}))?(?:(?:^|[T:]|,? +){_TIME})?$"
+
+# By shape, once the parts are joined with hyphens. {} is day and month, in either order.
+_FORMATS = {
+    r"^\d{4}-\d+-\d+$": "%Y-%m-%d",
+    r"^\d\d?-\d+-\d{4}$": "{}-%Y",
+    r"^\d\d?-\d+-\d\d$": "{}-%y",
+    r"^\d\d?-[a-z]+-\d{4}$": "%d-%b-%Y",
+    r"^\d\d?-[a-z]+-\d\d$": "%d-%b-%y",
+    r"^[a-z]+-\d+-\d{4}$": "%b-%d-%Y",
+    r"^[a-z]+-\d+-\d\d$": "%b-%d-%y",
+    r"^\d{4}-[a-z]+-\d+$": "%Y-%b-%d",
+}
+
+
+def read_dates(cells: pl.Series) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each cell with the day first, with the month first, and as a time alone; or else NaN."""
+    parts = cells.to_frame("cell").lazy().select(pl.col("cell").str.extract_groups(MOMENT))
+    fields = parts.unnest("cell").select("date", time=_time()).collect(engine="streaming")
+    spellings = fields["date"].drop_nulls().unique()
+    days = fields.join(_days(spellings), on="date", how="left", maintain_order="left")
+    time = days["time"].to_numpy()
+    day_first, month_first = (
+        days[order].to_numpy() * DAY + np.nan_to_num(time) for order in ("%d-%m", "%m-%d")
+    )
+    return day_first, month_first, np.where(days["date"].is_null().to_numpy(), time, np.nan)
+
+
+def read_formatted(cells: pl.Series, format: str) -> FloatArray:
+    """The cells that follow a strftime format; NaN elsewhere."""
+    try:
+        moments = cells.str.to_datetime(format.replace(".%f", "%.f"), time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"the date format {format!r} cannot be used: {error}") from None
+    return moments.to_physical().cast(pl.Float64).to_numpy()
+
+
+def _time() -> pl.Expr:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64)
+
+    afternoon = pl.col("half").str.contains("[Pp]")
+    hour = pl.coalesce(number("hour") % 12 + 12 * afternoon.cast(pl.Float64), number("hour"))
+    zone = 60 * number("zone_hour") + number("zone_minute").fill_null(0)
+    offset = pl.when(pl.col("east") == "-").then(-zone).otherwise(zone).fill_null(0)
+    seconds = 60 * (60 * hour + number("minute") - offset) + number("second").fill_null(0)
+    return (seconds * 1e6).round()
+
+
+def _days(spellings: pl.Series) -> pl.DataFrame:
+    """Days since 1970 for each spelling, under both orders."""
+    plain = pl.col("date").str.to_lowercase()
+    for pattern, replacement in [
+        (r"(\d)(?:st|nd|rd|th)", "${1}"),
+        (r"([a-z]{3})[a-z]*", "-${1}-"),
+        (r"[-/., ]+", "-"),
+        (r"^-|-$", ""),
+        (r"^(\d{4}-\w+)$", "${1}-1"),  # a month stands for its first day
+        (r"^([a-z]+)-(\d{4})$", "1-${1}-${2}"),
+        (r"^(\d\d)-(\d{4})$", "${2}-${1}-1"),
+    ]:
+        plain = plain.str.replace_all(pattern, replacement)
+
+    def days(order: str) -> pl.Expr:
+        readings = [
+            pl.when(pl.col("plain").str.contains(shape))
+            .then(pl.col("plain"))
+            .str.to_date(format.format(order), strict=False)
+            for shape, format in _FORMATS.items()
+        ]
+        return pl.coalesce(readings).to_physical().cast(pl.Float64).alias(order)
+
+    dotted = pl.col("date").str.contains(".", literal=True)  # always day first
+    month_first = pl.when(dotted).then(pl.col("%d-%m")).otherwise(pl.col("%m-%d"))
+    both = spellings.to_frame().with_columns(plain=plain)
+    both = both.select("date", days("%d-%m"), days("%m-%d"))
+    return both.with_columns(month_first.alias("%m-%d"))

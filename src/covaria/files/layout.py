@@ -1,0 +1,241 @@
+"""Finds the table in a grid: its header, its rows, and what surrounds them."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from covaria.basics import BoolArray, InputError
+from covaria.data.names import unique_names
+from covaria.files.grid import Grid, matching, stacked, trimmed
+from covaria.files.header import Top
+from covaria.files.limits import check_shape
+from covaria.files.options import FileOptions, Log, counted, excerpt, some
+
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
+_TOTAL = re.compile(
+    r"(?i)((grand )?totals?|sums?|summe|gesamt|totaal|totale|average|mean)( \(.*\))?:?"
+)
+_FOOTER_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Body:
+    """The table's own cells, still as text."""
+
+    names: list[str]
+    grid: Grid
+    has_index: bool
+    """Whether the first column came without a name, as row labels do."""
+
+
+def find_body(grid: Grid, options: FileOptions, log: Log) -> Body:
+    header, grid = _split(grid, options.header_row, options.transpose, log)
+    if options.transpose:
+        log.form.append("transposed")
+        grid = _transposed(header, grid)
+        has_header = not Top(grid).reads_as_data(0)
+        header, grid = (grid.row(0), grid.take(slice(1, None))) if has_header else (None, grid)
+    if grid.cells.is_empty():
+        raise InputError("it has a header but no rows of data")
+
+    used = set(grid.filled_columns().tolist())
+    for at, name in enumerate(header or []):
+        if name:
+            used.add(at)
+        elif at in used and (trimmed(grid.cells.to_series(at)) == "").all():
+            used.remove(at)
+    places = sorted(used)
+    if len(places) < grid.cells.width:
+        grid = Grid(grid.cells[:, places], grid.lines)
+    if header is None:
+        if options.header_row != 0 or options.transpose:
+            log.cautions.append(
+                "Found no names above the data, so the columns are called 0, 1, ..."
+                + " If the first row holds them, pass --header-row 1." * (not options.transpose)
+            )
+        return Body([str(at) for at in range(len(places))], grid, has_index=False)
+    names = [header[at] for at in places]
+    has_index = len(names) > 1 and bool(_INDEX_NAME.fullmatch(names[0]))
+    names = ["index", *names[1:]] if has_index else names
+    return Body(_tidy(names, log), grid, has_index)
+
+
+def _tidy(names: list[str], log: Log) -> list[str]:
+    spelt = pl.Series(names, dtype=pl.String).str.normalize("NFC")
+    spelt = spelt.str.replace_all(r"\s*[\n\xa0]\s*", " ")
+    names = [name or f"column {at + 1}" for at, name in enumerate(spelt.to_list())]
+    unique = [str(name) for name in unique_names(names)]
+    if renamed := [excerpt(new) for old, new in zip(names, unique, strict=True) if old != new]:
+        log.notes.append(f"Some names are repeated; the repeats are called {some(renamed)}.")
+    return unique
+
+
+def _split(
+    grid: Grid, header_row: int | None, transpose: bool, log: Log
+) -> tuple[list[str] | None, Grid]:
+    """The header's cells, if there is one, and the rows of data."""
+    blank = _blank_rows(grid)
+    blank_lines, grid = grid.lines[blank], grid.take(~blank)
+    if grid.cells.is_empty():
+        raise InputError("it is empty")
+    top = Top(grid)
+    if header_row:
+        at, is_header = int(np.searchsorted(grid.lines, header_row)), True
+        if header_row not in grid.lines[at : at + 1]:
+            raise InputError(f"row {header_row:,} is empty or past the end; check --header-row")
+    elif header_row == 0 or transpose:
+        at, is_header = top.first_full_row(), header_row != 0
+    else:
+        at, is_header = top.find_header()
+    if at:
+        log.notes.append(
+            f"Left out {counted(at, 'row')} above the table, from {_opening(grid, 0)}. "
+            f"The {'header is' if is_header else 'data starts at'} row {grid.lines[at]:,}."
+        )
+    header, start = grid.row(at) if is_header else None, at + is_header
+    while is_header and not transpose and top.is_subheading(start):
+        log.cautions.append(f"Left out {_located(grid, start)}: it has words where numbers belong.")
+        start += 1
+    header_fields = None if grid.fields is None or not is_header else int(grid.fields[at])
+    grid = grid.take(slice(start, None))
+    if grid.cells.is_empty():
+        raise InputError("it has a header but no rows of data")
+
+    grid = _without_footer(_without_asides(grid, header, log), log)
+    if empty := np.count_nonzero((blank_lines > grid.lines[0]) & (blank_lines < grid.lines[-1])):
+        log.notes.append(f"Left out {counted(int(empty), 'empty row')}.")
+    if header is not None:  # NumPy writes its header as a comment
+        header[0] = re.sub(r"^#\s*+(?!of |$)", "", header[0])
+    return _check_widths(grid, header, header_fields), grid
+
+
+def _blank_rows(grid: Grid) -> BoolArray:
+    blank = np.zeros(len(grid.cells), np.bool_)
+    if grid.cells.width == 1:  # there, "" is how a missing value is written
+        return ~matching(grid.cells.to_series(), r"^$|\S")
+    # A few columns rule out nearly every row, so the rest need not be searched.
+    rows, columns = np.arange(len(blank)), grid.cells.get_columns()
+    start = 0
+    while len(rows) and start < len(columns):
+        some_columns = columns[start : 2 * start + 1]
+        cells = stacked([one.gather(rows) for one in some_columns] if start else some_columns)
+        filled = matching(cells, r"[^\s\x00\ufeff]").reshape(len(some_columns), -1)
+        rows, start = rows[~filled.any(axis=0)], 2 * start + 1
+    blank[rows] = True
+    return blank
+
+
+def _without_asides(grid: Grid, header: list[str] | None, log: Log) -> Grid:
+    """Drop comments among the rows, and the repeats of the header that joining files leaves."""
+    first, keep = grid.cells.to_series(0), np.ones(len(grid.cells), np.bool_)
+    if grid.fields is not None:
+        hashed = matching(first, r"^#")
+        usual = _most_common(grid.fields[~hashed]) if not hashed.all() else grid.fields[0]
+        keep = ~(hashed & ((grid.fields != usual) | matching(first, r"^#+ +\p{L}")))
+        if not keep.any():
+            return grid
+        if not keep.all():
+            log.notes.append(f"Left out {counted(int((~keep).sum()), 'comment row')}.")
+    if header is not None and any(re.search(r"[^\W\d]", name) for name in header):
+        rows = np.flatnonzero((trimmed(first) == header[0]).to_numpy())
+        for at, name in enumerate(header[:64]):
+            if len(rows):
+                rows = rows[(trimmed(grid.cells.to_series(at).gather(rows)) == name).to_numpy()]
+        if 0 < len(rows) < keep.sum():
+            keep[rows] = False
+            log.notes.append(f"Left out {counted(len(rows), 'repeat')} of the header.")
+    return grid.take(keep)
+
+
+def _without_footer(grid: Grid, log: Log) -> Grid:
+    """Drop notes and totals below the data."""
+    height = end = len(grid.cells)
+    is_narrow = len(grid.filled_columns()) < 3
+    while end > max(2, height - _FOOTER_ROWS):
+        filled = [(at, cell) for at, cell in enumerate(grid.row(end - 1)) if cell]
+        if not filled:
+            break
+        labels = [(at, cell) for at, cell in filled[:3] if _TOTAL.fullmatch(cell)]
+        if labels and _is_lone_label(grid, *labels[0]):
+            log.cautions.append(f"Left out {_located(grid, end - 1)}: it sums up the others.")
+        elif len(filled) == 1 and _is_note(grid, end - 1, *filled[0], is_narrow):
+            log.notes.append(f"Left out {_located(grid, end - 1)}: it is a note below the table.")
+        else:
+            break
+        end -= 1
+    return grid.take(slice(end))
+
+
+def _is_lone_label(grid: Grid, column: int, label: str) -> bool:
+    """A label that also occurs further up is a level of a category."""
+    return bool((trimmed(grid.cells.to_series(column)) == label).sum() == 1)
+
+
+def _is_note(grid: Grid, row: int, column: int, text: str, is_narrow: bool) -> bool:
+    """A lone cell is a note if it is set apart, or is worded unlike the cells above it."""
+    if text.startswith("```"):
+        return True
+    if column or not re.search(r"[^\W\d]{2}", text):
+        return False
+    start = max(0, row - 5)
+    set_apart = bool((np.diff(grid.lines[start : row + 1]) > 1).any())
+    above = trimmed(grid.cells.to_series(0)[: max(1, start)])
+    is_prose = " " in text and not matching(above, r"\p{L} ").any()
+    return is_prose or (set_apart and not is_narrow and not above.str.starts_with(text).any())
+
+
+def _check_widths(grid: Grid, header: list[str] | None, named: int | None) -> list[str] | None:
+    """Refuse ragged rows. R leaves out the name of its row labels, which this puts back."""
+    if grid.fields is None:
+        return header
+    usual = _most_common(grid.fields)
+    last_filled = int(grid.filled_columns().max(initial=0)) + 1
+    expected = {usual}
+    if header is not None and named is not None:
+        last_named = max(at for at, name in enumerate(header) if name or not at) + 1
+        first = grid.cells.to_series(0)
+        if named == usual - 1 == last_filled - 1 and _are_row_labels(first):
+            header = ["", *header[:-1]]
+        elif last_filled > named or usual < last_named:
+            expected = {named}
+        else:  # some rows end in empty fields that others omit
+            expected |= {named, max(last_named, last_filled)}
+    for row in np.flatnonzero(~np.isin(grid.fields, list(expected)))[:1].tolist():
+        found, wanted = grid.fields[row], usual if usual in expected else named
+        cut_short = row == len(grid.cells) - 1 and found < usual
+        raise InputError(
+            f"line {grid.lines[row]:,} has {counted(int(found), 'field')} where the table has "
+            f"{wanted}; "
+            + ("the file seems cut short" if cut_short else "mend the line, or check --delimiter")
+        )
+    return header
+
+
+def _are_row_labels(cells: pl.Series) -> bool:
+    return cells.n_unique() == len(cells) and not matching(cells, r"^-?\d*\.\d+$").any()
+
+
+def _most_common(fields: np.ndarray) -> int:
+    """Of equally common counts, the first."""
+    return int(Counter(fields[:10_000].tolist()).most_common(1)[0][0])
+
+
+def _transposed(header: list[str] | None, grid: Grid) -> Grid:
+    cells = grid.cells
+    check_shape(cells.width, len(cells) + 1)
+    flipped = cells.transpose()
+    if header is not None:
+        flipped.insert_column(0, pl.Series("header", [name or None for name in header], pl.String))
+    grid = Grid(flipped, np.arange(1, len(flipped) + 1))
+    return grid.take(~_blank_rows(grid))
+
+
+def _opening(grid: Grid, row: int) -> str:
+    return excerpt(", ".join(filter(None, grid.row(row)[:50])))
+
+
+def _located(grid: Grid, row: int) -> str:
+    return f"row {grid.lines[row]:,} ({_opening(grid, row)})"

@@ -1,0 +1,72 @@
+"""How a file is to be read, and the record of what was done to it."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from covaria.basics import InputError
+
+DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+
+
+@dataclass
+class FileOptions:
+    """The options of `read_table`. None leaves a choice to the file itself."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    date_format: str | None = None
+    sheet: str | int | None = None
+    transpose: bool = False
+
+    def __post_init__(self) -> None:
+        if self.encoding is not None:
+            try:
+                self.encoding = codecs.lookup(self.encoding).name
+                "".encode(self.encoding)  # refuses codecs such as base64
+            except LookupError:
+                raise InputError(f"there is no text encoding {self.encoding!r}") from None
+        if self.delimiter is not None:
+            mark = (DELIMITER_NAMES | {"\\t": "\t"}).get(self.delimiter.lower(), self.delimiter)
+            if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+                raise InputError(
+                    f"the delimiter must be one ASCII character or one of "
+                    f"{', '.join(DELIMITER_NAMES)}, not {self.delimiter!r}"
+                )
+            self.delimiter = mark
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+        if self.header_row is not None and self.header_row < 0:
+            raise InputError("the header row counts from 1; 0 says that there is none")
+        if self.date_format is not None and "%" not in self.date_format:
+            raise InputError(
+                f"write the date format with codes, such as %d/%m/%Y, not {self.date_format!r}"
+            )
+
+
+@dataclass
+class Log:
+    """What a user should know about how a file was read."""
+
+    form: list[str] = field(default_factory=list)
+    """The format, encoding and conventions, a word or two each."""
+    notes: list[str] = field(default_factory=list)
+    """What was left out because it is no part of the data."""
+    cautions: list[str] = field(default_factory=list)
+    """Judgements that may change a result."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def excerpt(text: str) -> str:
+    """A cell, quoted and short enough for a message."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def some(items: Sequence[object], shown: int = 3) -> str:
+    more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
+    return ", ".join(map(str, items[:shown])) + more

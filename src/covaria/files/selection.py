@@ -1,0 +1,72 @@
+"""Which of a file's columns are wanted."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from covaria.basics import InputError, IntArray
+from covaria.data.names import Names, find_columns
+
+
+def match_columns(names: Names, wanted: Sequence[str]) -> list[int]:
+    """Positions, each once, for texts that are a name, a list with commas or a pattern with *.
+
+    A text that is itself a column's name is never taken apart.
+    """
+    if not wanted:
+        return []
+    exact = {name: at for at, name in enumerate(names)}
+    plain = [str(name).strip().casefold() for name in names]
+    known = set(plain)
+
+    def match(text: str, may_split: bool) -> list[int]:
+        if text in exact:
+            return [exact[text]]
+        key = text.strip().casefold()
+        if key not in known and may_split and "," in text:
+            parts = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
+            return [at for part in parts if part.strip() for at in match(part, False)]
+        if key not in known and "*" in key:
+            pattern = key.replace("[", "[[]").replace("?", "[?]")
+            if found := [at for at, name in enumerate(plain) if fnmatchcase(name, pattern)]:
+                return found
+        return find_columns(names, text).tolist()
+
+    return list(dict.fromkeys(at for text in wanted for at in match(str(text), True)))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Each field holds texts for `match_columns`."""
+
+    columns: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    required: Sequence[str] = ()
+    """Kept whatever `columns` and `exclude` say: a target, for one."""
+    categorical: Sequence[str] = ()
+    """Kept as the text that they are."""
+
+    def positions(self, names: Names) -> IntArray:
+        """In the file's order."""
+        keep = np.full(len(names), self.columns is None)
+        keep[match_columns(names, self.columns or ())] = True
+        keep[match_columns(names, self.exclude)] = False
+        keep[match_columns(names, self.required)] = True
+        if not keep.any():
+            raise InputError("no columns are left; check --columns and --exclude")
+        return np.flatnonzero(keep)
+
+    def to_load(self, names: Names) -> IntArray:
+        """The wanted columns, and the others that are named, so that they can be found again."""
+        named = match_columns(names, [*(self.columns or ()), *self.exclude, *self.categorical])
+        return np.union1d(self.positions(names), np.array(named, np.int64))
+
+    def text_positions(self, names: Names) -> IntArray:
+        return np.array(match_columns(names, self.categorical), np.int64)
+
+    def asks_for(self, name: str) -> bool:
+        texts = [*(self.columns or ()), *self.exclude, *self.required, *self.categorical]
+        return any(part.strip().casefold() == name for text in texts for part in text.split(","))

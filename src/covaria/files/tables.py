@@ -1,0 +1,148 @@
+"""From a file to a typed frame, with an account of how it was read."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from covaria.basics import InputError, IntArray
+from covaria.data.names import Names
+from covaria.files.binary import format_of, read_binary
+from covaria.files.delimited import split_text
+from covaria.files.grid import Grid
+from covaria.files.kinds import Columns, read_columns
+from covaria.files.layout import find_body
+from covaria.files.opening import Location, label_of, load
+from covaria.files.options import FileOptions, Log, counted, excerpt, some
+from covaria.files.selection import Selection
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SHOWN_CAUTIONS = 12
+
+
+@dataclass(frozen=True)
+class Reading:
+    frame: pl.DataFrame
+    label: str
+    log: Log
+
+    def account(self) -> list[str]:
+        """What was read and what was left out, in sentences."""
+        kinds = Counter(map(_kind_of, self.frame.dtypes))
+        by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
+        shape = f"{counted(len(self.frame), 'row')} and {counted(self.frame.width, 'column')}"
+        summary = f"Read {shape} ({by_kind}) from {self.label}: {', '.join(self.log.form)}."
+        return [summary, *self.log.notes, *self.log.cautions]
+
+
+def read_file(location: Location, options: FileOptions, selection: Selection) -> Reading:
+    label, log = label_of(location), Log()
+    try:
+        columns = _read(location, options, selection, log)
+    except InputError as error:
+        raise InputError(f"cannot read {label}: {error}") from None
+    chosen = selection.positions([series.name for series in columns.series]).tolist()
+    for at in chosen:
+        if at in columns.doubts:
+            raise InputError(f"cannot read {label}: {columns.doubts[at]}")
+    cautions = [line for at in chosen for line in columns.cautions.get(at, [])]
+    if (hidden := len(cautions) - _SHOWN_CAUTIONS) > 1:
+        names = [excerpt(columns.series[at].name) for at in chosen if columns.cautions.get(at)]
+        cautions[_SHOWN_CAUTIONS:] = [
+            f"There are {hidden:,} more such remarks, on {some(names[_SHOWN_CAUTIONS:], 5)}."
+        ]
+    log.form += columns.form
+    log.cautions += cautions
+    return Reading(pl.DataFrame([columns.series[at] for at in chosen]), label, log)
+
+
+def _read(location: Location, options: FileOptions, selection: Selection, log: Log) -> Columns:
+    content, delimiter = load(location, log), None
+    if options.sheet is not None and not content.startswith(_WORKBOOK_MAGIC):
+        raise InputError("it is not a workbook, so --sheet does not apply")
+    if content.startswith(_WORKBOOK_MAGIC):
+        from covaria.files.workbooks import read_sheet
+
+        grid = read_sheet(content, options.sheet, log)
+    elif name := format_of(content):
+        by_grid = options.transpose and name != ".npy"
+        choose = _everything if by_grid else selection.to_load
+        frame = read_binary(content, choose, options.transpose, log)
+        if frame.is_empty():
+            raise InputError("it has no rows of data")
+        if not by_grid:
+            return _with_text_read(frame, options, selection, log)
+        grid = _as_grid(frame)
+    else:
+        grid, delimiter = split_text(content, options, log)
+    del content
+
+    body = find_body(grid, options, log)
+    as_text = selection.text_positions(body.names)
+    columns = read_columns(body.grid, body.names, options, delimiter, as_text)
+    if body.has_index and _is_row_labels(columns.series[0]) and not selection.asks_for("index"):
+        log.notes.append("Left out the first column: it has no name and labels the rows.")
+        return _without_first(columns)
+    return columns
+
+
+def _everything(names: Names) -> IntArray:
+    return np.arange(len(names))
+
+
+def _with_text_read(
+    frame: pl.DataFrame, options: FileOptions, selection: Selection, log: Log
+) -> Columns:
+    """Text in a typed file may be numbers or dates that a stray word kept from converting."""
+    series = frame.get_columns()
+    places = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String]
+    if not places:
+        return Columns(series)
+    names = [series[at].name for at in places]
+    text = pl.DataFrame([series[at].alias(str(at)) for at in places])
+    as_text = np.flatnonzero(np.isin(places, selection.text_positions(frame.columns)))
+    read = read_columns(Grid(text, np.arange(1, len(text) + 1)), names, options, None, as_text)
+    for at, column in zip(places, read.series, strict=True):
+        series[at] = column
+    if changed := [excerpt(one.name) for one in read.series if one.dtype.is_numeric()]:
+        log.cautions.append(f"Read as numbers, although stored as text: {some(changed)}.")
+    cautions = {places[at]: lines for at, lines in read.cautions.items()}
+    return Columns(
+        series, cautions, {places[at]: why for at, why in read.doubts.items()}, read.form
+    )
+
+
+def _as_grid(frame: pl.DataFrame) -> Grid:
+    """A typed table as text, under its names. A pandas index, stored last, goes first."""
+    columns = sorted(frame, key=lambda column: not column.name.startswith("__index_level_"))
+    try:
+        text = [
+            pl.Series(str(at), [column.name]).append(column.cast(pl.String))
+            for at, column in enumerate(columns)
+        ]
+    except pl.exceptions.PolarsError:
+        raise InputError("only numbers, dates and text can be transposed") from None
+    return Grid(pl.DataFrame(text), np.arange(1, len(frame) + 2))
+
+
+def _is_row_labels(column: pl.Series) -> bool:
+    """Row numbers or names, unlike the dates or measurements that an index may also hold."""
+    is_names = column.dtype == pl.String and column.n_unique() == len(column)
+    return column.dtype.is_integer() or is_names
+
+
+def _without_first(columns: Columns) -> Columns:
+    cautions = {at - 1: lines for at, lines in columns.cautions.items() if at}
+    doubts = {at - 1: why for at, why in columns.doubts.items() if at}
+    return Columns(columns.series[1:], cautions, doubts, columns.form)
+
+
+def _kind_of(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return "numeric"
+    if dtype.is_temporal():
+        return "date or time"
+    if dtype == pl.Boolean:
+        return "true/false"
+    return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else "other"

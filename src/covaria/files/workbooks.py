@@ -1,0 +1,79 @@
+"""One sheet of an Excel or OpenDocument workbook, as a grid."""
+
+import io
+import re
+import zipfile
+from functools import reduce
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from covaria.basics import InputError
+from covaria.files.grid import Grid, stacked
+from covaria.files.limits import check_shape
+from covaria.files.options import Log, excerpt, some
+
+
+def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> Grid:
+    _check_extents(content)
+    try:
+        book = fastexcel.read_excel(content)
+        name = _choose(book, wanted)
+        as_text, as_numbers = (
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+            for dtype in ("string", "float")
+        )
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"it is damaged, locked or not a workbook ({cause})") from None
+    if as_text.is_empty():
+        raise InputError(f"the sheet {name!r} is empty")
+    log.form.append(f"sheet {name!r}")
+    if wanted is None and (others := [excerpt(one) for one in book.sheet_names if one != name]):
+        log.notes.append(f"Left out the other sheets: {some(others)}. --sheet chooses one.")
+    height = len(as_text)
+    cells = _exact_text(stacked(as_text), stacked(as_numbers))
+    columns = [cells.slice(at * height, height).alias(str(at)) for at in range(as_text.width)]
+    return Grid(pl.DataFrame(columns), np.arange(1, height + 1))
+
+
+def _exact_text(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel's own text rounds to nine decimals, and dates a time of day in 1899."""
+    spelt, number = pl.col("text"), pl.col("number")
+    is_number = number.is_not_null() & spelt.str.contains(r"^-?(0|[1-9]\d*)(\.\d+)?$")
+    rounded = is_number & (spelt.cast(pl.Float64, strict=False) != number)
+    exact = pl.when(rounded).then(number.cast(pl.String)).otherwise(spelt)
+    frame = pl.DataFrame({"text": text, "number": numbers})
+    return frame.select(exact.str.replace(r"^1899-12-3[01] ", "")).to_series()
+
+
+def _choose(book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
+    """By name or number; by default the first visible sheet that has more than a cover note."""
+    names = book.sheet_names
+    if wanted is None:
+        for name in names if len(names) > 1 else []:
+            sheet = book.load_sheet(name, header_row=None, n_rows=1, dtypes="string")
+            if sheet.visible == "visible" and sheet.total_height > 2:
+                return name
+        return names[0]
+    for name in names:
+        if name.strip().casefold() == str(wanted).strip().casefold():
+            return name
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"it has no sheet {wanted!r}, only {some(list(map(repr, names)), 10)}")
+
+
+def _check_extents(content: bytes) -> None:
+    """A sheet is loaded as a full rectangle, however few of its cells are filled."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for name in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                with archive.open(name) as sheet:
+                    extent = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+                if extent:
+                    width = reduce(lambda total, letter: total * 26 + letter - 64, extent[1], 0)
+                    check_shape(int(extent[2]), width)
