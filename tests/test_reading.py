@@ -425,6 +425,6 @@ TOO_LARGE = {
 def test_a_file_that_cannot_fit_is_refused(name, monkeypatch):
     for module in ("limits", "opening"):
         free = 200_000_000 if name == "gzip" else 10_000_000
-        monkeypatch.setattr(f"covaria.files.{module}.free_memory", lambda free=free: free)
+        monkeypatch.setattr(f"covaria.files.{module}.available_bytes", lambda free=free: free)
     with pytest.raises(InputError, match=r"needs about .* of memory"):
         read(TOO_LARGE[name]())

@@ -1,38 +1,53 @@
 """The `covaria` command."""
 
+import re
 import sys
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Sequence
 
 import typer
 
-import covaria as cv
-from covaria.cli.output import Format, show
-from covaria.tasks.results import printable
+from covaria.basics import InputError
+from covaria.cli import dependence, modelling
+from covaria.cli.groups import with_groups
+from covaria.cli.terminal import explaining_compilation, tell
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Which of these variables depend on each other, in any way, and which should I keep?",
+    rich_markup_mode="markdown",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(dependence.screen, dependence.matrix, dependence.test),
+    *(modelling.noise, modelling.select, modelling.lags, modelling.ica),
+    dependence.measures,
+):
+    app.command()(with_groups(command))
+
+# The library's messages name its arguments. Text in single quotes is the user's own.
+_ARGUMENT = re.compile(
+    r"""'[^']*'|\b(?:(?P<name>measure|method|given|serial|strata|others|bandwidth|debias)=|"""
+    r"""(?P<long>n_components|n_resamples|n_jobs|min_rows|max_(?:lag|rows|inputs|candidates))=?)"""
+    r"""(?:"(?P<word>\w+)"|(?P<number>\d+))?"""
+)
 
 
-@app.callback()
-def covaria() -> None:
-    """Which of these variables depend on each other, in any way, and which should I keep?"""
+def _as_option(match: re.Match[str]) -> str:
+    if not (name := match["name"] or match["long"]):
+        return match[0]
+    option = "--" + name.removeprefix("n_").replace("_", "-")
+    return " ".join(filter(None, [option, match["word"] or match["number"]]))
 
 
-@app.command()
-def screen(
-    file: Annotated[Path, typer.Argument(help="A CSV or Parquet file.")],
-    target: Annotated[str, typer.Option(help="The column to explain.")],
-    measure: Annotated[str, typer.Option(help="The measure of dependence.")] = "dcor_bc",
-    format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.TABLE,
-    jobs: Annotated[int | None, typer.Option(help="Threads; by default, every core.")] = None,
-) -> None:
-    """Rank every other column by its dependence on the target."""
-    show(cv.screen(cv.read_table(file), target, measure=measure, n_jobs=jobs), format)
-
-
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app()
-    except cv.InputError as error:
-        print(f"covaria: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        with explaining_compilation():
+            app(arguments, prog_name="covaria", windows_expand_args=False)
+    except InputError as error:
+        message = _ARGUMENT.sub(_as_option, str(error))
+    except MemoryError:
+        message = "the memory ran out; choose fewer columns, or use a larger machine"
+    tell(f"covaria: {message}", wrap=False)
+    sys.exit(2)

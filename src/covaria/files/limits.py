@@ -1,8 +1,7 @@
 """Refuses a table that would not fit in memory, before the memory is spent."""
 
-from pathlib import Path
-
 from covaria.basics import InputError
+from covaria.data.memory import available_bytes
 from covaria.data.variables import MAX_ROWS
 
 MAX_COLUMNS = 2_000_000
@@ -10,19 +9,6 @@ BYTES_PER_BYTE = 4
 """While it is decoded, a file is held this many times over."""
 BYTES_PER_CELL = 40
 BYTES_PER_COLUMN = 4_000
-
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def free_memory() -> int:
-    """Bytes that this process can still take. psutil alone does not see a container's limit."""
-    import psutil
-
-    free = int(psutil.virtual_memory().available)
-    for path in map(Path, _CONTAINER_LIMITS):
-        if path.exists() and (limit := path.read_text().strip()).isdigit():
-            free = min(free, int(limit) - psutil.Process().memory_info().rss)
-    return free
 
 
 def check_bytes(size: float, free: int, what: str = "it holds") -> None:
@@ -35,7 +21,7 @@ def check_shape(rows: int, columns: int) -> None:
         raise InputError(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
     if rows > MAX_ROWS:
         raise InputError(f"it has {rows:,} rows; the limit is {MAX_ROWS:,}")
-    needed, free = (rows * BYTES_PER_CELL + BYTES_PER_COLUMN) * columns, free_memory()
+    needed, free = (rows * BYTES_PER_CELL + BYTES_PER_COLUMN) * columns, available_bytes()
     if needed > free:
         raise _too_large(f"it has {rows:,} rows and {columns:,} columns", needed, free)
 

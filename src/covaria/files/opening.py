@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from covaria.basics import InputError
-from covaria.files.limits import check_bytes, free_memory
+from covaria.data.memory import available_bytes
+from covaria.files.limits import check_bytes
 from covaria.files.options import Log, some
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -37,7 +38,7 @@ def label_of(location: Location) -> str:
 
 def load(location: Location, log: Log) -> bytes:
     """A workbook, which is a zip archive too, is checked for size and stays packed."""
-    free = free_memory()
+    free = available_bytes()
     content = _read(location, free)
     try:
         for name, (magic, unpack) in _PACKINGS.items():

@@ -19,6 +19,7 @@ from covaria.files.selection import Selection
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SHOWN_CAUTIONS = 12
+_LEADING_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,17 @@ class Reading:
     frame: pl.DataFrame
     label: str
     log: Log
+    newest_first: str | None
+    """A column of dates, wanted or not, that falls from row to row."""
 
-    def account(self) -> list[str]:
+    def account(self, label: str = "") -> list[str]:
         """What was read and what was left out, in sentences."""
         kinds = Counter(map(_kind_of, self.frame.dtypes))
         by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
         shape = f"{counted(len(self.frame), 'row')} and {counted(self.frame.width, 'column')}"
-        summary = f"Read {shape} ({by_kind}) from {self.label}: {', '.join(self.log.form)}."
+        summary = (
+            f"Read {shape} ({by_kind}) from {label or self.label}: {', '.join(self.log.form)}."
+        )
         return [summary, *self.log.notes, *self.log.cautions]
 
 
@@ -54,7 +59,17 @@ def read_file(location: Location, options: FileOptions, selection: Selection) ->
         ]
     log.form += columns.form
     log.cautions += cautions
-    return Reading(pl.DataFrame([columns.series[at] for at in chosen]), label, log)
+    frame = pl.DataFrame([columns.series[at] for at in chosen])
+    return Reading(frame, label, log, _falling_dates(columns))
+
+
+def _falling_dates(columns: Columns) -> str | None:
+    for at, column in enumerate(columns.series[:_LEADING_COLUMNS]):
+        if column.dtype in (pl.Date, pl.Datetime) and at not in columns.doubts:
+            dates = column.drop_nulls()
+            falls = dates.is_sorted(descending=True) and not dates.is_sorted()
+            return column.name if falls else None
+    return None
 
 
 def _read(location: Location, options: FileOptions, selection: Selection, log: Log) -> Columns:
@@ -96,7 +111,10 @@ def _with_text_read(
 ) -> Columns:
     """Text in a typed file may be numbers or dates that a stray word kept from converting."""
     series = frame.get_columns()
-    places = [at for at, dtype in enumerate(frame.dtypes) if dtype == pl.String]
+    for at in selection.text_positions(frame.columns):
+        if series[at].dtype.is_numeric() or series[at].dtype in (pl.Date, pl.Datetime):
+            series[at] = series[at].cast(pl.String)
+    places = [at for at, column in enumerate(series) if column.dtype == pl.String]
     if not places:
         return Columns(series)
     names = [series[at].name for at in places]

@@ -47,7 +47,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def delimited_text(frame: "pl.DataFrame", separator: str = ",") -> str:
+def delimited_text(frame: "pl.DataFrame", separator: str = ",", header: bool = True) -> str:
     """CSV in which no name or cell is a spreadsheet formula: such text gains an apostrophe."""
     import polars as pl
 
@@ -64,9 +64,8 @@ def delimited_text(frame: "pl.DataFrame", separator: str = ",") -> str:
 
     body = pl.DataFrame([writable(column).alias(str(at)) for at, column in enumerate(frame)])
     names = defused(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
-    return "".join(
-        part.write_csv(separator=separator, include_header=False) for part in (names, body)
-    )
+    parts = [names, body] if header else [body]
+    return "".join(part.write_csv(separator=separator, include_header=False) for part in parts)
 
 
 def write_table(frame: "pl.DataFrame", path: Path) -> None:

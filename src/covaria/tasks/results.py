@@ -2,15 +2,22 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rich.cells import cell_len
+
+from covaria.plots.text import printable, shortened
 
 SHOWN_ROWS = 10
+WIDTH = 80
+LEVEL = 0.05
+"""The q-value up to which plots and reports call a finding significant."""
+_LEAST_NAME = 8
 
 Table = dict[str, NDArray[Any]]
 
@@ -34,6 +41,11 @@ class Result(ABC):
         """What a reader of the table must also know."""
         return []
 
+    def own_remarks(self) -> list[str]:
+        """The remarks, without those on skipped columns, for a reader who lists all of these."""
+        on_skipped = skip_remarks(getattr(self, "skipped", {}))
+        return [remark for remark in self.remarks() if remark not in on_skipped]
+
     def details(self) -> dict[str, Any]:
         """What belongs beside the table in JSON: plain numbers, text, lists and dicts."""
         return {}
@@ -46,13 +58,7 @@ class Result(ABC):
 
     def to_polars(self) -> Any:
         """The table as a Polars frame."""
-        import polars
-
-        columns = {
-            name: cells.tolist() if cells.dtype == object else cells
-            for name, cells in self.table().items()
-        }
-        return polars.DataFrame(columns, strict=False, nan_to_null=True)
+        return as_polars(self.table())
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A Matplotlib figure. The kinds and their options are in docs/plots.md."""
@@ -60,36 +66,26 @@ class Result(ABC):
 
         return draw(self, kind, **options)
 
-    def _preview(self) -> tuple[list[list[str]], list[str]]:
-        """The header and leading rows as text, and the lines that follow them."""
-        table = self.table()
-        rows = zip(*(map(cell_text, cells[:SHOWN_ROWS]) for cells in table.values()), strict=True)
-        hidden = len(next(iter(table.values()))) - SHOWN_ROWS
-        more = [f"... and {hidden:,} more"] if hidden > 0 else []
-        after = [printable(line) for line in more + self.remarks()]
-        return [list(map(printable, table)), *map(list, rows)], after
-
     def __repr__(self) -> str:
-        rows, after = self._preview()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        aligns = ["<" if cells.dtype.kind in "OU" else ">" for cells in self.table().values()]
-        layout = "  ".join(
-            f"{{:{align}{width}}}" for align, width in zip(aligns, widths, strict=True)
-        )
-        lines = [layout.format(*row).rstrip() for row in rows]
-        return "\n".join([printable(self.headline()), *lines, *after])
+        table = self.table()
+        lines = aligned_lines(table, SHOWN_ROWS, WIDTH)
+        after = more_rows(table, SHOWN_ROWS) + self.remarks()
+        return "\n".join([printable(self.headline()), *lines, *map(printable, after)])
 
     def _repr_html_(self) -> str:
         def tagged(tag: str, texts: Iterable[str]) -> str:
             return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 
-        (header, *rows), after = self._preview()
+        found = self.table()
+        header = map(printable, found)
+        rows = zip(*(column_text(*one, SHOWN_ROWS) for one in found.items()), strict=True)
+        after = map(printable, more_rows(found, SHOWN_ROWS) + self.remarks())
         body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
         table = (
             f"<table><thead><tr>{tagged('th', header)}</tr></thead><tbody>{body}</tbody></table>"
         )
         # The classes keep a notebook from reading dollar signs in names as mathematics.
-        content = tagged("p", [self.headline()]) + table + tagged("p", after)
+        content = tagged("p", [printable(self.headline())]) + table + tagged("p", after)
         return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
@@ -104,16 +100,72 @@ def skip_remarks(skipped: Mapping[Hashable, str]) -> list[str]:
     return [*lines, f"Skipped: {hidden:,} more columns"] if hidden else lines
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name cannot drive the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+def as_polars(table: Table) -> Any:
+    import polars
+
+    def column(name: str, cells: NDArray[Any]) -> Any:
+        if cells.dtype != object:
+            return polars.Series(name, cells, nan_to_null=True)
+        names = cells.tolist()
+        if (types := set(map(type, names))) == {int}:
+            return polars.Series(name, names)
+        return polars.Series(name, names if types == {str} else map(str, names), polars.String)
+
+    return polars.DataFrame([column(name, cells) for name, cells in table.items()])
 
 
-def cell_text(cell: Any) -> str:
-    if isinstance(cell, float | np.floating):
-        if np.isnan(cell):
-            return "-"
-        return f"{cell:.4f}" if cell == 0 or 1e-3 <= abs(float(cell)) < 1e6 else f"{cell:.2e}"
-    return printable(str(cell))
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def more_rows(table: Table, shown: int) -> list[str]:
+    hidden = row_count(table) - shown
+    return [f"... and {hidden:,} more"] if hidden > 0 else []
+
+
+def aligned_lines(table: Table, rows: int | None = None, width: int | None = None) -> Iterator[str]:
+    """The header and the first rows. To fit a width, the longest texts are shortened."""
+    columns = [[printable(name), *column_text(name, cells, rows)] for name, cells in table.items()]
+    is_text = [cells.dtype.kind in "OU" for cells in table.values()]
+    widths = [max(map(cell_len, set(column))) for column in columns]
+    while width is not None and sum(widths) + 2 * (len(widths) - 1) > width:
+        longest = max(range(len(widths)), key=lambda at: widths[at] * is_text[at])
+        if not is_text[longest] or widths[longest] <= _LEAST_NAME:
+            break
+        widths[longest] -= 1
+
+    def padded(column: list[str], room: int, left: bool) -> Iterator[str]:
+        if not left:
+            return (text.rjust(room) for text in column)
+        cut = {text: shortened(text, room) for text in set(column)}
+        fitted = {text: short + " " * (room - cell_len(short)) for text, short in cut.items()}
+        return map(fitted.__getitem__, column)
+
+    return (
+        "  ".join(row).rstrip() for row in zip(*map(padded, columns, widths, is_text), strict=True)
+    )
+
+
+def column_text(name: str, cells: NDArray[Any], rows: int | None = None) -> list[str]:
+    shown = cells[:rows].tolist()
+    if cells.dtype.kind != "f":
+        spellings = {cell: printable(str(cell)) for cell in set(shown)}
+        return [spellings[cell] for cell in shown]
+    return list(map(_probability_text if name in ("pvalue", "qvalue") else number_text, shown))
+
+
+def number_text(value: float) -> str:
+    if value != value:
+        return "-"
+    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.2e}"
+
+
+def _probability_text(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else number_text(value)
+
+
+def pvalue_text(value: float) -> str:
+    """What follows "p" or "q" in a sentence."""
+    if value != value:
+        return "unknown"
+    return "< 1e-300" if value < 1e-300 else f"= {value:.2g}"

@@ -1,0 +1,171 @@
+"""What every command does around its task: read the file, then print, draw and report."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from covaria.basics import InputError
+from covaria.cli import terminal
+from covaria.cli.formats import Answer
+from covaria.cli.groups import settings
+from covaria.cli.options import Input, Names, Output, Work
+from covaria.cli.output import check_destinations, emit
+from covaria.files.options import FileOptions, counted, excerpt, some
+from covaria.files.selection import Selection, match_columns
+from covaria.files.writing import replacing, write_table
+from covaria.tasks.results import Result, Table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Job:
+    """One run of a command on one file."""
+
+    def __init__(
+        self,
+        source: Input,
+        output: Output,
+        work: Work,
+        result_type: type[Result],
+        required: Iterable[Names],
+        only_required: bool = False,
+        **tables: Path | None,
+    ) -> None:
+        """Check the destinations, `tables` among them, and read the file."""
+        from covaria.files.tables import read_file
+
+        self.output, self.work = output, work
+        paths = {"output": output.output, "plot": output.plot, "report": output.report, **tables}
+        check_destinations(source.file, {f"--{name}": path for name, path in paths.items()})
+        if output.plot_kind is not None:
+            from covaria.tasks.figures import check_kind
+
+            check_kind(result_type, output.plot_kind)
+            if output.plot is None:
+                raise InputError("--plot-kind needs --plot FILE")
+        options = FileOptions(
+            **{one.name: getattr(source, one.name) for one in fields(FileOptions)}
+        )
+        selection = Selection(
+            source.columns or ([] if only_required else None),
+            source.exclude or (),
+            [text for names in required for text in names or ()],
+            source.categorical or (),
+        )
+        with terminal.waiting("Reading", work.progress):
+            self.reading = read_file(source.file, options, selection)
+        self.frame = self.reading.frame
+        self.notes: list[str] = []
+        self.skipped: dict[str, str] = {}
+        terminal.tell(*self.reading.account())
+
+    def names(self, texts: Sequence[str] | None) -> list[str]:
+        """The columns that an option's values stand for."""
+        names = self.frame.columns
+        found = [names[at] for at in match_columns(names, texts or ())]
+        if texts and not found:
+            raise InputError(f"{texts[0]!r} names no column")
+        return found
+
+    def part(self, names: Iterable[str]) -> "pl.DataFrame":
+        """Polars would take a name such as * or ^a$ for a pattern."""
+        places = {name: at for at, name in enumerate(self.frame.columns)}
+        return self.frame[:, [places[name] for name in names]]
+
+    def others(self, *taken: Iterable[str]) -> list[str]:
+        used = set().union(*taken)
+        return [name for name in self.frame.columns if name not in used]
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        terminal.tell(text)
+
+    def complete_rows(self, names: Sequence[str]) -> "pl.Series":
+        """Where none of these columns is missing. Says so if that is not everywhere."""
+        import polars as pl
+
+        keep, counts = pl.repeat(True, len(self.frame), eager=True), {}
+        for column in self.part(names):
+            gaps = column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
+            if count := gaps.sum():
+                keep, counts[column.name] = keep & ~gaps, count
+        worst = sorted(counts, key=lambda name: -counts[name])
+        causes = some([f"{counts[name]:,} in {excerpt(name)}" for name in worst])
+        if not keep.any():
+            raise InputError(f"every row has a missing cell ({causes}); --exclude some columns")
+        if counts:
+            self.note(f"Left out {counted(int((~keep).sum()), 'row')} with gaps: {causes}.")
+        return keep
+
+    def finish(
+        self,
+        result: Result,
+        question: str,
+        *,
+        data: Any = None,
+        target: Any = None,
+        table: Table | None = None,
+        printed: Table | None = None,
+        details: dict[str, Any] | None = None,
+    ) -> None:
+        """`table` replaces the result's own everywhere; `printed`, but for the report."""
+        table = result.table() if table is None else table
+        skipped = {**self.skipped, **getattr(result, "skipped", {})}
+        details = result.details() | (details or {})
+        shown = table if printed is None else printed
+        emit(Answer(result.headline(), shown, result.own_remarks(), skipped, details), self.output)
+        if self.output.plot is None and self.output.report is None:
+            return
+        from covaria.report import Subject, render
+
+        file = Path(self.reading.label).name  # a page is passed on, and the folders are private
+        subject = Subject(
+            f"{question} in {file}",
+            self.frame if data is None else data,
+            target,
+            self.reading.account(file) + self.notes,
+            settings.get(),
+            self.skipped,
+        )
+        if self.output.report is not None:
+            with terminal.waiting("Making the report", self.work.progress):
+                page = render(result, subject, table)
+            with replacing(self.output.report) as file_out:
+                file_out.write(page.encode(errors="replace"))
+            terminal.tell(f"Wrote the report to {self.output.report}.")
+        if self.output.plot is not None:
+            self._plot(result, subject, self.output.plot)
+
+    def _plot(self, result: Result, subject: Any, path: Path) -> None:
+        from covaria.plots.canvas import save
+        from covaria.tasks.figures import check_kind
+
+        kind, format = check_kind(type(result), self.output.plot_kind), path.suffix[1:].lower()
+        with _noting_missing_glyphs(format), terminal.waiting("Drawing", self.work.progress):
+            figure = result.plot(kind, **subject.plot_options(result, kind))
+            with replacing(path) as file:
+                save(figure, file, format)
+        terminal.tell(f"Wrote the {kind} plot to {path}.")
+
+
+def save_table(frame: "pl.DataFrame", path: Path) -> None:
+    write_table(frame, path)
+    terminal.tell(
+        f"Wrote {counted(len(frame), 'row')} and {counted(frame.width, 'column')} to {path}."
+    )
+
+
+@contextmanager
+def _noting_missing_glyphs(format: str) -> Iterator[None]:
+    """One note, where Matplotlib would warn of each character."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    messages = dict.fromkeys(str(warning.message) for warning in caught)
+    terminal.tell(*(message for message in messages if not message.startswith("Glyph")))
+    if format != "svg" and any(message.startswith("Glyph") for message in messages):
+        terminal.tell("The plot's fonts lack some characters of the names; .svg shows them all.")

@@ -1,0 +1,207 @@
+"""The commands built on residual variance: noise, select, lags and ica."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from covaria.basics import InputError
+from covaria.cli.job import Job, save_table
+from covaria.cli.options import (
+    Input,
+    MinRows,
+    Names,
+    Output,
+    Reduced,
+    Searching,
+    Target,
+    Work,
+    given,
+    parse_measure,
+)
+from covaria.data.inputs import as_source
+from covaria.files.options import excerpt
+from covaria.noise.methods import METHODS
+from covaria.tasks.candidates import usable_columns
+from covaria.tasks.ica import Separation
+from covaria.tasks.ica import ica as separate
+from covaria.tasks.lags import LagSelection, select_lags
+from covaria.tasks.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
+from covaria.tasks.selection import Selection, select_inputs
+from covaria.tasks.weighting import Weighting, weight_inputs
+
+
+def noise(
+    source: Input,
+    target: Target,
+    output: Output,
+    work: Work,
+    method: Annotated[
+        str,
+        Option(metavar="NAME", help=f"auto, {', '.join(METHODS)}. gamma adds slope and V-ratio."),
+    ] = "auto",
+    bandwidth: Annotated[
+        float | None, Option(help="Of muller and hall_marron, in standard deviations.")
+    ] = None,
+    debias: Annotated[
+        bool | None, Option("--debias/--no-debias", help="Whether muller removes its bias.")
+    ] = None,
+    order: Annotated[int | None, Option(help="Of optimal, polynomial, grid and tong_wang.")] = None,
+    neighbours: Annotated[int | None, Option(help="How many gamma uses.")] = None,
+    smoothing: Annotated[float | None, Option(help="The penalty of spline.")] = None,
+) -> None:
+    """Estimate the error that no model of these inputs can beat.
+
+    Plots: variance, m_test; with --method gamma: m_test, line, variance.
+    """
+    method = method.strip().lower().replace("-", "_")
+    options = given(
+        bandwidth=bandwidth, debias=debias, order=order, neighbours=neighbours, smoothing=smoothing
+    )
+    is_gamma = method == "gamma" and set(options) <= {"neighbours"}
+    job = Job(source, output, work, GammaTest if is_gamma else NoiseEstimate, [target])
+    targets = job.names(target)
+    inputs = _usable(job, job.others(targets), chosen=bool(source.columns))
+    job.frame = job.part(inputs + targets).filter(job.complete_rows(inputs + targets))
+    X, y = job.part(inputs), job.part(targets) if len(targets) > 1 else job.frame.to_series(-1)
+    result: Any
+    if is_gamma:
+        result = gamma_test(X, y, rng=work.seed, **options, **work.arguments())
+    else:
+        result = estimate_noise(X, y, method=method, **options, **work.arguments())
+    job.finish(result, f"The noise of {', '.join(targets)}", target=targets)
+
+
+def _usable(job: Job, names: list[str], chosen: bool) -> list[str]:
+    """For a task that needs whole rows: a mostly empty column would cost the others theirs."""
+    if not names:
+        raise InputError("there are no input columns")
+    skipped: dict[Any, str] = {}
+    least = 2 if chosen else max(2, len(job.frame) // 2)
+    usable = [names[at] for at, _ in usable_columns(as_source(job.part(names)), least, skipped)]
+    if not usable:
+        raise InputError("no column can be used: {!r} {}".format(*next(iter(skipped.items()))))
+    job.skipped |= skipped
+    return usable
+
+
+def select(
+    source: Input,
+    target: Target,
+    searching: Searching,
+    output: Output,
+    work: Work,
+    weights: Annotated[
+        bool, Option("--weights", help="Weigh the inputs, instead of searching subsets.")
+    ] = False,
+    threshold: Annotated[
+        float | None, Option(help="With --weights, the least weight to keep; by default 0.1.")
+    ] = None,
+    max_candidates: Annotated[
+        int | None, Option(min=1, help="Screen a wider table to this many columns first.")
+    ] = None,
+    min_rows: MinRows = None,
+    reduced: Reduced = None,
+) -> None:
+    """Find the inputs that the target needs together.
+
+    Plots: path, importance, scatter; with --weights: weights, path, scatter.
+    """
+    options = searching.arguments() | given(threshold=threshold, max_candidates=max_candidates)
+    if weights and options.keys() & {"search", "max_inputs"}:
+        raise InputError("--search and --max-inputs do not apply with --weights")
+    if threshold is not None and not weights:
+        raise InputError("--threshold applies only with --weights")
+    job = Job(source, output, work, Weighting if weights else Selection, [target], reduced=reduced)
+    targets = job.names(target)
+    if not (inputs := job.others(targets)):
+        raise InputError("there are no input columns")
+    task: Any = weight_inputs if weights else select_inputs
+    options |= {"min_rows": min_rows, "rng": work.seed, **work.arguments()}
+    result = task(job.part(inputs), job.part(targets), **options)
+    job.finish(result, f"The inputs to keep for {', '.join(targets)}", target=targets)
+    if reduced is not None:
+        save_table(job.part([*result.selected, *targets]), reduced)
+
+
+def lags(
+    source: Input,
+    column: Annotated[str, Option(metavar="NAME", help="The series, evenly spaced in time.")],
+    searching: Searching,
+    output: Output,
+    work: Work,
+    max_lag: Annotated[int, Option(min=1, help="Try lags from 1 to this.")] = 10,
+    horizon: Annotated[int, Option(min=1, help="How many steps ahead to forecast.")] = 1,
+    others: Annotated[
+        Names, Option(metavar="NAMES", help="Try the lags of these series too; as --columns.")
+    ] = None,
+    window: Annotated[
+        int | None, Option(min=0, help="Moments this close never count as neighbours.")
+    ] = None,
+) -> None:
+    """Find the past values that a forecast needs.
+
+    Plots: path, importance.
+    """
+    source.columns = [*(source.columns or []), *(others or [])]
+    job = Job(source, output, work, LagSelection, [[column]], only_required=True)
+    if len(series := job.names([column])) > 1:
+        raise InputError(f"--column {column!r} names several columns; give the rest to --others")
+    if dates := job.reading.newest_first:
+        job.frame = job.frame.reverse()
+        job.note(f"The dates in {excerpt(dates)} run backwards, so the rows were reversed.")
+    rest = job.others(series)
+    result = select_lags(
+        job.part(series),
+        max_lag=max_lag,
+        horizon=horizon,
+        others=job.part(rest) if rest else None,
+        window=window,
+        **searching.arguments(),
+        **work.arguments(),
+    )
+    job.finish(result, f"The lags that forecast {series[0]}", target=series)
+
+
+def ica(
+    source: Input,
+    output: Output,
+    work: Work,
+    components: Annotated[
+        int | None, Option(min=1, help="How many sources; by default, one for each channel.")
+    ] = None,
+    contrast: Annotated[
+        str, Option("--contrast", "--measure", metavar="NAME", help="The dependence to minimise.")
+    ] = "kernel_predictability",
+    sources: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the sources, row for row.", rich_help_panel="Output"),
+    ] = None,
+) -> None:
+    """Separate mixed signals into independent sources.
+
+    Every numeric column is a channel. Plots: sources, mixing.
+    """
+    import polars as pl
+
+    scoring = parse_measure(contrast)
+    job = Job(source, output, work, Separation, [], sources=sources)
+    job.skipped = {
+        name: "is not numeric" for name, dtype in job.frame.schema.items() if not dtype.is_numeric()
+    }
+    channels = _usable(job, job.others(job.skipped), chosen=bool(source.columns))
+    complete = job.complete_rows(channels)
+    result = separate(
+        job.part(channels).filter(complete),
+        n_components=components,
+        contrast=scoring,
+        rng=work.seed,
+        **work.arguments(),
+    )
+    job.finish(result, "Independent sources")
+    if sources is not None:
+        signals = np.full((len(complete), result.sources.shape[1]), np.nan)
+        signals[complete.to_numpy()] = result.sources
+        names = list(result.table()["source"])
+        save_table(pl.DataFrame(signals, names, orient="row", nan_to_null=True), sources)

@@ -1,0 +1,202 @@
+"""The options that several commands share, each defined once."""
+
+import json
+import os
+import sys
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from covaria.basics import InputError
+from covaria.measures.catalogue import resolve
+from covaria.measures.protocol import Measure
+
+_columns = partial(Option, rich_help_panel="Columns", metavar="NAMES")
+_file = partial(Option, rich_help_panel="Reading the file")
+_out = partial(Option, rich_help_panel="Output")
+_tests = partial(Option, rich_help_panel="P-values")
+_work = partial(Option, rich_help_panel="Running")
+
+Names = list[str] | None
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+class Method(StrEnum):
+    AUTO = "auto"
+    ANALYTIC = "analytic"
+    PERMUTATION = "permutation"
+
+
+class Procedure(StrEnum):
+    BH = "bh"
+    BY = "by"
+
+
+class Strategy(StrEnum):
+    AUTO = "auto"
+    EXHAUSTIVE = "exhaustive"
+    STEPWISE = "stepwise"
+
+
+Target = Annotated[
+    list[str], Option(metavar="NAMES", help="The column to explain; several make a vector.")
+]
+MeasureName = Annotated[
+    str,
+    Option(
+        metavar="NAME", help="One of 'covaria measures'. Set its options as in dcor:exponent=0.5."
+    ),
+]
+MinRows = Annotated[
+    int | None,
+    Option(min=0, help="Skip columns with fewer usable rows; by default 30, or half the table."),
+]
+Reduced = Annotated[
+    Path | None,
+    _out(
+        metavar="FILE", help="Write the kept columns and the target: .csv, .tsv, .parquet, .arrow."
+    ),
+]
+
+
+@dataclass
+class Input:
+    file: Annotated[
+        Path,
+        Argument(help="Delimited text, Parquet, Arrow, Excel or .npy; - for standard input."),
+    ]
+    columns: Annotated[
+        Names, _columns(help="Use only these. Repeat it, or use commas and the wildcard *.")
+    ] = None
+    exclude: Annotated[Names, _columns(help="Leave these out.")] = None
+    categorical: Annotated[Names, _columns(help="Read these as labels, even if numbers.")] = None
+    encoding: Annotated[str | None, _file(help="If not UTF-8, UTF-16 or Windows-1252.")] = None
+    delimiter: Annotated[str | None, _file(help="A character, or tab or space.")] = None
+    decimal: Annotated[str | None, _file(metavar=". or ,", help="The decimal mark.")] = None
+    header_row: Annotated[
+        int | None, _file(help="The row that holds the names, from 1; 0 if none does.")
+    ] = None
+    date_format: Annotated[str | None, _file(help="Such as %d/%m/%Y.")] = None
+    sheet: Annotated[str | None, _file(help="A workbook's sheet, by name or from 1.")] = None
+    transpose: Annotated[
+        bool, _file("--transpose", help="Variables are in rows, as genes often are.")
+    ] = False
+
+
+@dataclass
+class Printing:
+    format: Annotated[
+        Format | None, _out(case_sensitive=False, help="By default a table, or as --output ends.")
+    ] = None
+    output: Annotated[
+        Path | None, _out("--output", "-o", metavar="FILE", help="Write the result here.")
+    ] = None
+    all: Annotated[bool, _out("--all", help="In a terminal, show every row.")] = False
+
+
+@dataclass
+class Output(Printing):
+    plot: Annotated[Path | None, _out(metavar="FILE", help="Draw it: .png, .svg or .pdf.")] = None
+    plot_kind: Annotated[
+        str | None, _out(metavar="KIND", help="Which plot; the kinds are named above.")
+    ] = None
+    report: Annotated[
+        Path | None, _out(metavar="FILE", help="Write a web page with findings and every plot.")
+    ] = None
+
+
+@dataclass
+class Work:
+    jobs: Annotated[int | None, _work(help="Threads; by default, one for each core.")] = None
+    seed: Annotated[int, _work(min=0, help="Seeds every random step.")] = 0
+    progress: Annotated[
+        bool | None, _work("--progress/--no-progress", help="By default, only in a terminal.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs > 0 and "polars" not in sys.modules:
+            os.environ["POLARS_MAX_THREADS"] = str(self.jobs)  # it is read once, on import
+
+    def arguments(self) -> dict[str, Any]:
+        """What every long task takes."""
+        return {"n_jobs": self.jobs, "progress": self.progress}
+
+
+@dataclass
+class Resampling:
+    method: Annotated[Method, _tests(case_sensitive=False, help="How to find them.")] = Method.AUTO
+    resamples: Annotated[int | None, _tests(min=1, help="The most permutations of a pair.")] = None
+    serial: Annotated[bool, _tests("--serial", help="The rows are a time series.")] = False
+    strata: Annotated[
+        Names, _tests(metavar="NAMES", help="Permute only within these subjects or batches.")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        count = {} if self.resamples is None else {"n_resamples": self.resamples}
+        return {"method": self.method.value, "serial": self.serial, **count}
+
+
+@dataclass
+class ManyTests(Resampling):
+    pvalues: Annotated[
+        bool | None, _tests("--pvalues/--no-pvalues", help="Even if slow, or not at all.")
+    ] = None
+    fdr: Annotated[
+        Procedure, _tests(case_sensitive=False, help="Benjamini-Hochberg, or -Yekutieli.")
+    ] = Procedure.BH
+
+    def arguments(self) -> dict[str, Any]:
+        arguments = super().arguments() | {"fdr": self.fdr.value}
+        if self.pvalues is not None:
+            return arguments | {"pvalues": self.pvalues}
+        # A full matrix has none by default, but whoever says how to find them wants them.
+        return arguments | ({} if self == ManyTests() else {"pvalues": "auto"})
+
+
+@dataclass
+class Searching:
+    search: Annotated[
+        Strategy, Option(case_sensitive=False, help="auto tries every subset where that is cheap.")
+    ] = Strategy.AUTO
+    max_inputs: Annotated[int | None, Option(min=1, help="The most to select.")] = None
+    max_rows: Annotated[int | None, Option(min=1, help="The most rows to search on.")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        search = None if self.search is Strategy.AUTO else self.search.value
+        return given(search=search, max_inputs=self.max_inputs, max_rows=self.max_rows)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set. The rest keep the library's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def parse_measure(text: str) -> Measure[Any]:
+    """A name, which options may follow: `name:key=value,key=value`."""
+    name, _, options = text.partition(":")
+    measure = resolve(name)
+    known, values = [field.name for field in fields(measure)], {}
+    for option in filter(None, options.split(",")):
+        key, _, value = (part.strip() for part in option.partition("="))
+        if key not in known or not value:
+            offered = (
+                f"set {' or '.join(known)} as in {name}:{known[0]}=..." if known else "it has none"
+            )
+            raise InputError(f"{option!r} is no option of {measure.name}; {offered}")
+        try:
+            values[key] = json.loads(value.lower())
+        except ValueError:
+            values[key] = value
+    try:
+        return replace(measure, **values)
+    except TypeError:
+        raise InputError(f"{options!r} holds a value of the wrong type for {name}") from None

@@ -1,0 +1,1 @@
+"""Matplotlib figures from plain arrays. They know nothing of results or files."""

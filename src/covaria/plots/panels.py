@@ -1,0 +1,185 @@
+"""One variable against another: points, densities, strips or counts, as the data calls for."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, dates
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from covaria.basics import FloatArray
+from covaria.plots.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+
+MOST_POINTS = 5_000
+MOST_LEVELS = 10
+_BINS = 80
+_DENSITY = ListedColormap(colormaps["Blues"](np.linspace(0.15, 1, 256)))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A variable to draw. NaN marks a missing cell."""
+
+    name: Hashable
+    values: FloatArray
+    levels: Sequence[str] | None = None
+    """For a category, the label of each code."""
+    is_date: bool = False
+    """The values are days since 1970."""
+
+
+def scatter_panels(title: str, pairs: Sequence[tuple[Axis, Axis]], captions: list[str]) -> Figure:
+    columns = min(len(pairs), 2 if len(pairs) == 4 else 3)
+    rows = -(-len(pairs) // columns)
+    figure = canvas(title, 0.5 + rows * {1: 4.4, 2: 3.0, 3: 2.5}[columns])
+    for place, ((x, y), caption) in enumerate(zip(pairs, captions, strict=True), start=1):
+        axes = figure.add_subplot(rows, columns, place)
+        _panel(axes, x, y, 84 // columns)
+        axes.set_title(caption, loc="left", color=INK, size=8.5)
+    return figure
+
+
+def _panel(axes: Axes, x: Axis, y: Axis, room: int) -> None:
+    both = np.isfinite(x.values) & np.isfinite(y.values)
+    x, y = (_commonest(replace(one, values=one.values[both])) for one in (x, y))
+    if x.levels is not None and y.levels is not None:
+        _counts(axes, x, y)
+    elif x.levels is not None:
+        _strips(axes, x, y, upright=True)
+    elif y.levels is not None:
+        _strips(axes, y, x, upright=False)
+    elif both.any():
+        (_points if len(x.values) <= MOST_POINTS else _density)(axes, x.values, y.values)
+        _trend(axes, x.values, y.values)
+    axes.set_xlabel(label(x.name, room))
+    axes.set_ylabel(label(y.name, min(room, 40)))
+    axes.tick_params(labelsize=8)
+    for axis, variable in [(axes.xaxis, x), (axes.yaxis, y)]:
+        if variable.levels is not None:
+            names = [label(level, room // 2) for level in variable.levels]
+            crowded = axis is axes.xaxis and len(names) * max(map(len, names), default=0) > room
+            slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+            axis.set_ticks(np.arange(len(names)), names, **slant)
+        elif variable.is_date:
+            locator = dates.AutoDateLocator(minticks=2, maxticks=5)
+            axis.set_major_locator(locator)
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        else:
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+
+
+def _commonest(variable: Axis) -> Axis:
+    """A category with its rarer levels pooled, if it has too many to tell apart."""
+    if variable.levels is None:
+        return variable
+    codes = variable.values.astype(np.int64)
+    counts = np.bincount(codes, minlength=1)
+    kept = np.flatnonzero(counts)
+    pooled = []
+    if len(kept) > MOST_LEVELS:
+        pooled = [f"({len(kept) - MOST_LEVELS + 1:,} more)"]
+        kept = np.sort(np.argsort(-counts, kind="stable")[: MOST_LEVELS - 1])
+    places = np.full(len(counts), float(len(kept)))
+    places[kept] = np.arange(len(kept))
+    levels = [variable.levels[code] for code in kept.tolist()] + pooled
+    return replace(variable, values=places[codes], levels=levels)
+
+
+def _points(axes: Axes, x: FloatArray, y: FloatArray) -> None:
+    size = float(np.clip(300 / np.sqrt(len(x) + 1), 4, 22))
+    alpha = float(np.clip(12 / np.sqrt(len(x) + 1), 0.2, 0.8))
+    axes.scatter(x, y, size, STRONG, alpha=alpha, linewidths=0, rasterized=len(x) > 200)
+
+
+def _density(axes: Axes, x: FloatArray, y: FloatArray) -> None:
+    counts, x_edges, y_edges = np.histogram2d(x, y, _BINS, [_bulk(x), _bulk(y)])
+    shown = np.ma.masked_equal(counts.T, 0)
+    axes.pcolormesh(x_edges, y_edges, shown, cmap=_DENSITY, norm=LogNorm(), rasterized=True)
+
+
+def _bulk(values: FloatArray) -> tuple[float, float]:
+    """The range, without the rare far values that would squeeze the rest into one bin."""
+    least, low, high, most = np.quantile(values, [0, 0.005, 0.995, 1])
+    reach = (high - low) / 2 or np.inf
+    return max(least, low - reach), min(most, high + reach)
+
+
+def _trend(axes: Axes, x: FloatArray, y: FloatArray) -> None:
+    """The median of y in equally full slices of x."""
+    if len(x) < 60:
+        return
+    edges = np.unique(np.quantile(x, np.linspace(0, 1, min(25, len(x) // 20) + 1)[1:-1]))
+    slices = np.searchsorted(edges, x)
+    members = [slices == index for index in np.flatnonzero(np.bincount(slices))]
+    middles = np.array([(np.median(x[rows]), np.median(y[rows])) for rows in members])
+    axes.plot(*middles.T, color=ACCENT, linewidth=1.6)
+
+
+def _strips(axes: Axes, category: Axis, number: Axis, upright: bool) -> None:
+    """A sample of each level's points, under the quartiles of all of them."""
+    rng = np.random.default_rng(0)
+    levels = category.levels or []
+    is_large = len(number.values) > MOST_POINTS
+    low, high = _bulk(number.values) if is_large else (-np.inf, np.inf)
+
+    def turned(across: Any, along: Any) -> tuple[Any, Any]:
+        return (across, along) if upright else (along, across)
+
+    for code in range(len(levels)):
+        values = number.values[category.values == code]
+        shown = rng.choice(values, min(len(values), MOST_POINTS // len(levels)), replace=False)
+        shown = shown[(low <= shown) & (shown <= high)]
+        _points(axes, *turned(code + rng.uniform(-0.28, 0.28, len(shown)), shown))
+        first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
+        axes.plot(*turned([code, code], [first, third]), color=ACCENT, linewidth=1.6)
+        axes.plot(*turned([code - 0.3, code + 0.3], [median] * 2), color=ACCENT, linewidth=1.6)
+
+
+def _counts(axes: Axes, x: Axis, y: Axis) -> None:
+    edges = [np.arange(len(one.levels or [""]) + 1) - 0.5 for one in (x, y)]
+    counts = np.histogram2d(x.values, y.values, edges)[0].T
+    axes.pcolormesh(*edges, counts, cmap="Blues", vmin=0, edgecolors="white")
+    if max(counts.shape) <= 6:
+        for (row, column), count in np.ndenumerate(counts):
+            ink = "white" if count > counts.max() / 2 else INK
+            axes.text(column, row, f"{count:,.0f}", ha="center", va="center", size=7.5, color=ink)
+
+
+def against_pearson(
+    title: str, pearson: FloatArray, scores: FloatArray, axis: str, named: dict[int, str]
+) -> Figure:
+    """Scores over absolute Pearson correlations. `named` labels the points that stand out."""
+    figure = canvas(title, 5.4)
+    axes = figure.subplots()
+    if len(scores) > 4 * MOST_POINTS:
+        ranges = [(0, max(pearson.max(), 1e-9)), (scores.min(), scores.max())]
+        counts, x_edges, y_edges = np.histogram2d(pearson, scores, 2 * _BINS, ranges)
+        shown = np.ma.masked_equal(counts.T, 0)
+        axes.pcolormesh(x_edges, y_edges, shown, cmap=_DENSITY, norm=LogNorm(), rasterized=True)
+    else:
+        _points(axes, pearson, scores)
+    top = 1.08 * max(pearson.max(), scores.max(), 0.1)
+    bottom = min(0, scores.min()) - 0.03 * top
+    axes.plot([0, top], [0, top], color=FAINT, linestyle="--", zorder=0.5)
+    axes.set(xlim=(-0.02 * top, top), ylim=(bottom, top), ylabel=label(axis, 55))
+    axes.set_xlabel(
+        "absolute Pearson correlation (a straight line misses what lies above the dashes)"
+    )
+    # The names stand in a column at the right, in the order of their points, so they never collide.
+    for place, index in enumerate(sorted(named, key=lambda index: -scores[index])):
+        point = pearson[index], scores[index]
+        axes.scatter(*point, 30, ACCENT, zorder=3)
+        axes.annotate(
+            label(named[index], 30),
+            point,
+            (1.03, 0.95 - 0.06 * place),
+            textcoords="axes fraction",
+            va="center",
+            size=8.5,
+            arrowprops={"arrowstyle": "-", "color": ACCENT, "alpha": 0.35, "relpos": (0, 0.5)},
+        )
+    return figure

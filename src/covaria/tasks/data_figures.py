@@ -1,0 +1,203 @@
+"""The figures that need the data as well as the result."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from covaria.basics import FloatArray, InputError
+from covaria.data.inputs import as_source, check_same_rows
+from covaria.data.names import find_columns
+from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source
+from covaria.data.variables import Kind
+from covaria.measures.catalogue import CATALOGUE
+from covaria.plots.panels import Axis, against_pearson, scatter_panels
+from covaria.tasks.independence import HypothesisTest
+from covaria.tasks.matrix import Matrix, matrix
+from covaria.tasks.regression import Part
+from covaria.tasks.results import LEVEL, Table, name_column, pvalue_text
+from covaria.tasks.screening import Screening, screen
+from covaria.tasks.selection import Selection
+from covaria.tasks.strongest import TopPairs
+from covaria.tasks.weighting import Weighting
+
+_PANELS, _NAMED = 9, 8
+_MOST_COMPARED = 5_000
+"""Columns, in a comparison of pairs: Pearson's matrix of them is held in memory."""
+MISSED_BY = 0.1
+"""A score this far above the absolute Pearson correlation is worth pointing out."""
+
+
+def part(table: Source, names: Iterable[Hashable]) -> Source:
+    return Part(table, find_columns(table.names, list(names)))
+
+
+def leading_columns(
+    result: Screening, data: Any = None, target: Any = None, top: int = _PANELS
+) -> Figure:
+    source, table = as_source(data), result.table()
+    y = _axis(_target(result, source, target), 0)
+    known = set(source.names)  # a group of columns has no one axis
+    rows = [row for row, name in enumerate(table["column"]) if name in known][:top]
+    pairs = [(_named(source, table["column"][row]), y) for row in rows]
+    captions = [_caption(table, row) for row in rows]
+    return _panels(f"{y.name} against the leading columns", pairs, captions)
+
+
+def leading_pairs(result: Matrix | TopPairs, data: Any = None, top: int = _PANELS) -> Figure:
+    source, table = as_source(data), result.table()
+    names = zip(table["left"][:top], table["right"][:top], strict=True)
+    pairs = [(_named(source, left), _named(source, right)) for left, right in names]
+    return _panels("The strongest pairs", pairs, [_caption(table, at) for at in range(len(pairs))])
+
+
+def selected_inputs(
+    result: Selection | Weighting, data: Any = None, target: Any = None, top: int = _PANELS
+) -> Figure:
+    source = as_source(data)
+    y = _axis(_target(result, source, target), 0)
+    pairs = [(_named(source, name), y) for name in result.selected[:top]]
+    return _panels(f"{y.name} against each selected input on its own", pairs, [""] * len(pairs))
+
+
+def tested_pair(
+    result: HypothesisTest, data: Any = None, target: Any = None, top: int = _PANELS
+) -> Figure:
+    """Each column of `data` against the target, which is by default its last column."""
+    source = as_source(data)
+    ys = _target(result, source, source.names[-1] if target is None else target)
+    xs = [at for at in range(len(source.names)) if not _is_part(ys, source, at)]
+    places = [(x, y) for x in xs for y in range(len(ys.names))][:top]
+    pairs = [(_axis(source, x), _axis(ys, y)) for x, y in places]
+    title = f"{result.estimator} {result.statistic:.3f}, p {pvalue_text(result.pvalue)}"
+    return _panels(title[0].upper() + title[1:], pairs, [""] * len(pairs))
+
+
+def pearson_of_columns(result: Screening, data: Any, target: Any = None) -> FloatArray:
+    """For each ranked column; NaN for a category or a group."""
+    return _rescored(result, as_source(data), target, "pearson")
+
+
+def columns_against_pearson(result: Screening, data: Any = None, target: Any = None) -> Figure:
+    table, axis = result.table(), result.estimator
+    pearson = pearson_of_columns(result, data, target)
+    if result.measure == "pearson":
+        table = {"column": table["column"]}
+        table["score"] = _rescored(result, as_source(data), target, "dcor_bc")
+        axis = CATALOGUE["dcor_bc"].title
+    return _comparison(table, pearson, axis, lambda row: str(table["column"][row]))
+
+
+def pairs_against_pearson(result: Matrix | TopPairs, data: Any = None) -> Figure:
+    if result.measure == "pearson":
+        raise InputError("these scores are Pearson's own; compare those of another measure")
+    source, table = as_source(data), result.table()
+    places: dict[Hashable, int] = {}
+    sides = []
+    for side in ("left", "right"):
+        numbered = (places.setdefault(name, len(places)) for name in table[side])
+        sides.append(np.fromiter(numbered, np.int64, len(table[side])))
+    if not 0 < len(places) <= _MOST_COMPARED:
+        raise InputError(f"the pearson plot takes pairs of 2 to {_MOST_COMPARED:,} columns")
+    linear = matrix(part(source, places), measure="pearson", min_rows=2, progress=False)
+    return _comparison(
+        table,
+        linear.values[*sides],
+        result.estimator,
+        lambda row: f"{table['left'][row]} & {table['right'][row]}",
+    )
+
+
+def missed_by_pearson(table: Table, pearson: FloatArray) -> NDArray[np.intp]:
+    """The significant rows that stand well above their Pearson correlation, furthest first."""
+    gaps = table["score"] - np.abs(pearson)
+    rows = np.flatnonzero((gaps >= MISSED_BY) & (table.get("qvalue", 0.0) <= LEVEL))
+    return rows[np.argsort(-gaps[rows], kind="stable")]
+
+
+def _comparison(table: Table, pearson: FloatArray, axis: str, name_of: Any) -> Figure:
+    rows = np.flatnonzero(np.isfinite(pearson) & np.isfinite(table["score"]))
+    if not len(rows):
+        raise InputError("the pearson plot needs numeric columns")
+    missed = missed_by_pearson(table, pearson)[:_NAMED]
+    named = {int(np.searchsorted(rows, row)): name_of(row) for row in missed}
+    title = "What a linear view misses"
+    if left_out := len(pearson) - len(rows):
+        title += f" (not shown: {left_out:,} with no Pearson correlation)"
+    return against_pearson(title, np.abs(pearson[rows]), table["score"][rows], axis, named)
+
+
+def _rescored(result: Screening, source: Source, target: Any, measure: str) -> FloatArray:
+    y = _target(result, source, target)
+    if y.variable(np.arange(len(y.names))).kind is not Kind.NUMBER:
+        raise InputError("the pearson plot needs a target that is one numeric column")
+    names, known = name_column(result.names)[result.ranking], set(source.names)
+    single = np.array([name in known for name in names], np.bool_)
+    scores = np.full(len(names), np.nan)
+    if single.any():
+        columns = part(source, names[single])
+        scores[single] = screen(columns, y, measure=measure, pvalues=False, min_rows=0).scores
+    return scores
+
+
+def _target(result: Any, source: Source, target: Any) -> Source:
+    """The columns that `target` names or holds; by default, those that the result names."""
+    if target is None:
+        target = getattr(result, "target", None)
+        if not target:
+            raise InputError("this plot needs target=, a column's name or its values")
+        return part(source, target)
+    if isinstance(target, str | int):
+        return part(source, [target])
+    if isinstance(target, list) and len(target) != source.n_rows and isinstance(target[0], str):
+        return part(source, target)
+    values = as_source(target, "target")
+    check_same_rows(data=(None, source.n_rows), target=(None, values.n_rows))
+    return ColumnSource({"target": values}) if list(values.names) == [0] else values
+
+
+def _is_part(columns: Source, source: Source, position: int) -> bool:
+    return isinstance(columns, Part) and columns.source is source and position in columns.columns
+
+
+def _panels(title: str, pairs: list[tuple[Axis, Axis]], captions: list[str]) -> Figure:
+    if not pairs:
+        raise InputError("the scatter plot has no columns to show")
+    return scatter_panels(title, pairs, captions)
+
+
+def _caption(table: Table, row: int) -> str:
+    qvalue = f", q {pvalue_text(table['qvalue'][row])}" if "qvalue" in table else ""
+    return f"score {table['score'][row]:.3f}{qvalue}"
+
+
+def _named(source: Source, name: Hashable) -> Axis:
+    return _axis(source, int(find_columns(source.names, [name])[0]))
+
+
+def _axis(source: Source, position: int) -> Axis:
+    """Measures see a category as codes and a date as seconds; a reader needs the originals."""
+    variable, cells = source.variable(np.array([position])), _cells(source, position)
+    axis = Axis(source.names[position], variable.values[0])
+    if cells is not None and cells.dtype.kind == "M":
+        return replace(
+            axis, values=(cells - np.datetime64(0, "s")) / np.timedelta64(1, "D"), is_date=True
+        )
+    if variable.kind is Kind.NUMBER and (cells is None or cells.dtype.kind != "b"):
+        return axis
+    codes, rows, dense = np.unique(axis.values, return_index=True, return_inverse=True)
+    levels = [f"{code:g}" for code in codes] if cells is None else list(map(str, cells[rows]))
+    return replace(axis, values=np.where(np.isnan(axis.values), np.nan, dense), levels=levels)
+
+
+def _cells(source: Source, position: int) -> NDArray[Any] | None:
+    if isinstance(source, Part):
+        return _cells(source.source, int(source.columns[position]))
+    if isinstance(source, ColumnSource):
+        return _cells(source.sources[position], 0)
+    if isinstance(source, FrameSource):
+        return np.asarray(source.frame[:, position].to_numpy())
+    return np.asarray(source.array[:, position]) if isinstance(source, ArraySource) else None

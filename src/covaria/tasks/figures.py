@@ -1,0 +1,239 @@
+"""Which figures each kind of result has, and the arrays that they are drawn from."""
+
+import inspect
+from collections.abc import Callable, Hashable, Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.inputs import as_source
+from covaria.measures.catalogue import CATALOGUE
+from covaria.plots import bars, curves, heatmap
+from covaria.plots.canvas import styled
+from covaria.tasks import data_figures
+from covaria.tasks.ica import Separation
+from covaria.tasks.independence import HypothesisTest
+from covaria.tasks.lags import LagSelection
+from covaria.tasks.matrix import Matrix
+from covaria.tasks.noise import GammaTest, NoiseEstimate, gamma_test
+from covaria.tasks.results import LEVEL, Result, pvalue_text
+from covaria.tasks.screening import Screening
+from covaria.tasks.selection import Selection
+from covaria.tasks.strongest import TopPairs
+from covaria.tasks.weighting import Weighting
+
+MOST_SHOWN = 200
+_BARS, _OUTPUTS, _SOURCES = 25, 6, 12
+
+
+def draw(result: Result, kind: str | None = None, **options: Any) -> Figure:
+    """A figure of this kind; by default, of the result's first."""
+    kind = check_kind(type(result), kind)
+    drawer = kinds_of(type(result))[kind]
+    if unknown := sorted(set(options) - set(accepted := options_of(type(result), kind))):
+        known = f"only {', '.join(accepted)}" if accepted else "it takes none"
+        raise TypeError(f"the {kind} plot has no option {unknown[0]!r}; {known}")
+    if "data" in accepted and options.get("data") is None:
+        raise InputError(f"a result keeps no data, so the {kind} plot needs data=, the table")
+    top = options.get("top", 1)
+    if not isinstance(top, Integral) or not 1 <= int(top) <= MOST_SHOWN:
+        raise InputError(f"top must be a whole number from 1 to {MOST_SHOWN}, not {top!r}")
+    if not 0 < options.get("level", LEVEL) < 1:
+        raise InputError(f"level must lie between 0 and 1, not {options['level']!r}")
+    with styled():
+        return drawer(result, **options)
+
+
+def kinds_of(result_type: type[Result]) -> dict[str, Callable[..., Figure]]:
+    return next((_KINDS[base] for base in result_type.__mro__ if base in _KINDS), {})
+
+
+def check_kind(result_type: type[Result], kind: str | None) -> str:
+    kinds = list(kinds_of(result_type))
+    if not kinds:
+        raise InputError("this result has no plot")
+    name = kinds[0] if kind is None else kind.strip().lower().replace("-", "_")
+    if name not in kinds:
+        raise InputError(f"this result has no {kind!r} plot; choose from {', '.join(kinds)}")
+    return name
+
+
+def options_of(result_type: type[Result], kind: str) -> list[str]:
+    return list(inspect.signature(kinds_of(result_type)[kind]).parameters)[1:]
+
+
+def _ranking(
+    result: Screening | Matrix | TopPairs, top: int = _BARS, level: float = LEVEL
+) -> Figure:
+    table = result.table()
+    if "column" in table:
+        names, noun = list(table["column"][:top]), "columns"
+    else:
+        link = "&" if getattr(CATALOGUE.get(result.measure), "symmetric", True) else "→"
+        pairs = zip(table["left"][:top], table["right"][:top], strict=True)
+        names, noun = [(left, link, right) for left, right in pairs], "pairs"
+    title = f"The strongest {len(names):,} {noun}"
+    if isinstance(result, Screening) and result.target:
+        title = f"Dependence with {', '.join(map(str, result.target))}"
+        title += f": the strongest {top} columns" * (len(table["score"]) > top)
+    marked = table["qvalue"] <= level if "qvalue" in table else None
+    meanings = f"significant, q ≤ {level:g}", "not significant"
+    return bars.ranked_bars(title, names, table["score"], result.estimator, marked, meanings)
+
+
+def _heat_map(result: Matrix, cluster: bool = True) -> Figure:
+    rows = _best_linked(result, result.values, result.row_names)
+    columns = rows if result.square else _best_linked(result, result.values.T, result.column_names)
+    if not len(rows) or not len(columns):
+        raise InputError("no pair has a score, so there is nothing to draw")
+    values = result.values[np.ix_(rows, columns)]
+    if result.square:
+        np.fill_diagonal(values, np.nan)  # its ones would wash out the rest
+    if cluster:
+        strengths = np.abs(values) if result.signed else values
+        down = heatmap.cluster_order(strengths, result.square)
+        across = down if result.square else heatmap.cluster_order(strengths.T, False)
+        rows, columns, values = rows[down], columns[across], values[np.ix_(down, across)]
+    title = "Dependence between columns" + ", clustered" * cluster
+    if max(values.shape) == heatmap.MOST_CLUSTERED < max(result.values.shape):
+        title += f": the {heatmap.MOST_CLUSTERED:,} with the strongest links"
+    is_directed = not getattr(CATALOGUE.get(result.measure), "symmetric", True)
+    return heatmap.heat_map(
+        title,
+        values,
+        [result.row_names[at] for at in rows],
+        [result.column_names[at] for at in columns],
+        result.estimator,
+        result.signed,
+        ("from", "to") if is_directed else ("", ""),
+    )
+
+
+def _best_linked(result: Matrix, values: FloatArray, names: list[Hashable]) -> IntArray:
+    """The rows that were not skipped, or as many as can be clustered."""
+    rows = np.flatnonzero([name not in result.skipped for name in names])
+    if len(rows) <= heatmap.MOST_CLUSTERED:
+        return rows
+
+    def strongest(at: int) -> float:
+        others = np.delete(values[at], at) if result.square else values[at]
+        return float(np.nanmax(np.abs(others) if result.signed else others, initial=0))
+
+    order = np.argsort([-strongest(at) for at in rows.tolist()], kind="stable")
+    return np.sort(rows[order[: heatmap.MOST_CLUSTERED]])
+
+
+def _pvalue(result: HypothesisTest, level: float = LEVEL) -> Figure:
+    caption = f"statistic {result.statistic:.4f}, p {pvalue_text(result.pvalue)}, n {result.n:,}"
+    return bars.pvalue_scale(result.headline(), result.log10_pvalue, caption, level)
+
+
+def _variance(result: NoiseEstimate, top: int = _BARS) -> Figure:
+    title = "How much of the variance a model of these inputs could explain"
+    return bars.variance_shares(title, result.outputs[:top], result.predictability[:top])
+
+
+def _gamma_variance(result: GammaTest, top: int = _BARS) -> Figure:
+    shares = 1 - np.atleast_1d(result.v_ratio)
+    return bars.variance_shares(result.headline(), result.outputs[:top], shares[:top])
+
+
+def _m_test(result: GammaTest, top: int = _OUTPUTS) -> Figure:
+    gammas = result.m_test_gammas.reshape(len(result.m_test_sizes), -1)[:, :top]
+    title = "M-test: the Gamma estimate of the noise, as rows are added"
+    return curves.m_test(title, result.outputs[:top], result.m_test_sizes, gammas)
+
+
+def _m_test_of_estimate(result: NoiseEstimate, data: Any = None, top: int = _OUTPUTS) -> Figure:
+    table = as_source(data)
+    inputs, outputs = (data_figures.part(table, names) for names in (result.inputs, result.outputs))
+    return _m_test(gamma_test(inputs, outputs, nan_policy="omit"), top)
+
+
+def _gamma_line(result: GammaTest, top: int = _OUTPUTS) -> Figure:
+    gammas = result.gammas.reshape(len(result.deltas), -1)[:, :top]
+    fits = np.column_stack([result.gamma, result.slope])[:top]
+    return curves.gamma_line(result.headline(), result.outputs[:top], result.deltas, gammas, fits)
+
+
+def _input_name(result: Selection, name: Hashable) -> str:
+    if not isinstance(result, LagSelection):
+        return str(name)
+    return "{} lag {}".format(*name) if isinstance(name, tuple) else f"lag {name}"
+
+
+def _path(result: Selection) -> Figure:
+    def changes(sign: str, names: Iterable[Hashable], without: list[Hashable]) -> list[str]:
+        return [f"{sign} {_input_name(result, name)}" for name in names if name not in without]
+
+    steps = ["nothing"] + [
+        ", ".join(changes("+", after, before) + changes("\N{MINUS SIGN}", before, after))
+        for before, after in zip(result.path, result.path[1:], strict=False)
+    ]
+    title = "The best subset of each size" if result.search == "exhaustive" else "The search path"
+    title += "" if result.selected else " (nothing is selected)"
+    scores = result.path_scores, result.path_held_out_scores
+    return curves.search_path(title, steps, *scores, result.best_step)
+
+
+def _importance(result: Selection, top: int = _BARS) -> Figure:
+    order = np.argsort(-result.importances, kind="stable")
+    names = [_input_name(result, result.selected[at]) for at in order[:top]]
+    axis = "predictability lost without it"
+    return bars.ranked_bars("What each selected input adds", names, result.importances[order], axis)
+
+
+def _weights(result: Weighting, top: int = _BARS) -> Figure:
+    table = result.table()
+    names, meanings = list(table["column"][:top]), ("selected", "not selected")
+    title = "The weight of each standardised input"
+    return bars.ranked_bars(title, names, table["weight"], "weight", table["selected"], meanings)
+
+
+def _weight_paths(result: Weighting) -> Figure:
+    title = "The weights during the search"
+    return curves.weight_paths(title, result.names, result.path_weights, result.threshold)
+
+
+def _sources(result: Separation, top: int = _SOURCES) -> Figure:
+    names = list(result.table()["source"])
+    title = result.headline() + f": the first {top}" * (len(names) > top)
+    return curves.signals(title, names[:top], result.sources[:, :top])
+
+
+def _mixing(result: Separation) -> Figure:
+    lengths = np.linalg.norm(result.mixing, axis=1, keepdims=True)
+    loadings = result.mixing / np.where(lengths > 0, lengths, 1)
+    sources = list(result.table()["source"])
+    title = "How much of each source is in each channel"
+    return heatmap.heat_map(title, loadings, result.names, sources, "loading", signed=True)
+
+
+_PAIRS: dict[str, Callable[..., Figure]] = {
+    "ranking": _ranking,
+    "scatter": data_figures.leading_pairs,
+    "pearson": data_figures.pairs_against_pearson,
+}
+_KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
+    Screening: {
+        "ranking": _ranking,
+        "scatter": data_figures.leading_columns,
+        "pearson": data_figures.columns_against_pearson,
+    },
+    Matrix: {"heatmap": _heat_map, **_PAIRS},
+    TopPairs: _PAIRS,
+    HypothesisTest: {"pvalue": _pvalue, "scatter": data_figures.tested_pair},
+    NoiseEstimate: {"variance": _variance, "m_test": _m_test_of_estimate},
+    GammaTest: {"m_test": _m_test, "line": _gamma_line, "variance": _gamma_variance},
+    Selection: {"path": _path, "importance": _importance, "scatter": data_figures.selected_inputs},
+    LagSelection: {"path": _path, "importance": _importance},
+    Weighting: {
+        "weights": _weights,
+        "path": _weight_paths,
+        "scatter": data_figures.selected_inputs,
+    },
+    Separation: {"sources": _sources, "mixing": _mixing},
+}
