@@ -116,6 +116,7 @@ SPELLINGS = {
     "true minus": text(",", lambda x: str(x).replace("-", "\u2212")),
     "exponents": text(",", "{:.8E}".format),
     "full-width digits": text().replace("950", "\uff19\uff15\uff10"),
+    "padding": text().replace("Oslo", "Oslo\0", 1),
     "bom": text().encode("utf-8-sig"),
     "utf-16": text("\t").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + text()).encode("utf-16-be"),
@@ -163,6 +164,7 @@ SPELLINGS = {
     "arrow": saved(CLEAN.write_ipc),
     "arrow stream": saved(CLEAN.write_ipc_stream),
     "excel": workbook(data=ROWS),
+    "excel text": workbook(s=list(csv.reader(io.StringIO(text(",", german))))),
     "excel with a cover and a title": workbook(cover=[["Hi"]], data=[["Towns"], [], *ROWS]),
     **{
         f"missing as {word}": text(missing=word)
@@ -289,8 +291,13 @@ def test_names(content, names):
 
 @pytest.mark.parametrize(
     "content",
-    ["5.1,3.5,1.4\n4.9,3.0,1.2\n4.7,3.2,1.3\n", "5.1 3 1\n4.9 3 9\n4.7 2 1\n", "5.1\n4.9\n4.7\n"]
-    + ["5.1,3.5,iris\n4.9,3.0,iris\n4.7,3.2,rose\n", "# a remark\n5.1,1\n4.9,3\n4.7,2\n"],
+    [
+        "5.1,3.5,1.4\n4.9,3.0,1.2\n4.7,3.2,1.3\n",
+        "5.1 3 1\n4.9 3 9\n4.7 2 1\n",
+        "5.1\n4.9\n4.7\n",
+        "5.1,3.5,iris\n4.9,3.0,iris\n4.7,3.2,rose\n",
+        "# a remark\n5.1,1\n4.9,3\n4.7,2\n",
+    ],
 )
 def test_a_file_without_names_keeps_its_first_row(content):
     with pytest.warns(ReadingWarning, match="--header-row"):
@@ -335,6 +342,8 @@ def test_excel_keeps_every_digit_and_reads_typed_text():
     values = [1.23456789012345e-12, 1 / 4096, 1.234]
     frame = read(workbook(s=[["a", "b"], *zip(values, ["1,5", "2,5", "3"], strict=True)]))
     assert frame.to_dict(as_series=False) == {"a": values, "b": [1.5, 2.5, 3]}
+    frame = read(workbook(s=[["a", "b"], ["1.234,5", 1.125], ["3.912", 2.375]]))
+    assert frame.rows() == [(1234.5, 1.125), (3912, 2.375)]
 
 
 def test_arrays_and_the_pandas_index():

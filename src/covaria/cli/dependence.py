@@ -48,6 +48,9 @@ def screen(
     group: Annotated[
         Names, Option(metavar="LABEL=NAMES", help="Rank these columns as one vector.")
     ] = None,
+    iterative: Annotated[
+        bool, Option("--iterative", help="Pass over copies; find columns that matter jointly.")
+    ] = False,
     top: Annotated[int | None, Option(min=1, metavar="K", help="Keep only the K best.")] = None,
     max_qvalue: Annotated[
         float | None, Option(min=0, max=1, metavar="Q", help="Keep only q-values up to Q.")
@@ -74,6 +77,7 @@ def screen(
         given=job.names(given) or None,
         groups=groups,  # type: ignore[arg-type]
         strata=job.names(tests.strata) or None,
+        iterative=iterative,
         min_rows=min_rows,
         rng=work.seed,
         **arguments,

@@ -14,7 +14,9 @@ settings: ContextVar[dict[str, str]] = ContextVar("settings")
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command with a flat signature, which is what Typer reads."""
     own = inspect.signature(command).parameters
-    groups: dict[str, Any] = {name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)}
+    groups: dict[str, Any] = {
+        name: one.annotation for name, one in own.items() if is_dataclass(one.annotation)
+    }
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
     flat = [one for name, one in own.items() if name not in groups]
     flat += [one for parameters in members.values() for one in parameters.values()]

@@ -185,7 +185,7 @@ def ica(
     """
     import polars as pl
 
-    scoring = parse_measure(contrast)
+    scoring = parse_measure(contrast) if ":" in contrast else contrast.strip().lower()
     job = Job(source, output, work, Separation, [], sources=sources)
     job.skipped = {
         name: "is not numeric" for name, dtype in job.frame.schema.items() if not dtype.is_numeric()

@@ -69,6 +69,8 @@ def _as_utf8(content: bytes, encoding: str | None, log: Log) -> bytes:
     sample = content[:_SAMPLE]
     if len(re.findall(rb"[\0-\x08\x0e-\x19]", sample)) > len(sample) / 25:
         raise InputError(_NOT_TEXT)
+    if b"\0" in content:  # the padding of fixed-width exports
+        content = content.translate(None, b"\0")
     if b"\r" in content:
         lone = re.search(rb"\r(?!\n)", content)
         content = re.sub(rb"\r\n?", b"\n", content) if lone else content.translate(None, b"\r")

@@ -79,7 +79,8 @@ def _read(location: Location, options: FileOptions, selection: Selection, log: L
     if content.startswith(_WORKBOOK_MAGIC):
         from covaria.files.workbooks import read_sheet
 
-        grid = read_sheet(content, options.sheet, log)
+        grid, has_commas = read_sheet(content, options.sheet, log)
+        delimiter = "" if has_commas else None
     elif name := format_of(content):
         by_grid = options.transpose and name != ".npy"
         choose = _everything if by_grid else selection.to_load
@@ -120,7 +121,7 @@ def _with_text_read(
     names = [series[at].name for at in places]
     text = pl.DataFrame([series[at].alias(str(at)) for at in places])
     as_text = np.flatnonzero(np.isin(places, selection.text_positions(frame.columns)))
-    read = read_columns(Grid(text, np.arange(1, len(text) + 1)), names, options, None, as_text)
+    read = read_columns(Grid(text, np.arange(1, len(text) + 1)), names, options, "", as_text)
     for at, column in zip(places, read.series, strict=True):
         series[at] = column
     if changed := [excerpt(one.name) for one in read.series if one.dtype.is_numeric()]:

@@ -10,19 +10,21 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import InputError
-from covaria.files.grid import Grid, stacked
+from covaria.files.grid import Grid, matching, stacked
 from covaria.files.limits import check_shape
+from covaria.files.numerals import EITHER_MARK
 from covaria.files.options import Log, excerpt, some
 
 
-def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> Grid:
+def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> tuple[Grid, bool]:
+    """The grid, and whether some numbers in it are text with a comma."""
     _check_extents(content)
     try:
         book = fastexcel.read_excel(content)
         name = _choose(book, wanted)
-        as_text, as_numbers = (
+        as_text, as_numbers, as_truths = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-            for dtype in ("string", "float")
+            for dtype in ("string", "float", "boolean")
         )
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
@@ -34,8 +36,12 @@ def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> Grid:
         log.notes.append(f"Left out the other sheets: {some(others)}. --sheet chooses one.")
     height = len(as_text)
     cells = _exact_text(stacked(as_text), stacked(as_numbers))
+    has_commas = bool(matching(cells, r"\d,\d").any())
+    if has_commas:  # the text 1.234 may then be a thousand, so a true number becomes 1.2340
+        is_number = stacked(as_truths).is_not_null()  # text does not convert to true or false
+        cells = (cells + "0").zip_with(is_number & pl.Series(matching(cells, EITHER_MARK)), cells)
     columns = [cells.slice(at * height, height).alias(str(at)) for at in range(as_text.width)]
-    return Grid(pl.DataFrame(columns), np.arange(1, height + 1))
+    return Grid(pl.DataFrame(columns), np.arange(1, height + 1)), has_commas
 
 
 def _exact_text(text: pl.Series, numbers: pl.Series) -> pl.Series:

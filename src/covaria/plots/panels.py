@@ -36,16 +36,21 @@ def scatter_panels(title: str, pairs: Sequence[tuple[Axis, Axis]], captions: lis
     columns = min(len(pairs), 2 if len(pairs) == 4 else 3)
     rows = -(-len(pairs) // columns)
     figure = canvas(title, 0.5 + rows * {1: 4.4, 2: 3.0, 3: 2.5}[columns])
-    for place, ((x, y), caption) in enumerate(zip(pairs, captions, strict=True), start=1):
-        axes = figure.add_subplot(rows, columns, place)
-        _panel(axes, x, y, 84 // columns)
+    one_y = all(y is pairs[0][1] for _, y in pairs)
+    for place, ((x, y), caption) in enumerate(zip(pairs, captions, strict=True)):
+        shared = figure.axes[0] if one_y and place else None
+        axes = figure.add_subplot(rows, columns, place + 1, sharey=shared)
+        _panel(axes, _commonest(x), _commonest(y), 84 // columns)
         axes.set_title(caption, loc="left", color=INK, size=8.5)
+        if one_y and place % columns:
+            axes.set_ylabel("")
+            axes.tick_params(labelleft=False)
     return figure
 
 
 def _panel(axes: Axes, x: Axis, y: Axis, room: int) -> None:
     both = np.isfinite(x.values) & np.isfinite(y.values)
-    x, y = (_commonest(replace(one, values=one.values[both])) for one in (x, y))
+    x, y = (replace(one, values=one.values[both]) for one in (x, y))
     if x.levels is not None and y.levels is not None:
         _counts(axes, x, y)
     elif x.levels is not None:
@@ -56,28 +61,32 @@ def _panel(axes: Axes, x: Axis, y: Axis, room: int) -> None:
         (_points if len(x.values) <= MOST_POINTS else _density)(axes, x.values, y.values)
         _trend(axes, x.values, y.values)
     axes.set_xlabel(label(x.name, room))
-    axes.set_ylabel(label(y.name, min(room, 40)))
+    axes.set_ylabel(label(y.name, min(room - 2, 40)))
     axes.tick_params(labelsize=8)
     for axis, variable in [(axes.xaxis, x), (axes.yaxis, y)]:
         if variable.levels is not None:
             names = [label(level, room // 2) for level in variable.levels]
-            crowded = axis is axes.xaxis and len(names) * max(map(len, names), default=0) > room
-            slant: Any = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-            axis.set_ticks(np.arange(len(names)), names, **slant)
+            longest = max(map(len, names), default=0)
+            crowded = axis is axes.xaxis and len(names) * (longest + 2) > room + 6
+            angle = 35 if len(names) <= room // 5 else 90
+            slant: Any = {"rotation": angle, "ha": "right", "va": "center_baseline"}
+            axis.set_ticks(
+                np.arange(len(names)), names, rotation_mode="anchor", **slant if crowded else {}
+            )
         elif variable.is_date:
             locator = dates.AutoDateLocator(minticks=2, maxticks=5)
             axis.set_major_locator(locator)
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))
         else:
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(max(5, room // 10), steps=[1, 2, 5, 10]))
 
 
 def _commonest(variable: Axis) -> Axis:
     """A category with its rarer levels pooled, if it has too many to tell apart."""
     if variable.levels is None:
         return variable
-    codes = variable.values.astype(np.int64)
-    counts = np.bincount(codes, minlength=1)
+    present = ~np.isnan(variable.values)
+    counts = np.bincount(variable.values[present].astype(np.int64), minlength=1)
     kept = np.flatnonzero(counts)
     pooled = []
     if len(kept) > MOST_LEVELS:
@@ -86,7 +95,8 @@ def _commonest(variable: Axis) -> Axis:
     places = np.full(len(counts), float(len(kept)))
     places[kept] = np.arange(len(kept))
     levels = [variable.levels[code] for code in kept.tolist()] + pooled
-    return replace(variable, values=places[codes], levels=levels)
+    codes = places[np.nan_to_num(variable.values).astype(np.int64)]
+    return replace(variable, values=np.where(present, codes, np.nan), levels=levels)
 
 
 def _points(axes: Axes, x: FloatArray, y: FloatArray) -> None:
@@ -112,7 +122,9 @@ def _trend(axes: Axes, x: FloatArray, y: FloatArray) -> None:
     """The median of y in equally full slices of x."""
     if len(x) < 60:
         return
-    edges = np.unique(np.quantile(x, np.linspace(0, 1, min(25, len(x) // 20) + 1)[1:-1]))
+    edges = np.unique(
+        np.quantile(x, np.linspace(0, 1, min(25, int(np.sqrt(len(x)) / 2)) + 1)[1:-1])
+    )
     slices = np.searchsorted(edges, x)
     members = [slices == index for index in np.flatnonzero(np.bincount(slices))]
     middles = np.array([(np.median(x[rows]), np.median(y[rows])) for rows in members])
@@ -131,6 +143,8 @@ def _strips(axes: Axes, category: Axis, number: Axis, upright: bool) -> None:
 
     for code in range(len(levels)):
         values = number.values[category.values == code]
+        if not len(values):
+            continue
         shown = rng.choice(values, min(len(values), MOST_POINTS // len(levels)), replace=False)
         shown = shown[(low <= shown) & (shown <= high)]
         _points(axes, *turned(code + rng.uniform(-0.28, 0.28, len(shown)), shown))

@@ -37,6 +37,7 @@ CAPTIONS = {
 MEANINGS = {
     "score": "The strength of the dependence. Near 0, the measure found none.",
     "statistic": "The strength of the dependence. Near 0, the measure found none.",
+    "residual": "The score of what is left of the column once the better ones are taken out.",
     "pvalue": "The chance of a score this strong if there were no dependence.",
     "qvalue": "Of the findings with a q-value up to this, the share expected to be false.",
     "n": "The rows that were used: those in which no cell of the pair is missing.",
@@ -104,7 +105,7 @@ def _pairs(result: Matrix | TopPairs, table: Table) -> list[str]:
 def _ranked(table: Table, names: list[str], what: str, total: str) -> list[str]:
     scores = table["score"]
     leaders = _listed([f"{name} ({score:.2f})" for name, score in zip(names, scores, strict=False)])
-    strongest = f"The highest score{'s are those' if len(names) > 1 else ' is that'} of {leaders}."
+    strongest = f"The ranking is led by {leaders}."
     if "qvalue" not in table or np.isnan(table["qvalue"]).all():
         return [strongest, f"Of {total}, none was tested: chance alone gives some high scores."]
     count = int((table["qvalue"] <= LEVEL).sum())

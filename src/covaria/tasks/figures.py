@@ -78,7 +78,7 @@ def _ranking(
     title = f"The strongest {len(names):,} {noun}"
     if isinstance(result, Screening) and result.target:
         title = f"Dependence with {', '.join(map(str, result.target))}"
-        title += f": the strongest {top} columns" * (len(table["score"]) > top)
+        title += f": the leading {top} columns" * (len(table["score"]) > top)
     marked = table["qvalue"] <= level if "qvalue" in table else None
     meanings = f"significant, q ≤ {level:g}", "not significant"
     return bars.ranked_bars(title, names, table["score"], result.estimator, marked, meanings)

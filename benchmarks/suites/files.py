@@ -1,0 +1,69 @@
+"""Whole processes, from a CSV file to the printed ranking with p-values. The files hold normal
+numbers with six decimals. Times are medians of interleaved runs; those that take tens of seconds,
+the import of dcor and the first run, are timed once."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Figure, duration, python, race
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "bakery.csv"
+
+
+def screen(path, target, **environment):
+    """The name of the leading column."""
+    command = [sys.executable, "-m", "covaria", "screen", path, "--target", target]
+    done = subprocess.run(
+        [*command, "--format", "json"],
+        env=os.environ | environment,
+        capture_output=True,
+        check=True,
+    )
+    return json.loads(done.stdout)["results"][0]["column"]
+
+
+def seconds(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def ratio(label, ours, theirs, at_most):
+    detail = f"{duration(ours)} against {duration(theirs)}"
+    return Figure(label, ours / theirs, at_most=at_most, detail=detail)
+
+
+def against_pandas(folder, rows, columns):
+    values = np.random.default_rng(0).normal(size=(rows, columns))
+    values[:, 0] = values[:, 7] ** 2 + values[:, 0] / 10
+    path = Path(folder) / "table.csv"
+    pl.DataFrame(values.round(6), [f"x{at}" for at in range(columns)]).write_csv(path)
+    del values
+    times, answers = race(
+        lambda: screen(path, "x0"),
+        lambda: python(f"import pandas; print(pandas.read_csv({str(path)!r}).shape)").strip(),
+        rounds=3,
+    )
+    if answers != ["x7", str((rows, columns))]:
+        raise AssertionError(f"wrong answers: {answers}")
+    return ratio(f"screening {rows:,} x {columns:,}, over only reading it with pandas", *times, 3)
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        yield against_pandas(folder, 200, 20_000)
+        yield against_pandas(folder, 2_000_000, 20)
+        peer = seconds(lambda: python("import dcor"))
+        (warm,), _ = race(lambda: screen(EXAMPLE, "sales"), rounds=3)
+        yield ratio("screening the example, over `import dcor`", warm, peer, 0.25)
+        empty = str(Path(folder) / "cache")
+        cold = seconds(lambda: screen(EXAMPLE, "sales", NUMBA_CACHE_DIR=empty))
+        yield ratio("the first run ever, which compiles, over `import dcor`", cold, peer, 2)

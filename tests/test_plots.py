@@ -1,0 +1,136 @@
+"""Every figure draws, shows the result's own numbers, and keeps names as text."""
+
+import io
+from functools import cache
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import to_hex
+
+import covaria as cv
+from covaria.plots.canvas import FAINT, STRONG, save
+from covaria.tasks import figures
+from covaria.tasks.ica import ica
+from covaria.tasks.lags import select_lags
+from covaria.tasks.noise import estimate_noise, gamma_test
+from covaria.tasks.selection import select_inputs
+from covaria.tasks.weighting import weight_inputs
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+COST, LONG = "cost $ per $ \\frac{", "_" + "very long name " * 20
+rng = np.random.default_rng(0)
+a, b, c = rng.uniform(-1, 1, (3, 150))
+DATA = pl.DataFrame(
+    {
+        "$y$": 2 * a**2 + b / 2,
+        COST: a,
+        LONG: b,
+        "kind": np.where(b > 0, "$\\bad$", "\x1b[31m"),
+        "day": np.arange(150).astype("M8[D]"),
+        "flag": c > 0,
+        "one": 1,
+    }
+)
+INPUTS = DATA[:, 1:3]
+TASKS = {
+    "screen": lambda: cv.screen(DATA, "$y$"),
+    "matrix": lambda: cv.matrix(DATA),
+    "top_pairs": lambda: cv.top_pairs(DATA, k=4),
+    "test": lambda: cv.independence_test(a, DATA["$y$"]),
+    "noise": lambda: estimate_noise(DATA[:, :3], "$y$"),
+    "gamma": lambda: gamma_test(DATA[:, :3], "$y$"),
+    "select": lambda: select_inputs(INPUTS, DATA["$y$"]),
+    "weights": lambda: weight_inputs(INPUTS, DATA["$y$"]),
+    "lags": lambda: select_lags(np.roll(a, 2), max_lag=2, others=INPUTS),
+    "ica": lambda: ica(INPUTS),
+}
+
+
+@cache
+def result_of(task):
+    return TASKS[task]()
+
+
+def texts(figure):
+    image = io.BytesIO()
+    save(figure, image, "svg")
+    tree = ElementTree.fromstring(image.getvalue())
+    return [node.text for node in tree.iter("{http://www.w3.org/2000/svg}text")]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_plot_of_every_result_draws(task):
+    result, offered = result_of(task), {"data": DATA, "target": "$y$", "top": 4}
+    for kind in figures.kinds_of(type(result)):
+        options = {
+            key: offered[key] for key in offered if key in figures.options_of(type(result), kind)
+        }
+        shown = texts(result.plot(kind, **options))
+        assert len(shown) > 3 and max(len(text or "") for text in shown) < 90
+    assert result.plot().axes  # the first kind needs no data
+
+
+def test_the_ranking_shows_scores_names_and_significance():
+    result = result_of("screen")
+    figure, table = result.plot(), result.table()
+    bars = figure.axes[0].patches
+    assert [bar.get_width() for bar in bars] == table["score"].tolist()
+    colours = [to_hex(bar.get_facecolor()) for bar in bars]
+    assert colours == [STRONG if q <= 0.05 else FAINT for q in table["qvalue"]]
+    assert len(set(colours)) == 2 and COST in texts(figure)
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_panels_show_labels_and_dates_as_they_were():
+    shown = texts(result_of("screen").plot("scatter", data=DATA.to_pandas()))
+    assert {"$\\bad$", "\\x1b[31m", "True", "Mar"} <= set(shown)
+
+
+def test_many_rows_become_a_density_and_many_levels_are_pooled():
+    x = rng.standard_cauchy(20_000)
+    data = {"x": x, "level": rng.integers(0, 50, len(x)).astype(str)}
+    y = np.abs(x) ** 0.1
+    figure = cv.screen(data, y).plot("scatter", data=data, target=y)
+    (mesh,) = figure.axes[0].collections
+    assert isinstance(mesh, QuadMesh) and mesh.get_array().sum() > 0.98 * len(x)
+    assert figure.axes[0].get_xlim()[1] < x.max() / 5 and "(41 more)" in texts(figure)
+
+
+def test_the_pearson_plot_names_what_a_line_misses():
+    axes = result_of("screen").plot("pearson", data=DATA).axes[0]
+    (note,) = axes.texts
+    assert note.get_text().startswith("cost")
+    expected = abs(np.corrcoef(a, DATA["$y$"])[0, 1]), cv.dcor(a, DATA["$y$"], bias_corrected=True)
+    assert note.xy == pytest.approx(expected)
+
+
+def test_the_heat_map_puts_related_columns_together():
+    factors = rng.normal(size=(100, 3))
+    result = cv.matrix(np.tile(factors, 4) + rng.normal(0, 0.3, (100, 12)))
+    axes = result.plot().axes[0]
+    order = np.array([int(text.get_text()) for text in axes.get_yticklabels()])
+    assert np.count_nonzero(np.diff(order % 3)) == 2
+    assert axes.images[0].get_array()[0, 5] == result.values[order[0], order[5]]
+
+
+def test_wide_tables_stay_readable():
+    X = rng.normal(size=(30, 1_000))
+    assert len(cv.screen(X, 0, pvalues=False).plot().axes[0].get_yticklabels()) == 25
+    axes = cv.matrix(X, measure="pearson").plot().axes[0]
+    assert len(axes.get_yticklabels()) <= 50 and axes.images[0].get_array().shape == (800, 800)
+
+
+def test_mistakes_name_the_way_out():
+    result = result_of("screen")
+    with pytest.raises(cv.InputError, match="ranking, scatter, pearson"):
+        result.plot("pie")
+    with pytest.raises(cv.InputError, match="needs data="):
+        result.plot("scatter")
+    with pytest.raises(cv.InputError, match="top must"):
+        result.plot(top=0)
+    with pytest.raises(TypeError, match="only top, level"):
+        result.plot(colour="red")
