@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, InputError
 from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.names import find_columns
-from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source
+from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Groups, Source
 from covaria.data.variables import Kind
 from covaria.measures.catalogue import CATALOGUE
 from covaria.plots.panels import Axis, against_pearson, scatter_panels
 from covaria.tasks.independence import HypothesisTest
 from covaria.tasks.matrix import Matrix, matrix
-from covaria.tasks.regression import Part
+from covaria.tasks.regression import some_columns
 from covaria.tasks.results import LEVEL, Table, name_column, pvalue_text
 from covaria.tasks.screening import Screening, screen
 from covaria.tasks.selection import Selection
@@ -32,7 +32,7 @@ MISSED_BY = 0.1
 
 
 def part(table: Source, names: Iterable[Hashable]) -> Source:
-    return Part(table, find_columns(table.names, list(names)))
+    return some_columns(table, find_columns(table.names, list(names)))
 
 
 def leading_columns(
@@ -160,7 +160,7 @@ def _target(result: Any, source: Source, target: Any) -> Source:
 
 
 def _is_part(columns: Source, source: Source, position: int) -> bool:
-    return isinstance(columns, Part) and columns.source is source and position in columns.columns
+    return getattr(columns, "source", None) is source and source.names[position] in columns.names
 
 
 def _panels(title: str, pairs: list[tuple[Axis, Axis]], captions: list[str]) -> Figure:
@@ -194,8 +194,8 @@ def _axis(source: Source, position: int) -> Axis:
 
 
 def _cells(source: Source, position: int) -> NDArray[Any] | None:
-    if isinstance(source, Part):
-        return _cells(source.source, int(source.columns[position]))
+    if isinstance(source, Groups):
+        return _cells(source.source, int(source.members[position][0]))
     if isinstance(source, ColumnSource):
         return _cells(source.sources[position], 0)
     if isinstance(source, FrameSource):
