@@ -1,0 +1,135 @@
+"""The GPU's memory: the one place that speaks to CuPy. Under the simulator, NumPy stands in.
+
+All work is queued on the default stream, which CuPy and numba-cuda share. Only `upload_aside`
+uses another.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba import config
+from numpy.typing import NDArray
+
+from covaria.basics import InputError
+
+GpuArray: TypeAlias = Any
+
+SIMULATED = bool(config.ENABLE_CUDASIM)
+
+
+class Gpu:
+    """The device that is current in CuPy."""
+
+    def __init__(self, cupy: Any, cupyx: Any) -> None:
+        self.xp, self.cupyx = cupy, cupyx
+
+    def upload(self, array: NDArray[Any], dtype: type = np.float64) -> GpuArray:
+        return self.xp.asarray(np.ascontiguousarray(array, dtype), blocking=True)
+
+    def upload_aside(self, array: NDArray[Any], device: int) -> GpuArray:
+        """Copy while kernels run, from any thread. Call `wait` before dropping the result."""
+        with self.xp.cuda.Device(device), self.xp.cuda.Stream(non_blocking=True) as stream:
+            pinned = self.cupyx.empty_pinned(array.shape, array.dtype)
+            pinned[...] = array
+            copy = self.xp.empty(array.shape, array.dtype)
+            copy.set(pinned, stream=stream)
+            stream.synchronize()
+        return copy
+
+    def download(self, array: GpuArray) -> NDArray[Any]:
+        return self.xp.asnumpy(array)
+
+    def adopt(self, array: Any, label: str) -> GpuArray:
+        """A view of another library's array, once that library has finished writing it."""
+        if hasattr(array, "detach"):  # PyTorch
+            array = array.detach()
+            is_short = array.is_floating_point() and array.element_size() < 4
+            array = self.xp.from_dlpack(array.float() if is_short else array)
+        elif not isinstance(array, self.xp.ndarray):
+            array = self.xp.asarray(array)
+        if (home := array.device.id) != self.device():
+            raise InputError(
+                f"{label} lies on GPU {home}, but GPU {self.device()} is current; "
+                f"make the call inside `with cupy.cuda.Device({home}):`"
+            )
+        self.xp.cuda.Device().synchronize()
+        return array
+
+    def device(self) -> int:
+        return self.xp.cuda.Device().id
+
+    def wait(self) -> None:
+        self.xp.cuda.Stream.null.synchronize()
+
+    def free_bytes(self) -> int:
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.Device().mem_info[0] + pool.free_bytes()
+        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        # This also makes the device's context current, which is how numba-cuda finds it.
+        self.xp.cuda.Device().synchronize()
+        try:
+            with self.xp.cuda.Stream.null:
+                yield
+        except self.xp.cuda.memory.OutOfMemoryError as error:
+            raise InputError(
+                f'the GPU has too little memory for this ({error}); free some, or use device="cpu"'
+            ) from None
+
+
+class _Simulated(Gpu):
+    def __init__(self) -> None:
+        self.xp = np
+
+    def upload(self, array: NDArray[Any], dtype: type = np.float64) -> GpuArray:
+        return np.array(array, dtype, order="C")
+
+    def upload_aside(self, array: NDArray[Any], device: int) -> GpuArray:
+        return array.copy()
+
+    def download(self, array: GpuArray) -> NDArray[Any]:
+        return array.copy()
+
+    def adopt(self, array: Any, label: str) -> GpuArray:
+        raise InputError(f"{label} lies on a GPU, but NUMBA_ENABLE_CUDASIM is set; unset it")
+
+    def device(self) -> int:
+        return 0
+
+    def wait(self) -> None:
+        """A simulated launch has finished by the time it returns."""
+
+    def free_bytes(self) -> int:
+        return 1 << 30
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        yield
+
+
+@cache
+def gpu() -> Gpu:
+    """The GPU, or an error that says what is missing."""
+    if SIMULATED:
+        return _Simulated()
+    install = 'pip install "covaria[cuda13]", or "covaria[cuda12]" for a CUDA 12 driver'
+    try:
+        import cupy
+        import cupyx
+    except ImportError as error:
+        raise InputError(f'device="cuda" (--device) needs CuPy: {install}') from error
+    if find_spec("numba_cuda") is None:
+        raise InputError(f'device="cuda" (--device) needs numba-cuda: {install}')
+    try:
+        found, why = cupy.cuda.runtime.getDeviceCount(), "none is visible"
+    except RuntimeError as error:
+        found, why = 0, str(error)
+    if not found:
+        raise InputError(f'there is no usable NVIDIA GPU ({why}); use device="cpu"')
+    return Gpu(cupy, cupyx)
