@@ -11,6 +11,7 @@ from covaria.basics import InputError
 from covaria.data import columns
 from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source, WithCategories
 from covaria.data.sparse import SparseSource
+from covaria.data.stored import DaskSource
 from covaria.data.variables import MAX_ROWS, Variables
 
 
@@ -63,6 +64,14 @@ def check_same_rows(**inputs: tuple[Any, int]) -> None:
             )
 
 
+def is_on_gpu(data: Any) -> bool:
+    """Whether this is an array in a GPU's memory, such as CuPy's or PyTorch's."""
+    if type(data) is np.ndarray or not hasattr(type(data), "__cuda_array_interface__"):
+        return False
+    # PyTorch's interface raises for a tensor that records gradients.
+    return data.is_cuda if hasattr(data, "is_cuda") else hasattr(data, "__cuda_array_interface__")
+
+
 def _check_size(n_rows: int, n_columns: int, label: str) -> None:
     if not n_rows or not n_columns:
         raise InputError(f"{label} is empty: it has no {'columns' if n_rows else 'rows'}")
@@ -78,6 +87,17 @@ def _open(table: Any, label: str) -> Source:
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(table):
         _refuse_complex(table, label)
         return SparseSource(table.reshape(-1, 1) if table.ndim == 1 else table)
+    if (dask := sys.modules.get("dask.array")) and isinstance(table, dask.Array):
+        if np.isnan(table.shape).any():
+            raise InputError(f"the shape of {label} is unknown; call its compute_chunk_sizes()")
+        if not isinstance(table._meta, np.ndarray):
+            raise InputError(f"the chunks of {label} must be NumPy arrays; see its map_blocks()")
+        return DaskSource(_as_table(table, label))
+    if is_on_gpu(table):
+        from covaria.data.on_gpu import GpuSource
+        from covaria.kernels.cuda.arrays import gpu
+
+        return GpuSource(_as_table(gpu().adopt(table, label), label))
     if not isinstance(table, np.ndarray | list | tuple | range):
         source = _open_frame(table)
         if source is not None:
@@ -85,8 +105,15 @@ def _open(table: Any, label: str) -> Source:
     array = _as_array(table, label)
     if array.dtype.names:
         return _open_mapping({name: array[name] for name in array.dtype.names}, label)
+    return ArraySource(_as_table(array, label))
+
+
+def _as_table(array: Any, label: str) -> Any:
+    """An array of any library, with a column for each variable."""
     _refuse_complex(array, label)
-    return ArraySource(array[:, None] if array.ndim == 1 else array)
+    if array.ndim not in (1, 2):
+        raise InputError(f"{label} has {array.ndim} dimensions; give it one row per sample")
+    return array[:, None] if array.ndim == 1 else array
 
 
 def _refuse_complex(array: Any, label: str) -> None:
@@ -102,12 +129,12 @@ def _as_array(table: Any, label: str) -> NDArray[Any]:
     except ValueError:
         raise InputError(f"the rows of {label} are not all of the same length") from None
     if array.ndim == 0:
-        hint = "; to use a file, pass read_table(path)" if isinstance(table, str) else ""
+        hint = (
+            "; to use a file, pass read_table(path) or scan(path)" if isinstance(table, str) else ""
+        )
         raise TypeError(
             f"{label} must be a list, array, series or frame, not {type(table).__name__}{hint}"
         )
-    if array.ndim > 2:
-        raise InputError(f"{label} has {array.ndim} dimensions; give it one row per sample")
     if isinstance(table, list | tuple) and array.dtype.kind in "US":
         return np.array(table, object)  # NumPy would turn the numbers among the text into text
     return array

@@ -52,6 +52,11 @@ class Variables:
     def take_rows(self, rows: IntArray) -> "Variables":
         return Variables(self.kind, self.values.take(rows, axis=1))
 
+    def cut(self, which: IntArray, rows: BoolArray) -> "Variables":
+        """The chosen variables, each on its own rows, of which all have equally many."""
+        kept = self.values[which][rows]
+        return Variables(self.kind, kept.reshape(len(which), -1, *kept.shape[1:]))
+
     def moved(self, moves: IntArray) -> "Variables":
         """Copies of a single variable: in copy b, row i has moved to row `moves[b, i]`."""
         copies = np.empty((len(moves), *self.values.shape[1:]))

@@ -98,6 +98,12 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
+def threads_at_hand() -> int:
+    """How many threads the running task may use."""
+    run = _current.get()
+    return 1 if run is None else thread_count(run.n_jobs)
+
+
 def stream(
     function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
 ) -> Iterator[Result]:

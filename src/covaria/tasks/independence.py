@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from covaria.data.inputs import as_variable, check_same_rows
-from covaria.executors.threads import running
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.pair import ONE_PAIR, NanPolicy, Sample
+from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table
 from covaria.tasks.significance import (
     ANALYTIC_ROWS,
@@ -61,12 +61,14 @@ def independence_test(
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
+    client: Any = None,
 ) -> HypothesisTest:
     """Test whether x and y are independent. The statistic equals `dependence(x, y)`.
 
     Parameters
     ----------
-    x, y, measure, nan_policy, n_jobs, progress
+    x, y, measure, nan_policy, n_jobs, progress, device
         As in `dependence`.
     method : {"auto", "analytic", "permutation"}
         "auto" is analytic where the measure has a sound formula and there are 30 rows or more.
@@ -79,6 +81,8 @@ def independence_test(
         autocorrelation of both. The least p-value is then 1 / n.
     strata : labels, optional
         A subject or batch for each row. Rows are only exchanged within one.
+    client : dask.distributed.Client or address, optional
+        A cluster to share the resamples among. The p-value stays the same.
 
     Examples
     --------
@@ -87,8 +91,8 @@ def independence_test(
     >>> result.method, result.pvalue < 1e-6
     ('analytic', True)
     """
-    measure = resolve(measure)
-    with running(n_jobs, progress):
+    measure, running = place(resolve(measure), (x, y), n_jobs, progress, device, client)
+    with running:
         sample = Sample(measure, nan_policy, x=x, y=y)
         codes = None
         if strata is not None:

@@ -13,8 +13,10 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.sources import Source
+from covaria.data.stored import Columns
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import slices, stream
+from covaria.executors.jobs import Job, distribute
+from covaria.executors.threads import slices
 from covaria.inference.fdr import Procedure, qvalues
 from covaria.inference.resampling import Scheme
 from covaria.measures.protocol import Measure
@@ -157,7 +159,7 @@ class Testing:
                 )
                 for at in runs
             ]
-            for at, counts in zip(runs, stream(job, items, "Resampling"), strict=True):
+            for at, counts in zip(runs, distribute(job, items, "Resampling"), strict=True):
                 reached[alive[at]] += counts[0]
                 drawn[alive[at]] += counts[1]
             alive, done = alive[reached[alive] < _SETTLED], goal
@@ -193,14 +195,21 @@ def pieces(pairs: Scored, chosen: IntArray) -> Iterator[IntArray]:
         yield from (run[piece] for piece in slices(len(run), width))
 
 
+_Run = tuple[IntArray, int, FloatArray, range]
+"""Left columns, the right one that they share, their scores and the resamples to draw."""
+
+
 @dataclass(frozen=True)
-class _Round:
+class _Round(Job[_Run, IntArray]):
     measure: Measure[Any]
     left_source: Source
     right_source: Source
     scheme: Scheme
 
-    def __call__(self, item: tuple[IntArray, int, FloatArray, range]) -> IntArray:
+    def reads(self, item: _Run) -> list[Columns]:
+        return [(self.left_source, item[0]), (self.right_source, np.array([item[1]]))]
+
+    def __call__(self, item: _Run) -> IntArray:
         """(2, columns): the resamples that reached each observed score, and those drawn."""
         left, right, observed, resamples = item
         y = self.right_source.variable(np.array([right]))

@@ -12,11 +12,12 @@ from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.memory import available_bytes
 from covaria.data.sources import WithCategories
 from covaria.data.variables import Kind
-from covaria.executors.threads import running, stream
+from covaria.executors.jobs import distribute, executor
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 from covaria.tasks.roles import Roles
 from covaria.tasks.scoring import Scorer, rows_needed
@@ -85,7 +86,7 @@ def open_sides(
     """The sides of an all-pairs task, which are one if there is no Y, and the strata's codes."""
     other, in_x = None, categorical
     if Y is not None:
-        other = as_source(Y, "Y")
+        other = as_source(executor().stage(Y), "Y")
         if categorical is not None:  # a name may belong to either table, or to both
             wanted = [categorical] if isinstance(categorical, str) else list(categorical)
             own = as_source(X).names
@@ -116,6 +117,8 @@ def matrix(
     strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
+    client: Any = None,
 ) -> Matrix:
     """The dependence between every two columns of X, or each column of X and each of Y.
 
@@ -129,29 +132,29 @@ def matrix(
     array([[ 1. ,  0.9],
            [-0.2,  1. ]])
     """
-    measure = resolve(measure)
-    left, right, codes = open_sides(X, Y, categorical, strata)
-    n_rows, shape = left.source.n_rows, (len(left.names), len(right.names))
-    testing = Testing(
-        pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
-    )
-    scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure), testing.uses_analytic)
-    _check_room(shape, bool(pvalues))
-    tiling = Tiling(scorer, left, right)
+    measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
+    with running:
+        left, right, codes = open_sides(X, Y, categorical, strata)
+        n_rows, shape = left.source.n_rows, (len(left.names), len(right.names))
+        testing = Testing(
+            pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
+        )
+        scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure), testing.uses_analytic)
+        _check_room(shape, bool(pvalues))
+        tiling = Tiling(scorer, left, right)
 
-    values, n = np.empty(shape), np.empty(shape, np.int32)
-    analytic = np.empty(shape) if scorer.analytic else None
-    skipped: dict[Hashable, str] = {}
-    kinds: frozenset[Kind] = frozenset()
-    with running(n_jobs, progress):
-        for tile in stream(tiling, tiling.tiles(), "Scoring pairs"):
+        values, n = np.empty(shape), np.empty(shape, np.int32)
+        analytic = np.empty(shape) if scorer.analytic else None
+        skipped: dict[Hashable, str] = {}
+        kinds: frozenset[Kind] = frozenset()
+        for tile in distribute(tiling, tiling.tiles(), "Scoring pairs"):
             skipped |= tile.skipped
             kinds |= tile.kinds
-            place = tile.rows, tile.columns, tiling.mirrored
-            _place(values, tile.scores.values, *place)
-            _place(n, tile.scores.n, *place)
+            where = tile.rows, tile.columns, tiling.mirrored
+            _place(values, tile.scores.values, *where)
+            _place(n, tile.scores.n, *where)
             if analytic is not None:
-                _place(analytic, tile.scores.log_pvalues, *place)
+                _place(analytic, tile.scores.log_pvalues, *where)
 
         significance, tested = Significance(), None
         if pvalues:

@@ -7,12 +7,13 @@ import numpy as np
 from covaria.basics import InputError
 from covaria.data.inputs import as_variable, check_same_rows
 from covaria.data.variables import Variables
-from covaria.executors.threads import running, spread
+from covaria.executors.threads import spread
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.distance.partial import partial_square
 from covaria.measures.protocol import Measure, Pairs
+from covaria.tasks.placement import Device, place
 from covaria.tasks.scoring import refusal
 
 NanPolicy = Literal["raise", "omit"]
@@ -80,6 +81,7 @@ def dependence(
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
 ) -> float:
     """The dependence between two variables, by any measure. A directed one means x -> y.
 
@@ -95,6 +97,8 @@ def dependence(
         Threads to use; by default, every core that the process may use.
     progress : bool, optional
         Whether long work shows a bar; by default, if standard error is a terminal.
+    device : {"cpu", "cuda"}, optional
+        By default, where the data lies. Distance correlation and HSIC have a path for a GPU.
 
     Examples
     --------
@@ -104,8 +108,8 @@ def dependence(
     >>> round(dependence(x, [4, 1, 0, 1, 4]), 4)
     0.5159
     """
-    measure = resolve(measure)
-    with running(n_jobs, progress):
+    measure, running = place(resolve(measure), (x, y), n_jobs, progress, device)
+    with running:
         sample = Sample(measure, nan_policy, x=x, y=y)
         if sample.has_constant:
             return measure.constant_score
@@ -127,6 +131,7 @@ def dcor(
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
 ) -> float:
     """Distance correlation: 0 only under independence, and 1 for a straight line.
 
@@ -135,7 +140,7 @@ def dcor(
 
     Parameters
     ----------
-    x, y, nan_policy, n_jobs, progress
+    x, y, nan_policy, n_jobs, progress, device
         As in `dependence`.
     bias_corrected : bool
         Use the U-centred estimator, whose square averages 0 under independence and so can be
@@ -156,7 +161,8 @@ def dcor(
     (0.9177, 0.7254)
     """
     measure = _distance_measure(bias_corrected, exponent)
-    with running(n_jobs, progress):
+    measure, running = place(measure, (x, y), n_jobs, progress, device)
+    with running:
         sample = Sample(measure, nan_policy, x=x, y=y)
         if sample.has_constant:
             return 0.0
@@ -174,6 +180,7 @@ def dcov(
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
 ) -> float:
     """Distance covariance, whose square is in the units of x times those of y.
 
@@ -185,7 +192,8 @@ def dcov(
     3.1388
     """
     measure = _distance_measure(bias_corrected, exponent)
-    with running(n_jobs, progress):
+    measure, running = place(measure, (x, y), n_jobs, progress, device)
+    with running:
         sample = Sample(measure, nan_policy, x=x, y=y)
         if sample.has_constant:
             return 0.0
@@ -202,6 +210,7 @@ def partial_dcor(
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
 ) -> float:
     """The distance correlation of x and y that is left once z is projected out.
 
@@ -219,7 +228,8 @@ def partial_dcor(
     0.0
     """
     measure = BiasCorrectedDistanceCorrelation(exponent)
-    with running(n_jobs, progress):
+    measure, running = place(measure, (x, y, z), n_jobs, progress, device)
+    with running:
         sample = Sample(measure, nan_policy, x=x, y=y, z=z)
         if any(variable.flaws().item() for variable in sample.variables[:2]):
             return 0.0

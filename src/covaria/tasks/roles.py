@@ -10,6 +10,7 @@ from covaria.data.inputs import as_source, as_variable, check_same_rows
 from covaria.data.names import find_columns
 from covaria.data.sources import Groups, Source
 from covaria.data.variables import Variables
+from covaria.executors.jobs import executor
 
 
 class Roles:
@@ -17,7 +18,7 @@ class Roles:
 
     def __init__(self, table: Any, categorical: Iterable[Hashable] | None) -> None:
         self.table = table
-        self.source = as_source(table, "X", categorical)
+        self.source = as_source(executor().stage(table), "X", categorical)
         self.free = np.ones(len(self.source.names), np.bool_)
 
     def take(self, data: Any, label: str) -> Variables:

@@ -12,6 +12,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, InputError, IntArray, lazy
 from covaria.data.variables import Block, Kind, Variables
+from covaria.executors.jobs import executor
 from covaria.executors.threads import slices, stream
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.protocol import Measure, Pairs
@@ -155,13 +156,13 @@ class Scorer:
             group[piece]
             for count, group in zip(counts, np.split(by_count, starts[1:]), strict=True)
             if count >= self.min_rows
-            for piece in slices(len(group), BATCH_CELLS // xs.variables.n)
+            for piece in slices(len(group), BATCH_CELLS * executor().scale // xs.variables.n)
         ]
 
         def score_group(group: IntArray) -> None:
             left, right = np.divmod(group, len(ys.places))
             rows = xs.present[left] & ys.present[right]
-            x, y = _cut(xs.variables, left, rows), _cut(ys.variables, right, rows)
+            x, y = xs.variables.cut(left, rows), ys.variables.cut(right, rows)
             varying = (x.flaws() | y.flaws()) == 0
             if not varying.all():
                 x, y, left, right = (
@@ -177,9 +178,3 @@ class Scorer:
 
         for _ in stream(score_group, groups):
             pass
-
-
-def _cut(variables: Variables, which: IntArray, rows: BoolArray) -> Variables:
-    """The chosen variables, each on its own rows, of which all have equally many."""
-    kept = variables.values[which][rows]
-    return Variables(variables.kind, kept.reshape(len(which), -1, *kept.shape[1:]))

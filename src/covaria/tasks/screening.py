@@ -9,8 +9,9 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.sources import OneVariable, Source
+from covaria.data.stored import Columns
 from covaria.data.variables import Block, Kind, Variables
-from covaria.executors.threads import running, stream
+from covaria.executors.jobs import Job, distribute, executor
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
@@ -19,6 +20,7 @@ from covaria.measures.distance.partial import conditioning
 from covaria.measures.protocol import Measure
 from covaria.tasks.iterative import iterate
 from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 from covaria.tasks.roles import Roles
 from covaria.tasks.scoring import (
@@ -108,6 +110,8 @@ def screen(
     strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
+    client: Any = None,
 ) -> Screening:
     """Rank the columns of X by their dependence on y.
 
@@ -116,11 +120,11 @@ def screen(
 
     Parameters
     ----------
-    X : array, frame or SciPy sparse matrix
+    X : array, frame, SciPy sparse matrix, Dask array or `scan` of a file
         One row per sample. Text columns are categories.
     y : name, list of names, or data
         The target: a number, a category or a vector. Columns named here are not ranked.
-    measure, n_jobs, progress
+    measure, n_jobs, progress, device
         As in `dependence`. A directed measure means column -> target.
     pvalues : {"auto", True, False}
         "auto" gives analytic p-values where they exist, permutes where that is cheap, and
@@ -143,6 +147,9 @@ def screen(
         q-values need. Columns that are plainly not significant stop early.
     method, rng, serial, strata
         As in `independence_test`. `strata` may name a column.
+    client : dask.distributed.Client or address, optional
+        A cluster to run on, with the same results. Workers read a `scan` or a Dask array
+        themselves; a table in memory is sent to them in pieces.
 
     Examples
     --------
@@ -151,25 +158,26 @@ def screen(
     >>> result.top(1), int((result.qvalues < 0.01).sum())
     ([7], 1)
     """
-    measure, roles = resolve(measure), Roles(X, categorical)
-    target = roles.take(y, "y")
-    target_names = [roles.source.names[at] for at in np.flatnonzero(~roles.free).tolist()]
-    check_target(target, measure, min_rows)
-    if given is not None:
-        if not isinstance(measure, BiasCorrectedDistanceCorrelation) or pvalues is True:
-            raise InputError('given= works with measure="dcor_bc" alone, and has no p-values')
-        measure, target = conditioning(measure, target, roles.take(given, "given"))
-    labels = None if strata is None else roles.take(strata, "strata")
-    source, positions = roles.candidates(groups)
-    rows = np.flatnonzero(target.present()[0])
-    if len(rows) < target.n:
-        source, target = source.on_rows(rows), target.take_rows(rows)
-    codes = None if labels is None else stratum_codes(labels.take_rows(rows))
-    scheme = Scheme(target.n, seed_of(rng), serial, codes)
-    testing = Testing(given is None and pvalues, method, n_resamples, fdr, scheme)
-    scorer = Scorer(measure, rows_needed(min_rows, target.n, measure), testing.uses_analytic)
+    measure, running = place(resolve(measure), (X, y), n_jobs, progress, device, client)
+    with running:
+        roles = Roles(X, categorical)
+        target = roles.take(y, "y")
+        target_names = [roles.source.names[at] for at in np.flatnonzero(~roles.free).tolist()]
+        check_target(target, measure, min_rows)
+        if given is not None:
+            if not isinstance(measure, BiasCorrectedDistanceCorrelation) or pvalues is True:
+                raise InputError('given= works with measure="dcor_bc" alone, and has no p-values')
+            measure, target = conditioning(measure, target, roles.take(given, "given"))
+        labels = None if strata is None else roles.take(strata, "strata")
+        source, positions = roles.candidates(groups)
+        rows = np.flatnonzero(target.present()[0])
+        if len(rows) < target.n:
+            source, target = source.on_rows(rows), target.take_rows(rows)
+        codes = None if labels is None else stratum_codes(labels.take_rows(rows))
+        scheme = Scheme(target.n, seed_of(rng), serial, codes)
+        testing = Testing(given is None and pvalues, method, n_resamples, fdr, scheme)
+        scorer = Scorer(measure, rows_needed(min_rows, target.n, measure), testing.uses_analytic)
 
-    with running(n_jobs, progress):
         pairs, reasons = score_columns(scorer, source, positions, target)
         significance = testing.run(pairs, len(positions) - len(reasons))
         ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
@@ -194,7 +202,7 @@ def screen(
         n=pairs.n,
         ranking=ranking,
         residual_scores=residual_scores,
-        skipped={names[place]: reasons[place] for place in sorted(reasons)},
+        skipped={names[at]: reasons[at] for at in sorted(reasons)},
         measure=measure.name,
         estimator=measure.title,
         target=target_names,
@@ -222,9 +230,9 @@ def score_columns(
     compact = measure.takes_sparse(target.kind)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
-    pieces = _cut(cells, min(BATCH_CELLS, affordable))
+    pieces = _cut(cells, min(BATCH_CELLS, affordable) * executor().scale)
     job = _ScreenBlock(scorer, source, right, compact)
-    blocks = list(stream(job, [positions[piece] for piece in pieces], "Screening"))
+    blocks = list(distribute(job, [positions[piece] for piece in pieces], "Screening"))
 
     def joined(name: str) -> Any:
         return np.concatenate([getattr(scores, name)[:, 0] for scores, _, _ in blocks])
@@ -241,12 +249,12 @@ def score_columns(
         kinds=right.kinds.union(*(kinds for _, _, kinds in blocks)),
     )
     reasons = {
-        piece.start + place: reason
+        piece.start + at: reason
         for piece, (_, skipped, _) in zip(pieces, blocks, strict=True)
-        for place, reason in skipped.items()
+        for at, reason in skipped.items()
     }
-    for place in np.flatnonzero(np.isnan(pairs.scores)).tolist():
-        reasons.setdefault(place, _why_unscored(int(pairs.n[place]), n, scorer.min_rows))
+    for at in np.flatnonzero(np.isnan(pairs.scores)).tolist():
+        reasons.setdefault(at, _why_unscored(int(pairs.n[at]), n, scorer.min_rows))
     return pairs, reasons
 
 
@@ -264,14 +272,21 @@ def _why_unscored(usable: int, n: int, min_rows: int) -> str:
     return "has values only where the target is constant" if usable < n else "has no score (NaN)"
 
 
+_Screened = tuple[Scores, dict[int, str], frozenset[Kind]]
+"""The scores of a block, its skipped columns and the kinds of variable met."""
+
+
 @dataclass(frozen=True)
-class _ScreenBlock:
+class _ScreenBlock(Job[IntArray, _Screened]):
     scorer: Scorer
     source: Source
     target: CheckedBlock
     compact: bool
 
-    def __call__(self, positions: IntArray) -> tuple[Scores, dict[int, str], frozenset[Kind]]:
+    def reads(self, positions: IntArray) -> list[Columns]:
+        return [(self.source, positions)]
+
+    def __call__(self, positions: IntArray) -> _Screened:
         read = self.source.read_compact if self.compact else self.source.read
         block = self.scorer.check(read(positions))
         return self.scorer.score(block, self.target), block.skipped, block.kinds

@@ -1,5 +1,6 @@
 """The permutation test, written once for every measure, and the options that choose a test."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Variables
-from covaria.executors.threads import stream
+from covaria.executors.jobs import Job, distribute, executor
 from covaria.inference.resampling import Scheme, reaches
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.scoring import BATCH_CELLS
@@ -63,15 +64,29 @@ def count_reaching(
     seconds = len(xs) * measure.seconds_per_pair(y.n, frozenset([xs.kind, y.kind]))
     size = min(BATCH_CELLS // 4 // y.values.size, BATCH_CELLS // len(xs), CALL_SECONDS / seconds)
     step = max(1, int(size))
-    bar = measure.strength(observed)[:, None]
-
-    def count(start: int) -> IntArray:
-        moves = scheme.moves(start, min(start + step, resamples.stop))
-        ys = measure.permute(y, prepared_y, moves)
-        scores = measure.score(prepared_xs, ys, Pairs(len(xs), len(moves)))
-        return (reaches(measure.strength(scores), bar) | np.isnan(scores)).sum(axis=1)
-
+    job = _Resampling(measure, prepared_xs, y, prepared_y, measure.strength(observed), scheme, step)
+    stride = step * executor().scale
+    runs = [resamples[start : start + stride] for start in range(0, len(resamples), stride)]
     counts = np.zeros(len(xs), np.int64)
-    for part in stream(count, resamples[::step], "Resampling"):
+    for part in distribute(job, runs, "Resampling"):
         counts += part
     return counts
+
+
+@dataclass(frozen=True)
+class _Resampling(Job[range, IntArray]):
+    measure: Measure[Any]
+    xs: Any
+    y: Variables
+    prepared_y: Any
+    bar: FloatArray
+    scheme: Scheme
+    step: int
+    """Resamples drawn from one seed. It is the same on every device, and so are the p-values."""
+
+    def __call__(self, run: range) -> IntArray:
+        measure, starts = self.measure, run[:: self.step]
+        drawn = [self.scheme.moves(start, min(start + self.step, run.stop)) for start in starts]
+        ys = measure.permute(self.y, self.prepared_y, np.vstack(drawn) if drawn[1:] else drawn[0])
+        scores = measure.score(self.xs, ys, Pairs(len(self.bar), len(run)))
+        return (reaches(measure.strength(scores), self.bar[:, None]) | np.isnan(scores)).sum(axis=1)

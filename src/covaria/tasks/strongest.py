@@ -1,6 +1,6 @@
 """The strongest pairs of columns, found without ever holding the matrix."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
@@ -9,17 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.stored import Columns
 from covaria.data.variables import Kind
-from covaria.executors.threads import running, stream
+from covaria.executors.jobs import Job, distribute
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
 from covaria.tasks.matrix import open_sides
+from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.significance import Method
-from covaria.tasks.tiles import Tiling
+from covaria.tasks.tiles import Span, Tiling
 
 USUAL_PAIRS = 100
 MOST_PAIRS = 20_000_000
@@ -81,6 +83,8 @@ def top_pairs(
     strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    device: Device = None,
+    client: Any = None,
 ) -> TopPairs:
     """The strongest pairs among the columns of X, or between those of X and Y.
 
@@ -106,18 +110,22 @@ def top_pairs(
         raise InputError(f"k must be a whole number from 1 to {MOST_PAIRS:,}, not {k!r}")
     if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
         raise InputError(f"threshold must be a number, not {threshold!r}")
-    measure = resolve(measure)
-    left, right, codes = open_sides(X, Y, categorical, strata)
-    n_rows = left.source.n_rows
-    testing = Testing(
-        pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
-    )
-    scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure))
-    keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
-    search = _Search(Tiling(scorer, left, right), keep, -np.inf if threshold is None else threshold)
+    measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
+    with running:
+        left, right, codes = open_sides(X, Y, categorical, strata)
+        n_rows = left.source.n_rows
+        testing = Testing(
+            pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
+        )
+        scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure))
+        keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
+        search = _Search(
+            Tiling(scorer, left, right), keep, -np.inf if threshold is None else threshold
+        )
 
-    with running(n_jobs, progress):
-        found, examined, skipped, kinds = search.run()
+        found, examined, skipped, kinds = search.reduce(
+            distribute(search, search.tiling.tiles(), "Scoring pairs")
+        )
         pairs = Scored(
             measure,
             left.source,
@@ -133,8 +141,8 @@ def top_pairs(
             pairs = replace(pairs, analytic=_analytic(pairs, replace(scorer, analytic=True)))
         significance = testing.run(pairs, examined)
     return TopPairs(
-        left=[left.names[place] for place in found["left"].tolist()],
-        right=[right.names[place] for place in found["right"].tolist()],
+        left=[left.names[at] for at in found["left"].tolist()],
+        right=[right.names[at] for at in found["right"].tolist()],
         scores=pairs.scores,
         n=pairs.n,
         examined=examined,
@@ -150,16 +158,25 @@ _Findings = tuple[NDArray[Any], int, dict[Hashable, str], frozenset[Kind]]
 
 
 @dataclass(frozen=True)
-class _Search:
+class _Search(Job[Span, _Findings]):
     tiling: Tiling
     keep: int
     threshold: float
 
-    def __call__(self, place: tuple[slice, slice]) -> _Findings:
+    def reads(self, span: Span) -> list[Columns]:
+        return self.tiling.reads(span)
+
+    def bundle(self, items: Sequence[Span], most_items: int, most_cells: int) -> list[list[Span]]:
+        return self.tiling.bundle(items, most_items, most_cells)
+
+    def merge(self, results: list[_Findings]) -> list[_Findings]:
+        return [self.reduce(results)]
+
+    def __call__(self, span: Span) -> _Findings:
         """The best of one tile, so that a worker sends back little."""
-        tile = self.tiling(place)
+        tile = self.tiling(span)
         strength = self.tiling.scorer.measure.strength(tile.scores.values)
-        scored = self.tiling.distinct(*place) & ~np.isnan(strength)
+        scored = self.tiling.distinct(*span) & ~np.isnan(strength)
         candidates, bar = strength[scored], self.threshold
         if len(candidates) > self.keep:
             bar = max(bar, np.partition(candidates, -self.keep)[-self.keep])
@@ -170,11 +187,11 @@ class _Search:
         found["n"] = tile.scores.n[cells]
         return found, len(candidates), tile.skipped, tile.kinds
 
-    def run(self) -> _Findings:
+    def reduce(self, findings: Iterable[_Findings]) -> _Findings:
         held, waiting, examined = [], 0, 0
         skipped: dict[Hashable, str] = {}
         kinds: frozenset[Kind] = frozenset()
-        for found, count, reasons, met in stream(self, self.tiling.tiles(), "Scoring pairs"):
+        for found, count, reasons, met in findings:
             held.append(found)
             waiting, examined, kinds = waiting + len(found), examined + count, kinds | met
             skipped |= reasons
@@ -192,14 +209,16 @@ class _Search:
 
 
 @dataclass(frozen=True)
-class _AnalyticBlock:
+class _AnalyticBlock(Job[IntArray, Any]):
     scorer: Scorer
     pairs: Scored
 
-    def __call__(self, at: IntArray) -> Any:
+    def reads(self, at: IntArray) -> list[Columns]:
         pairs = self.pairs
-        xs = self.scorer.check(pairs.left_source.read(pairs.left[at]))
-        y = self.scorer.check(pairs.right_source.read(pairs.right[at[:1]]))
+        return [(pairs.left_source, pairs.left[at]), (pairs.right_source, pairs.right[at[:1]])]
+
+    def __call__(self, at: IntArray) -> Any:
+        xs, y = (self.scorer.check(source.read(columns)) for source, columns in self.reads(at))
         return self.scorer.score(xs, y).log_pvalues
 
 
@@ -207,6 +226,7 @@ def _analytic(pairs: Scored, scorer: Scorer) -> FloatArray:
     """Only the pairs that were kept pay for a p-value."""
     log_p = np.empty(len(pairs.scores))
     runs = list(pieces(pairs, np.arange(len(log_p))))
-    for at, found in zip(runs, stream(_AnalyticBlock(scorer, pairs), runs, "Testing"), strict=True):
+    results = distribute(_AnalyticBlock(scorer, pairs), runs, "Testing")
+    for at, found in zip(runs, results, strict=True):
         log_p[at] = found[:, 0]
     return log_p

@@ -1,6 +1,7 @@
 """All pairs of columns, scored a square tile at a time."""
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from math import isqrt
 
@@ -8,10 +9,15 @@ import numpy as np
 
 from covaria.basics import BoolArray, IntArray
 from covaria.data.sources import Source
+from covaria.data.stored import Columns
 from covaria.data.variables import Kind
+from covaria.executors.jobs import Job, executor
 from covaria.executors.threads import slices
 from covaria.tasks.scoring import CheckedBlock, Scorer, Scores
 from covaria.tasks.significance import CALL_SECONDS
+
+Span = tuple[slice, slice]
+"""The rows and the columns of a tile."""
 
 _WIDEST = 384
 _BLOCK_CELLS = 1 << 22
@@ -44,7 +50,7 @@ class Tile:
     kinds: frozenset[Kind]
 
 
-class Tiling:
+class Tiling(Job[Span, Tile]):
     """Call it with one of its `tiles`. With one side and a symmetric measure, those cover the
     upper triangle only."""
 
@@ -53,7 +59,7 @@ class Tiling:
         self.square = left is right
         self.mirrored = self.square and scorer.measure.symmetric
 
-    def tiles(self) -> list[tuple[slice, slice]]:
+    def tiles(self) -> list[Span]:
         n, widths = self.left.source.n_rows, (len(self.left.names), len(self.right.names))
         seconds = self.scorer.measure.seconds_per_pair(n, frozenset([Kind.NUMBER]))
         width = isqrt(int(2 * CALL_SECONDS / seconds))
@@ -61,7 +67,8 @@ class Tiling:
             width = min(width, max(widths) // 6)
         if not (self.left.keeps and self.right.keeps):
             width = max(width, 16)  # preparing a column again must pay for many pairs
-        width = min(width, _WIDEST, _BLOCK_CELLS // n)
+        growth = isqrt(executor().scale)
+        width = min(width * growth, _WIDEST, _BLOCK_CELLS * growth // n)
         return [
             (rows, columns)
             for rows in slices(widths[0], width)
@@ -69,7 +76,23 @@ class Tiling:
             if not self.mirrored or rows.start <= columns.start
         ]
 
-    def __call__(self, tile: tuple[slice, slice]) -> Tile:
+    def reads(self, tile: Span) -> list[Columns]:
+        sides = zip((self.left, self.right), tile, strict=True)
+        return [(side.source, side.positions[piece]) for side, piece in sides]
+
+    def bundle(self, items: Sequence[Span], most_items: int, most_cells: int) -> list[list[Span]]:
+        """Squares of tiles: they read the fewest columns, and share them with other squares."""
+        across = max(1, min(isqrt(most_items), most_cells // self.cells(items[0])))
+        rows, columns = (
+            {start: index // across for index, start in enumerate(sorted({t.start for t in side}))}
+            for side in zip(*items, strict=True)
+        )
+        squares = defaultdict(list)
+        for tile in items:
+            squares[rows[tile[0].start], columns[tile[1].start]].append(tile)
+        return list(squares.values())
+
+    def __call__(self, tile: Span) -> Tile:
         rows, columns = tile
         xs = self.left.block(rows, self.scorer)
         ys = xs if self.square and rows == columns else self.right.block(columns, self.scorer)

@@ -1,0 +1,279 @@
+"""Runs jobs on a Dask cluster.
+
+A job travels once, without its tables. Each task is a bundle of items and the pieces that they
+read. Everything is part of the graph and nothing is scattered, so the scheduler can make again
+whatever a dying worker takes with it.
+"""
+
+import io
+import pickle
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from contextvars import Context
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+from warnings import catch_warnings, filterwarnings, warn
+
+from covaria.basics import InputError, IntArray, lazy
+from covaria.data.sources import ArraySource, Source
+from covaria.data.stored import CUTTABLE, DaskSource, Elsewhere, Piece, Recipe, Stored, cut
+from covaria.executors.blas import single_threaded_blas
+from covaria.executors.jobs import Executor, Item, Job, Result, bundles_for, using
+from covaria.executors.threads import tracked
+
+CONNECT_SECONDS = 10.0
+PATIENCE_SECONDS = 10.0
+"""After this long without a worker, the user hears what the task is waiting for."""
+_QUEUED_PER_THREAD = 3
+_LAZY_WAVE = 1024
+"""Tasks that share a chunk of a Dask array compute it once only if they are submitted together."""
+_USUAL_BYTES_PER_THREAD = 2e9
+
+
+class ClusterError(RuntimeError):
+    """A cluster cannot be reached, or failed at its work. The message says what to check."""
+
+
+@contextmanager
+def on_cluster(client: Any) -> Iterator[None]:
+    """Jobs go to this client, or to the scheduler at this address."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError('client= (--scheduler) needs Dask: pip install "covaria[dask]"') from error
+    with ExitStack() as stack:
+        if isinstance(client, str):
+            client = _connect(client)
+            stack.callback(client.close)
+        elif not isinstance(client, Client) or client.asynchronous:
+            raise TypeError(
+                "client must be a synchronous dask.distributed.Client or a scheduler's address, "
+                f"not {type(client).__name__}"
+            )
+        if client.status != "running":
+            raise ClusterError(f"the Dask client is {client.status}; connect a new one")
+        with client.as_current(), using(_Cluster(client)):
+            yield
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise InputError(
+            f"{address!r} is not a scheduler's address, such as tcp://host:8786 ({error})"
+        ) from None
+    except OSError as error:
+        raise ClusterError(
+            f"no Dask scheduler answers at {address}; check the address, and that "
+            "`dask scheduler` is running there"
+        ) from error
+
+
+@dataclass(frozen=True)
+class _Cluster(Executor):
+    client: Any
+
+    def map(self, job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+        with _explained():
+            threads, bytes_per_thread = self._capacity()
+        bundles = bundles_for(job, items, threads, bytes_per_thread)
+        results = _Submission(self.client, job, bundles, threads).results()
+        for some in tracked(results, len(bundles), label):
+            yield from some
+
+    def _capacity(self) -> tuple[int, float]:
+        """Threads in all, and the least memory that one has. It waits for a first worker."""
+        try:
+            self.client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            address = self.client.scheduler.address
+            warn(f"waiting for a first worker; `dask worker {address}` starts one", stacklevel=1)
+            self.client.wait_for_workers(1)
+        workers = self.client.scheduler_info()["workers"].values()
+        limits = [one["memory_limit"] / one["nthreads"] for one in workers if one["memory_limit"]]
+        threads = sum(self.client.nthreads().values())
+        return max(1, threads), min(limits, default=_USUAL_BYTES_PER_THREAD)
+
+
+class _Submission:
+    """One job's tasks, submitted in waves, so that neither pieces nor results pile up."""
+
+    def __init__(
+        self, client: Any, job: Job[Any, Any], bundles: list[list[Any]], threads: int
+    ) -> None:
+        self.client, self.job, self.bundles = client, job, bundles
+        self.name = uuid4().hex
+        self.tables = [table for table, _ in job.needs(bundles[0])] if bundles else []
+        is_lazy = any(isinstance(table, DaskSource) for table in self.tables)
+        self.wave = _LAZY_WAVE if is_lazy else threads * _QUEUED_PER_THREAD
+        self.sent: dict[tuple[int, bytes], Any] = {}
+        self.uses = Counter(
+            (id(table), positions.tobytes())
+            for bundle in (bundles if any(isinstance(t, CUTTABLE) for t in self.tables) else [])
+            for table, positions in job.needs(bundle)
+        )
+
+    def results(self) -> Iterator[list[Any]]:
+        absent = [table for table in self.tables if isinstance(table, (Stored, *CUTTABLE))]
+        parcel, queue, submitted = _Parcel(_pickled(self.job, absent)), deque[Any](), 0
+        try:
+            with _explained():
+                job = self._send(parcel)
+            for _ in self.bundles:
+                with _explained():
+                    while len(queue) <= self.wave and submitted < len(self.bundles):
+                        queue.extend(self._submit(job, submitted))
+                        submitted += self.wave
+                    result = queue[0].result()
+                queue.popleft().release()
+                yield result
+        finally:
+            for future in queue:  # the scheduler forgets a task that nobody waits for
+                future.release()
+
+    def _submit(self, job: Any, first: int) -> list[Any]:
+        from dask import delayed
+
+        tasks = []
+        for index, bundle in enumerate(self.bundles[first : first + self.wave], first):
+            order, inputs = _Order(bundle), []
+            for table, positions in self.job.needs(bundle):
+                if isinstance(table, DaskSource):
+                    tile = table.columns(positions).rechunk(-1)
+                    inputs.append(tile.to_delayed(optimize_graph=False)[0, 0])
+                elif isinstance(table, CUTTABLE):
+                    inputs.append(self._send_once(table, positions))
+                elif isinstance(table, Stored):
+                    inputs.append(_Parcel(_pickled(table.recipe(positions))))
+                else:
+                    continue  # it came with the job
+                order.pieces.append((id(table), positions))
+            key = f"covaria-{self.name}", index
+            tasks.append(delayed(_work)(job, _Parcel(_pickled(order)), *inputs, dask_key_name=key))
+        with _large_graphs_allowed():
+            return self.client.compute(tasks, priority=-first)
+
+    def _send_once(self, table: Source, positions: IntArray) -> Any:
+        key = id(table), positions.tobytes()
+        if key not in self.sent:
+            self.sent[key] = self._send(_Parcel(_pickled(cut(table, positions))))
+        self.uses[key] -= 1
+        return self.sent[key] if self.uses[key] else self.sent.pop(key)
+
+    def _send(self, parcel: "_Parcel") -> Any:
+        with _large_graphs_allowed():
+            return self.client.submit(_keep, parcel, key=f"covaria-data-{uuid4().hex}")
+
+
+class _Parcel:
+    """A pickle that Dask does not look into, and that stays a pickle between workers."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self.content,)
+
+    def __sizeof__(self) -> int:
+        return len(self.content)
+
+    def open(self) -> Any:
+        return pickle.loads(self.content)
+
+    @lazy
+    def shared(self) -> Any:
+        """Opened once on each worker, so that its tasks share what the job prepares."""
+        return self.open()
+
+
+@dataclass
+class _Order:
+    bundle: list[Any]
+    pieces: list[tuple[int, IntArray]] = field(default_factory=list)
+
+
+def _keep(parcel: _Parcel) -> _Parcel:
+    return parcel
+
+
+def _work(job: _Parcel, parcel: _Parcel, *inputs: Any) -> list[Any]:
+    order: _Order = parcel.open()
+    pieces = [
+        Piece(key, positions, _as_source(given))
+        for (key, positions), given in zip(order.pieces, inputs, strict=True)
+    ]
+    single_threaded_blas.acquire()
+    try:  # in a fresh context, as a worker in the client's own process could inherit its executor
+        return Context().run(job.shared.run, order.bundle, pieces)
+    finally:
+        single_threaded_blas.release()
+
+
+def _as_source(given: Any) -> Source:
+    if not isinstance(given, _Parcel):
+        return ArraySource(given)
+    content: Source | Recipe = given.open()
+    return content if isinstance(content, Source) else content()
+
+
+def _pickled(value: Any, absent: Sequence[Source] = ()) -> bytes:
+    """Protocol 5 keeps each array as writeable as it was, which kernels are compiled for."""
+    from cloudpickle import Pickler
+
+    keys = set(map(id, absent))
+
+    class Leaving(Pickler):  # type: ignore[misc]
+        def reducer_override(self, one: Any) -> Any:
+            if id(one) in keys:
+                return Elsewhere, (id(one), one.names, one.n_rows)
+            return super().reducer_override(one)
+
+    with io.BytesIO() as file:
+        try:
+            Leaving(file, protocol=5).dump(value)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(
+                f"the measure or the data cannot be sent to the workers ({error}); "
+                "make it picklable, or leave out client="
+            ) from error
+        return file.getvalue()
+
+
+@contextmanager
+def _large_graphs_allowed() -> Iterator[None]:
+    with catch_warnings():
+        filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except InputError:
+        raise
+    except KilledWorker as error:
+        raise ClusterError(
+            "one block of work killed every worker that tried it, most likely for want of memory; "
+            "give the workers a higher --memory-limit or fewer threads"
+        ) from error
+    except (CancelledError, CommClosedError) as error:
+        raise ClusterError(
+            "the work was cancelled, or the connection to the Dask scheduler was lost"
+        ) from error
+    except Exception as error:
+        cause = error if error.__cause__ is None else error.__cause__
+        missing = isinstance(cause, ImportError | pickle.UnpicklingError)
+        hint = "; install the same packages on the scheduler and on every worker" * missing
+        raise ClusterError(
+            f"the Dask cluster failed with {type(error).__name__}: {error}{hint}"
+        ) from error

@@ -1,0 +1,1 @@
+"""The forms of measures that run on a GPU. `measures.devices` hands them out."""

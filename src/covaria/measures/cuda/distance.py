@@ -1,0 +1,91 @@
+"""Distance correlation on the GPU."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.basics import FloatArray, lazy
+from covaria.data.variables import Kind, Variables
+from covaria.kernels.cpu.pairwise import BROWNIAN
+from covaria.measures.centring import centred_product
+from covaria.measures.cuda.categories import GpuCategories, cross_category
+from covaria.measures.cuda.scalars import GpuScalars, cross_scalars
+from covaria.measures.cuda.streaming import GpuClouds, centred_sums
+from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.distance.correlation import signed_root
+from covaria.measures.distance.forms import Form, Summable
+from covaria.measures.distance.points import Points, as_points
+from covaria.measures.protocol import Pairs
+from covaria.measures.streaming import make_cloud
+
+
+class GpuPoints(Points):
+    """The host centres and scales them, in O(n) beside the O(n^2) of their sums."""
+
+    @lazy
+    def on_gpu(self) -> GpuClouds:
+        return GpuClouds(self.clouds, self.n)
+
+
+@dataclass(frozen=True)
+class GpuDistanceCorrelation(DistanceCorrelation):
+    def prepare(self, variables: Variables) -> Form:
+        if variables.kind is Kind.CATEGORY:
+            return GpuCategories(variables, self.diagonal)
+        if variables.kind is Kind.NUMBER and self.exponent == 1:
+            return GpuScalars(variables, self.diagonal)
+        return GpuPoints.of(variables.values, self.exponent, self.diagonal)
+
+    def takes_sparse(self, partner: Kind) -> bool:
+        return False
+
+    def products(self, xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
+        """For each pair of centred matrices: sum AB, and sum AA times sum BB."""
+        left, right = pairs.indices()
+        if not (isinstance(xs, Summable) and isinstance(ys, Summable)):
+            xy, xx, yy = centred_sums(_clouds(xs), _clouds(ys), left, right, self.diagonal)
+            return xy.reshape(pairs.shape), (xx * yy).reshape(pairs.shape)
+        assert isinstance(xs, GpuCategories | GpuScalars)
+        assert isinstance(ys, GpuCategories | GpuScalars)
+        if isinstance(xs, GpuCategories):
+            sums = cross_category(xs, ys, left, right)
+        elif isinstance(ys, GpuCategories):
+            sums = cross_category(ys, xs, right, left)
+        else:
+            sums = cross_scalars(xs, ys, left, right)
+        sums, totals = sums.reshape(2, *pairs.shape), xs.total[pairs.left] * ys.total[pairs.right]
+        product = centred_product(sums[0], sums[1], totals, xs.n, self.diagonal)
+        return product, xs.variance[pairs.left] * ys.variance[pairs.right]
+
+    def squared(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
+        product, variances = self.products(xs, ys, pairs)
+        squares = product / np.sqrt(np.where(variances > 0, variances, np.inf))
+        return np.minimum(np.maximum(squares, self.diagonal - 1), 1.0) + 0.0
+
+    def covariance(self, xs: Form, ys: Form, pairs: Pairs, squared: bool) -> FloatArray:
+        n = float(xs.n)
+        product, variances = self.products(xs, ys, pairs)
+        scaled = np.where(variances > 0, 4 * product / (n * (n if self.diagonal else n - 3)), 0.0)
+        if self.diagonal:
+            scaled = np.maximum(scaled, 0.0)
+        power = xs.power[pairs.left] + ys.power[pairs.right]
+        if not squared:
+            scaled, power = signed_root(scaled), power / 2
+        whole = np.floor(power)
+        with np.errstate(over="ignore"):
+            return np.ldexp(scaled * np.exp2(power - whole), whole.astype(np.int32))
+
+
+@dataclass(frozen=True)
+class GpuBiasCorrected(GpuDistanceCorrelation, BiasCorrectedDistanceCorrelation):
+    pass
+
+
+def _clouds(form: Form) -> GpuClouds:
+    if isinstance(form, GpuPoints):
+        return form.on_gpu
+    if isinstance(form, GpuScalars):
+        return GpuClouds(
+            [make_cloud(BROWNIAN, x[:, None], 1, np.abs(x)) for x in form.by_row()], form.n
+        )
+    return GpuClouds(as_points(form).clouds, form.n)
