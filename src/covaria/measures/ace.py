@@ -185,4 +185,4 @@ class ACE(Measure[Smoother]):
         return varying
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
-        return (1e-5 + 4e-7 * n) * (5 if Kind.VECTOR in kinds else 1)
+        return (2e-5 + 5e-7 * n) * (5 if Kind.VECTOR in kinds else 1)

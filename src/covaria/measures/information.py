@@ -8,6 +8,7 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import slices, spread
+from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.neighbour_counts import count_neighbours, leaf_count, plant_trees
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.options import check_range
@@ -15,8 +16,9 @@ from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.ranks import coordinate_rows, rank_jointly, rank_points
 from covaria.measures.scaling import unit_rows
 
-JITTER = 1e-10
-"""Ties are broken by noise of this many standard deviations."""
+_JITTER, _JITTER_ROWS = 1e-10, 100_000
+"""Ties are broken by noise of this many standard deviations. Past these rows it grows with n, or
+floats would run out of different values for it."""
 _REACH = 3.0
 """Coordinates are scaled to lie within 1 of 0, so only levels of a category are further apart."""
 _CELLS_AT_ONCE = 1 << 15
@@ -78,7 +80,7 @@ class MutualInformation(Measure[Points]):
             return np.maximum(np.concatenate(scores), 0.0).reshape(pairs.shape)
 
         noise = np.random.default_rng(self.seed).normal(size=(2, max(x_width, y_width), n))
-        noise *= JITTER / np.sqrt(n)
+        noise *= _JITTER * max(1, n / _JITTER_ROWS) / np.sqrt(n)
         # digamma(m), up to a constant that cancels; a count of 0 is taken for 1
         digamma = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n))])
         count = _count_scalars if x_width == y_width == 1 else _count_vectors
@@ -98,7 +100,7 @@ class MutualInformation(Measure[Points]):
             return 1e-6 + 4e-8 * n
         if Kind.VECTOR in kinds:
             return 5e-4 + 2e-7 * n**1.5
-        return 2e-6 + 1e-9 * n * (15 * log2(n + 1) + 30 * self.k)
+        return 2e-6 + 1e-9 * n * (18 * log2(n + 1) + 20 * self.k)
 
 
 def _from_counts(xs: Points, ys: Points, left: IntArray, right: IntArray) -> FloatArray:
@@ -148,7 +150,7 @@ def _count_scalars(x: FloatArray, y: FloatArray, k: int) -> IntArray:
         lambda points: sort_columns(Variables(Kind.NUMBER, points[:, 0]).values), (x, y)
     )
     leaves = leaf_count(n)
-    points, boxes = np.empty((m, 2, n)), np.empty((m, 2 * leaves, 4))
+    points, boxes = np.zeros((m, 2, n + WIDTH)), np.empty((m, 2 * leaves, 4))
     plant_trees(xs, x_order, ys, y_order, np.empty((3, n), np.int64), points, boxes)
     counts = np.empty((3, m, n), np.int64)
 

@@ -2,20 +2,23 @@
 
 The tree is implicit: node i has children 2i and 2i + 1, and halves its points along its longer
 side. Both coordinates arrive sorted, so a level takes one pass and no comparison of values.
+The points of a leaf search together, one in each lane, so that the search hardly branches.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
+from covaria.kernels.cpu.lanes import WIDTH, add, load, minimum, splat, store, subtract, total
 
-_LEAF = 16
 _LOW_BITS = (1 << 32) - 1
 
 
 def leaf_count(n: int) -> int:
-    return 1 << ((n - 1) // _LEAF).bit_length()
+    return 1 << ((n - 1) // WIDTH).bit_length()
 
 
 @kernel
@@ -28,7 +31,7 @@ def plant_trees(
     points: FloatArray,
     boxes: FloatArray,
 ) -> None:
-    """For each pair of sorted columns: the (2, n) points by leaf, and each node's bounds."""
+    """For each pair of sorted columns: the (2, n + WIDTH) points by leaf, and each node's bounds."""
     n, leaves = xs.shape[1], boxes.shape[1] // 2
     by_x, by_y, spare = scratch[0], scratch[1], scratch[2]  # items hold a place in x and one in y
     for pair in range(len(xs)):
@@ -64,58 +67,62 @@ def plant_trees(
 
 
 @inlined
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b
+def _inside(xs: Any, ys: Any, left: float, right: float, bottom: float, top: float) -> Any:
+    """Minus the distance from each of a leaf's points to a box."""
+    across = minimum(subtract(xs, splat(left)), subtract(splat(right), xs))
+    return minimum(across, minimum(subtract(ys, splat(bottom)), subtract(splat(top), ys)))
 
 
 @inlined
-def _gap(boxes: FloatArray, node: int, x: float, y: float) -> float:
-    at = uint64(node)
-    across = _larger(boxes[at, 0] - x, x - boxes[at, 1])
-    return _larger(across, _larger(boxes[at, 2] - y, y - boxes[at, 3]))
-
-
-@inlined
-def _search(
-    points: FloatArray, boxes: FloatArray, leaf: int, x: float, y: float, nearest: FloatArray
-) -> None:
-    """Keep the least distances in `nearest`, rising: from the point's own leaf, work outwards."""
-    n, leaves, last = points.shape[1], len(boxes) // 2, uint64(len(nearest) - 1)
-    depth = 0
-    while 1 << depth < leaves:
-        depth += 1
-    # Visiting node `own ^ step` for rising steps tries the nearer child of every node first.
+def _search(points: FloatArray, boxes: FloatArray, leaf: int, nearest: FloatArray) -> None:
+    """Keep the least distances from each point of a leaf, rising, in that point's lane."""
+    n, leaves, zero = points.shape[1] - WIDTH, len(boxes) // 2, splat(0.0)
+    first = leaf * n // leaves
+    xs, ys = load(points, first), load(points, points.shape[1] + first)
+    # Visiting node `own ^ step` for rising steps works outwards from the leaf itself.
     own, step = leaves + leaf, 0
     while step < leaves:
         height = 0
         while step and not step >> height & 1:
             height += 1
-        while _gap(boxes, (own ^ step) >> height, x, y) < nearest[last]:
+        while True:
+            box = boxes[uint64((own ^ step) >> height)]
+            inside = _inside(xs, ys, box[0], box[1], box[2], box[3])
+            slack = add(load(nearest, nearest.size - WIDTH), inside)
+            if total(minimum(subtract(zero, slack), zero)) == 0:  # no point can gain from it
+                break
             if height:
                 height -= 1
                 continue
             index = leaf ^ step
-            for place in range(uint64(index * n >> depth), uint64((index + 1) * n >> depth)):
-                distance = _larger(abs(points[0, place] - x), abs(points[1, place] - y))
-                if distance < nearest[last]:
-                    for slot in range(len(nearest)):
-                        held = nearest[slot]
-                        nearest[slot] = distance if distance < held else held
-                        distance = _larger(distance, held)
+            for place in range(uint64(index * n // leaves), uint64((index + 1) * n // leaves)):
+                x, y = points[0, place], points[1, place]
+                negated = _inside(xs, ys, x, x, y, y)
+                for slot in range(0, nearest.size, WIDTH):
+                    held = load(nearest, slot)
+                    store(nearest, slot, minimum(held, subtract(zero, negated)))
+                    negated = minimum(subtract(zero, held), negated)
             break
         step += 1 << height
 
 
 @inlined
-def _count_within(rising: FloatArray, centre: float, radius: float) -> int:
-    """How many values are strictly within the radius, by two searches without branches."""
-    low, high, size = 0, 0, len(rising)
+def _count_within(
+    rising: FloatArray, centres: FloatArray, radii: FloatArray, ends: IntArray, out: IntArray
+) -> None:
+    """How many values are strictly within each radius, by binary searches that go in step."""
+    low, high, size = ends[0], ends[1], len(rising) + 1
+    for lane in range(WIDTH):
+        low[lane] = high[lane] = 0
     while size > 1:
         half = size >> 1
-        low += half * int64(centre - rising[uint64(low + half - 1)] >= radius)
-        high += half * int64(rising[uint64(high + half - 1)] - centre < radius)
+        for lane in range(len(out)):
+            centre, radius = centres[lane], radii[lane]
+            low[lane] += half * (centre - rising[uint64(low[lane] + half - 1)] >= radius)
+            high[lane] += half * (rising[uint64(high[lane] + half - 1)] - centre < radius)
         size -= half
-    return high + (rising[high] - centre < radius) - low - (centre - rising[low] >= radius)
+    for lane in range(len(out)):
+        out[lane] = high[lane] - low[lane] if radii[lane] > 0 else 1
 
 
 @kernel
@@ -136,18 +143,20 @@ def count_neighbours(
     strictly nearer than the last of those neighbours, its own included.
     """
     n, leaves = xs.shape[1], boxes.shape[1] // 2
-    nearest = np.empty(k + 1)
+    nearest, radii, ends = np.empty((k + 1, WIDTH)), np.empty(WIDTH), np.empty((2, WIDTH), np.int64)
     for pair in range(len(xs)):
-        own_points, own_boxes, x_values, y_values = points[pair], boxes[pair], xs[pair], ys[pair]
+        own_points, own_boxes = points[pair], boxes[pair]
         for leaf in range(first_leaf, last_leaf):
-            for place in range(leaf * n // leaves, (leaf + 1) * n // leaves):
-                x, y = own_points[0, place], own_points[1, place]
-                for slot in range(k + 1):
-                    nearest[slot] = reach
-                _search(own_points, own_boxes, leaf, x, y, nearest)
+            start, stop = leaf * n // leaves, (leaf + 1) * n // leaves
+            for slot in range(k + 1):
+                for lane in range(WIDTH):  # spare lanes can gain from nothing
+                    nearest[slot, lane] = reach if start + lane < stop else -np.inf
+            _search(own_points, own_boxes, leaf, nearest)
+            for place in range(start, stop):
                 found = k
-                while found and nearest[found] == reach:
+                while found and nearest[found, place - start] == reach:
                     found -= 1
-                counts[0, pair, place] = found
-                counts[1, pair, place] = _count_within(x_values, x, nearest[found])
-                counts[2, pair, place] = _count_within(y_values, y, nearest[found])
+                counts[0, pair, place], radii[place - start] = found, nearest[found, place - start]
+            for axis, rising in enumerate((xs[pair], ys[pair])):
+                centres = own_points[axis, start:stop]
+                _count_within(rising, centres, radii, ends, counts[1 + axis, pair, start:stop])
