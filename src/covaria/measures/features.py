@@ -88,12 +88,11 @@ def orthonormal_rows(centred: FloatArray, cutoff: float) -> FloatArray:
     return np.multiply(basis.transpose(0, 2, 1)[:, :rank], kept[:, :rank, None], order="C")
 
 
-def squared_correlations(products: FloatArray) -> FloatArray:
-    """The squared singular values of each matrix of inner products, the largest last."""
+def smaller_square(products: FloatArray) -> FloatArray:
+    """C C' or C' C for each matrix C: its eigenvalues are the squared canonical correlations."""
     if products.shape[-2] > products.shape[-1]:
         products = products.swapaxes(-2, -1)
-    squares = products @ products.swapaxes(-2, -1)
-    return np.clip(squares[..., 0] if squares.shape[-1] == 1 else np.linalg.eigvalsh(squares), 0, 1)
+    return products @ products.swapaxes(-2, -1)
 
 
 def sum_of_squares(products: FloatArray) -> FloatArray:
@@ -101,4 +100,6 @@ def sum_of_squares(products: FloatArray) -> FloatArray:
 
 
 def top_correlation(products: FloatArray) -> FloatArray:
-    return np.sqrt(squared_correlations(products)[..., -1])
+    squares = smaller_square(products)
+    values = squares[..., 0] if squares.shape[-1] == 1 else np.linalg.eigvalsh(squares)
+    return np.sqrt(np.clip(values[..., -1], 0.0, 1.0))

@@ -2,6 +2,7 @@
 
 from abc import ABC
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import spread
 from covaria.measures.features import (
     Features,
-    squared_correlations,
+    smaller_square,
     top_correlation,
 )
 from covaria.measures.gaussian import EXACT, gaussian_factor
@@ -23,6 +24,8 @@ from covaria.measures.scaling import unit_rows
 _LARGE_SAMPLE = 1000
 _ERROR = 1e-9
 """The most that stopping the factorisation early may change a correlation."""
+_WEAKEST = 3e-6
+"""An axis shrunk to less than this adds at most its square to a squared correlation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,8 @@ class KernelCanonical(CanonicalMeasure, ABC):
     max_rank: int = 200
 
     cost = "n r^2"
+    seconds_per_cell: ClassVar[float] = 3e-8
+    """What `finish` takes for each inner product."""
 
     def __post_init__(self) -> None:
         check_positive(self, "sigma", or_none=True)
@@ -68,15 +73,15 @@ class KernelCanonical(CanonicalMeasure, ABC):
             factor -= factor.mean(axis=1, keepdims=True)
             variances, axes = np.linalg.eigh(factor @ factor.T)
             variances = np.maximum(variances, 0.0)
-            kept = variances >= min(n * tolerance, variances[-1])
+            kept = variances >= min(_WEAKEST * n * kappa / 2, _WEAKEST * variances[-1])
             weights = np.sqrt(variances) / (variances + n * kappa / 2)
             return ((axes * weights)[:, kept].T @ factor).take(places[index], axis=1)
 
         return Features.of(spread(shrunk_basis, range(len(variables))))
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
-        rank = min(n, self.max_rank if Kind.VECTOR in kinds else 16 if n < _LARGE_SAMPLE else 30)
-        return 6e-8 * rank**2 + n * (1e-9 * rank + 5e-11 * rank**2)
+        rank = min(n, self.max_rank if Kind.VECTOR in kinds else 12 if n < _LARGE_SAMPLE else 25)
+        return self.seconds_per_cell * rank**2 + n * (1e-9 * rank + 5e-11 * rank**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,10 +101,13 @@ class KGV(KernelCanonical):
 
     name = "kgv"
     title = "kernel generalised variance"
+    seconds_per_cell = 1e-8
 
     def finish(self, products: FloatArray) -> FloatArray:
-        squares = np.minimum(squared_correlations(products), np.nextafter(1.0, 0.0))
-        return -0.5 * np.log1p(-squares).sum(axis=-1)
+        squares = smaller_square(products)
+        # A determinant is several times as quick as the correlations, and just over 1 keeps it > 0.
+        identity = (1 + 1e-15) * np.eye(squares.shape[-1])
+        return np.maximum(-0.5 * np.linalg.slogdet(identity - squares)[1], 0.0)
 
     def log_pvalues(self, xs: Grams, ys: Grams, pairs: Pairs, scores: FloatArray) -> FloatArray:
         """Those of the sum of rho ** 2, which is twice the score while each rho is small."""
