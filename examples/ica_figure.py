@@ -20,7 +20,7 @@ output.mkdir(exist_ok=True)
 t = np.arange(1_000)
 sources = np.column_stack([np.sin(t / 13), t / 47.3 % 1])
 sources = (sources - sources.mean(axis=0)) / sources.std(axis=0)
-mixtures = sources @ np.array([[1.0, 0.6], [0.8, -1.0]]).T + np.array([2.0, -1.0])
+mixtures = sources @ np.array([[1.0, 0.5], [0.4, 1.0]]).T + np.array([2.0, -1.0])
 papers, default = ica(mixtures, contrast="predictability"), ica(mixtures)
 
 rows = {
