@@ -58,8 +58,10 @@ for name, measure, power in [
         + cv.dependence(v, u, measure=measure) ** power
         for u, v in turned
     ]
-    axes.plot(np.degrees(angles), contrast, label=name)
-axes.set(xlabel="degrees from the true sources", ylabel="contrast", xticks=range(0, 91, 15))
+    axes.plot(np.degrees(angles), contrast / np.max(contrast), label=name)
+axes.set(
+    xlabel="degrees from the true sources", ylabel="contrast / its largest", xticks=range(0, 91, 15)
+)
 axes.legend()
 figure.savefig(output / "ica_contrasts.png", dpi=120)
 print(f"Wrote ica.png and ica_contrasts.png in {output}")

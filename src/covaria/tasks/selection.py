@@ -18,17 +18,49 @@ MAX_ROWS = 5_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection(Result):
-    """Scores are predictabilities: 1 - residual variance / variance."""
+class Choice(Result):
+    """What a selection and a weighting share. Scores are 1 - residual variance / variance."""
 
     names: list[Hashable]
     """Every input."""
     selected: list[Hashable]
-    """In the order of `names`. Empty unless the held-out rows confirm the best subset."""
+    """In the order of `names`. Empty unless the held-out rows confirm the best inputs."""
     score: float
-    """Of the best subset, on the held-out rows."""
+    """Of the best inputs, on the held-out rows."""
     training_score: float
-    """Of the best subset, on the rows that chose it, so too high."""
+    """Of the best inputs, on the rows that chose them, so too high."""
+    n_training: int
+    n_held_out: int
+    skipped: dict[Hashable, str]
+    notes: list[str]
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "selected": _plain(self.selected),
+            "score": _number(self.score),
+            "training_score": _number(self.training_score),
+            "n_training": self.n_training,
+            "n_held_out": self.n_held_out,
+            "skipped": {str(name): reason for name, reason in self.skipped.items()},
+        }
+
+    def _verdict(self, best: Sequence[Hashable]) -> str:
+        """What the held-out rows say of the best inputs."""
+        if not best:
+            return "Nothing is selected: no inputs predict the target better than its mean does."
+        if np.isnan(self.score):
+            return f"Nothing is selected: too few held-out rows can test {_listed(best)}."
+        scores = (
+            f"{self.score:.3f} on {self.n_held_out:,} held-out rows, and "
+            f"{self.training_score:.3f} on the {self.n_training:,} searched"
+        )
+        if self.selected:
+            return f"Predictability: {scores}."
+        return f"Nothing is selected: {_listed(best)} scored {scores}, which chance can explain."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Choice):
     importances: FloatArray
     """For each selected input, how far the training score falls without it."""
     path: list[list[Hashable]]
@@ -39,10 +71,6 @@ class Selection(Result):
     """Where the best subset stands in `path`."""
     search: str
     n_subsets: int
-    n_training: int
-    n_held_out: int
-    skipped: dict[Hashable, str]
-    notes: list[str]
 
     def headline(self) -> str:
         return (
@@ -62,12 +90,12 @@ class Selection(Result):
         ]
         label = "Best of each size" if self.search == "exhaustive" else "Path"
         path = [f"{label}: {' -> '.join(steps[: self.best_step + 1])}"] if steps else []
-        outcome = verdict(self, self.path[self.best_step])
+        outcome = self._verdict(self.path[self.best_step])
         return [outcome, *path, *self.notes, *skip_remarks(self.skipped)]
 
     def details(self) -> dict[str, Any]:
         steps = zip(self.path, self.path_scores, self.path_held_out_scores, strict=True)
-        return shared_details(self) | {
+        return super().details() | {
             "search": self.search,
             "path": [
                 {"inputs": _plain(subset), "score": float(score), "held_out_score": _number(held)}
@@ -77,32 +105,6 @@ class Selection(Result):
 
     def _noun(self) -> str:
         return "column"
-
-
-def verdict(result: Any, best: Sequence[Hashable]) -> str:
-    """What the held-out rows say of the best inputs found by a selection or a weighting."""
-    if not best:
-        return "Nothing is selected: no inputs predict the target better than its mean does."
-    if np.isnan(result.score):
-        return f"Nothing is selected: too few held-out rows can test {_listed(best)}."
-    scores = (
-        f"{result.score:.3f} on {result.n_held_out:,} held-out rows, and "
-        f"{result.training_score:.3f} on the {result.n_training:,} searched"
-    )
-    if result.selected:
-        return f"Predictability: {scores}."
-    return f"Nothing is selected: {_listed(best)} scored {scores}, which chance can explain."
-
-
-def shared_details(result: Any) -> dict[str, Any]:
-    return {
-        "selected": _plain(result.selected),
-        "score": _number(result.score),
-        "training_score": _number(result.training_score),
-        "n_training": result.n_training,
-        "n_held_out": result.n_held_out,
-        "skipped": {str(name): reason for name, reason in result.skipped.items()},
-    }
 
 
 def _number(value: float) -> float | None:

@@ -1,6 +1,5 @@
 """A weight between 0 and 1 for each input."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -13,31 +12,21 @@ from covaria.inference.resampling import Rng
 from covaria.noise.search import Search
 from covaria.noise.weights import descend
 from covaria.tasks.candidates import MAX_CANDIDATES, shortlist
-from covaria.tasks.results import Result, Table, name_column, skip_remarks
-from covaria.tasks.selection import shared_details, verdict
+from covaria.tasks.results import Table, name_column, skip_remarks
+from covaria.tasks.selection import Choice
 
 MAX_ROWS = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Weighting(Result):
-    """Scores are predictabilities, as in `Selection`."""
-
-    names: list[Hashable]
+class Weighting(Choice):
     weights: FloatArray
     """Of the standardised inputs, in the order of `names`. The largest is 1, unless all are 0."""
-    selected: list[Hashable]
-    """Those whose weight reaches the threshold, if the held-out rows confirm them."""
     threshold: float
-    score: float
-    training_score: float
+    """The best inputs are those whose weight reaches this."""
     path_weights: FloatArray
     """(iterations, inputs), on the scale of `weights`."""
     path_scores: FloatArray
-    n_training: int
-    n_held_out: int
-    skipped: dict[Hashable, str]
-    notes: list[str]
 
     def headline(self) -> str:
         return (
@@ -54,11 +43,11 @@ class Weighting(Result):
 
     def remarks(self) -> list[str]:
         heavy = list(name_column(self.names)[self.weights >= self.threshold])
-        return [verdict(self, heavy), *self.notes, *skip_remarks(self.skipped)]
+        return [self._verdict(heavy), *self.notes, *skip_remarks(self.skipped)]
 
     def details(self) -> dict[str, Any]:
         path = {"threshold": self.threshold, "path_scores": self.path_scores.tolist()}
-        return shared_details(self) | path
+        return super().details() | path
 
 
 def weight_inputs(
