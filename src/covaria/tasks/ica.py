@@ -125,10 +125,7 @@ def ica(
     >>> np.abs(np.corrcoef(truth.T, found.T)[:2, 2:]).max(axis=1).round(2).tolist()
     [1.0, 1.0]
     """
-    named = {measure.name: measure for measure in (KernelPredictability(), Predictability())}
-    measure = (
-        named[contrast] if isinstance(contrast, str) and contrast in named else resolve(contrast)
-    )
+    measure = resolve(contrast)
     names, raw = _channels(X)
     standard = scales.standardised(raw)
     whitening, colouring = _whiten(standard, names, n_components)
