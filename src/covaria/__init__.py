@@ -3,26 +3,54 @@
 from covaria import measures
 from covaria.basics import InputError
 from covaria.files import read_table
+from covaria.files.scanning import scan
+from covaria.tasks.ica import Separation, ica
 from covaria.tasks.independence import HypothesisTest, independence_test
+from covaria.tasks.lags import LagSelection, select_lags
 from covaria.tasks.matrix import Matrix, matrix
+from covaria.tasks.noise import (
+    GammaTest,
+    NoiseEstimate,
+    estimate_noise,
+    gamma_test,
+    residual_variance,
+)
 from covaria.tasks.pair import dcor, dcov, dependence, partial_dcor
 from covaria.tasks.screening import Screening, screen
+from covaria.tasks.selection import Selection, select_inputs
 from covaria.tasks.strongest import TopPairs, top_pairs
+from covaria.tasks.two_sample import two_sample_test
+from covaria.tasks.weighting import Weighting, weight_inputs
 
 __all__ = [
+    "GammaTest",
     "HypothesisTest",
     "InputError",
+    "LagSelection",
     "Matrix",
+    "NoiseEstimate",
     "Screening",
+    "Selection",
+    "Separation",
     "TopPairs",
+    "Weighting",
     "dcor",
     "dcov",
     "dependence",
+    "estimate_noise",
+    "gamma_test",
+    "ica",
     "independence_test",
     "matrix",
     "measures",
     "partial_dcor",
     "read_table",
+    "residual_variance",
+    "scan",
     "screen",
+    "select_inputs",
+    "select_lags",
     "top_pairs",
+    "two_sample_test",
+    "weight_inputs",
 ]
