@@ -195,6 +195,29 @@ def test_vectors(x, y, exponent, corrected, monkeypatch):
     assert cv.dcor(x, y, **options, device="cuda") == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"bias_corrected": False, "normalised": False}, {"bandwidth": 1e4}]
+)
+def test_hsic_of_numbers_and_categories(options):
+    table = pd.DataFrame({"x": X[:20, 0], "gappy": GAPPY[:20, 1], "kind": DOMINANT[:20]})
+    measure = cv.measures.HSIC(**options)
+    ours = cv.screen(table, Y[:20], measure=measure, method="analytic", device="cuda")
+    theirs = cv.screen(table, Y[:20], measure=measure, method="analytic")
+    # The CPU's low-rank factors stand for the matrix to 1e-13, which a wide kernel magnifies.
+    slack = 1e-13 * measure.bandwidth**2 if measure.bandwidth else TOLERANCE
+    np.testing.assert_allclose(ours.scores, theirs.scores, rtol=0, atol=slack)
+    np.testing.assert_allclose(ours.pvalues, theirs.pvalues, rtol=100 * slack)
+
+
+def test_hsic_of_vectors_and_its_permutations():
+    ours, theirs = (
+        cv.independence_test(X[:12, 1:4], X[:12, 4:], measure="hsic", n_resamples=9, device=device)
+        for device in ("cuda", "cpu")
+    )
+    assert ours.statistic == pytest.approx(theirs.statistic, abs=TOLERANCE)
+    assert (ours.method, ours.pvalue) == ("permutation", theirs.pvalue)
+
+
 def test_arrays_on_the_gpu_stay_there(gpu, monkeypatch):
     sizes, download = [], gpu.download
     monkeypatch.setattr(gpu, "download", lambda array: sizes.append(array.size) or download(array))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from covaria.basics import InputError
 from covaria.kernels.cuda.arrays import gpu
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.hsic import HSIC
 from covaria.measures.protocol import Measure
 
 Chosen = TypeVar("Chosen", bound=Measure[Any])
@@ -15,6 +16,7 @@ Chosen = TypeVar("Chosen", bound=Measure[Any])
 GPU_FORMS: dict[type[Measure[Any]], tuple[str, str]] = {
     DistanceCorrelation: ("distance", "GpuDistanceCorrelation"),
     BiasCorrectedDistanceCorrelation: ("distance", "GpuBiasCorrected"),
+    HSIC: ("hsic", "GpuHSIC"),
 }
 
 

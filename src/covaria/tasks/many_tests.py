@@ -84,6 +84,8 @@ def pvalue_columns(result: Any, index: Any) -> Table:
 class Testing:
     """What the user asked of a table task's p-values."""
 
+    __test__ = False  # pytest would take it for a class of tests
+
     wanted: Wanted
     method: Method
     n_resamples: int | None

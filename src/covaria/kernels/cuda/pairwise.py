@@ -1,8 +1,11 @@
 """Sums over two kernel matrices, a thread to a row: O(n^2) time, O(n) memory.
 
-The kernels are those of `kernels.cpu.pairwise.Cloud`. A batch of clouds is an array of shape
-(k, groups, fields, GROUP): a thread meets a group of points at a time, in registers. Both halves
-of each matrix are summed, which needs no atomics.
+The kernels are those of `kernels.cpu.pairwise.Cloud`, but for the Gaussian one. That is taken
+about the origin, as w_i + w_j + exp(-d ** 2) - 1 with w_i = 1 - exp(-|p_i| ** 2): centred it is the
+same, and it keeps its digits where nearly all points coincide.
+
+A batch of clouds is an array of shape (k, groups, fields, GROUP): a thread meets a group of points
+at a time, in registers. Both halves of each matrix are summed, which needs no atomics.
 """
 
 import math
@@ -47,10 +50,10 @@ def _fill(cloud: Any, traits: Any, row: int, group: int, out: Any) -> None:
     form, parameter, weight = traits[FORM], traits[PARAMETER], own[WEIGHT, slot]
     for k in range(GROUP):
         other = others[WEIGHT, k]
-        if form == GAUSSIAN:
-            out[k] = math.exp(-out[k])
-        elif weight == 0 or other == 0:  # exactly 0, however the distance was rounded
+        if weight == 0 or other == 0:  # exactly 0, however the distance was rounded
             out[k] = 0.0
+        elif form == GAUSSIAN:
+            out[k] = weight + other + math.expm1(-out[k])
         elif form == CATEGORY:
             out[k] = 0.5 * (1.0 + parameter if out[k] == 0 else parameter)
         elif parameter == 1:

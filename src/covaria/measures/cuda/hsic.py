@@ -1,0 +1,58 @@
+"""HSIC on the GPU: every pair of rows is streamed, for scalars too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray, lazy
+from covaria.data.variables import Variables
+from covaria.kernels.cpu.pairwise import GAUSSIAN, Cloud
+from covaria.measures.cuda.streaming import GpuClouds, centred_sums
+from covaria.measures.features import Features
+from covaria.measures.hsic import HSIC, Kernels
+from covaria.measures.protocol import Pairs
+from covaria.measures.quadratic import Grams
+from covaria.measures.streaming import make_cloud, move_cloud
+
+
+class GpuGrams(Grams):
+    """Products come from the clouds. The features, on the host, serve analytic p-values alone."""
+
+    def __init__(self, clouds: list[Cloud], features: Features, n: int, diagonal: float) -> None:
+        super().__init__(features, len(clouds), n, diagonal)
+        self.clouds = clouds
+
+    def moved(self, moves: IntArray) -> "GpuGrams":
+        clouds = [move_cloud(self.clouds[0], move) for move in moves]
+        return GpuGrams(clouds, Features([]), self.n, self.diagonal)
+
+    @lazy
+    def on_gpu(self) -> GpuClouds:
+        return GpuClouds(self.clouds, self.n)
+
+    @lazy
+    def variance(self) -> FloatArray:
+        return centred_sums(self.on_gpu, self.on_gpu, *Pairs(self.count).indices(), self.diagonal)[
+            1
+        ]
+
+    def products(self, others: Grams, pairs: Pairs) -> FloatArray:
+        assert isinstance(others, GpuGrams)
+        left, right = pairs.indices()
+        xy, xx, yy = centred_sums(self.on_gpu, others.on_gpu, left, right, self.diagonal)
+        for grams, which, found in [(self, left, xx), (others, right, yy)]:
+            grams.__dict__["variance"] = np.empty(grams.count)  # it came free with this pass
+            grams.variance[which] = found
+        return xy.reshape(pairs.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuHSIC(HSIC):
+    def prepare(self, variables: Variables) -> Kernels:
+        on_host = super().prepare(variables)
+        clouds, grams = [_cloud(points.T * 0.5**0.5) for points in on_host.points], on_host.grams
+        return Kernels(on_host.points, GpuGrams(clouds, grams.features, grams.n, grams.diagonal))
+
+
+def _cloud(points: FloatArray) -> Cloud:
+    return make_cloud(GAUSSIAN, points, weights=-np.expm1(-(points * points).sum(axis=1)))
