@@ -1,0 +1,105 @@
+"""Checks and times the CUDA path on a real GPU: `python -m benchmarks.gpu`.
+
+It needs the `test` extra and one of `cuda12` and `cuda13`, about 20 GB on the GPU and as much on
+the host. With `--small` it needs neither much memory nor much time, and tries only the script.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import covaria as cv
+from benchmarks.harness import Figure, describe_machine, duration, race
+from covaria.kernels.cuda.arrays import SIMULATED, gpu
+
+TESTS = Path(__file__).parents[1] / "tests" / "test_cuda.py"
+SIZES = {"table": (20_000, 2_000), "pair": 100_000_000, "vectors": 100_000, "short": 500}
+SMALL = {"table": (2_000, 50), "pair": 100_000, "vectors": 1_000, "short": 20}
+
+
+def compare(label, task, *data, at_most=None, on_host=False):
+    """Time a task on the GPU, a sort of the same data there, and the task on the CPU."""
+    there = [gpu().upload(one) for one in data]
+    by_column = [gpu().xp.ascontiguousarray(one.T) for one in there]
+
+    def sort():
+        for one in by_column:
+            gpu().xp.sort(one, axis=-1)
+        gpu().wait()
+
+    given = data if on_host else there
+    (ours, sorting), (answer, _) = race(lambda: task(*given, device="cuda"), sort)
+    (cpu,), (expected,) = race(lambda: task(*data), rounds=1)
+    np.testing.assert_allclose(answer, expected, rtol=0, atol=1e-10, err_msg=label)
+    detail = f"sort {duration(sorting)}; CPU {duration(cpu)}"
+    return Figure(label, 1e3 * ours, "ms", at_most=at_most, detail=detail)
+
+
+def squares(scores):
+    return scores * np.abs(scores)
+
+
+def screen(X, y, **options):
+    return squares(cv.screen(X, y, **options).scores)
+
+
+def pair(x, y, **options):
+    return cv.dcor(x, y, squared=True, **options)
+
+
+def hsic(x, y, **options):
+    return cv.dependence(x, y, measure="hsic", **options)
+
+
+def matrix(X, **options):
+    return squares(cv.matrix(X, **options).values)
+
+
+def top_pairs(X, **options):
+    return squares(cv.top_pairs(X, **options).scores)
+
+
+def permutations(x, y, **options):
+    return cv.independence_test(x, y, method="permutation", n_resamples=999, **options).pvalue
+
+
+def figures(sizes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=sizes["table"])
+    y, shape = X[:, 0] ** 2 + rng.normal(size=len(X)), "{:,} x {:,}".format(*X.shape)
+    yield compare(f"screen with p-values, {shape}", screen, X, y, at_most=60)
+    yield compare("the same, streamed from the host", screen, X, y, on_host=True)
+    few = X[:, : sizes["short"]]
+    yield compare("matrix, {:,} x {:,}".format(*few.shape), matrix, few)
+    yield compare("top_pairs, {:,} x {:,}".format(*few.shape), top_pairs, few)
+    yield compare(f"999 permutations, n = {len(X):,}", permutations, X[:, 1], y)
+
+    x, noise = rng.normal(size=(2, sizes["pair"]))
+    yield compare(f"one pair, n = {len(x):,}", pair, x, x * x + noise, at_most=1000)
+    x, noise = rng.normal(size=(2, sizes["vectors"], 16))
+    shape = f"n = {len(x):,}, 16 + 16 dimensions"
+    yield compare(f"vectors, {shape}", pair, x, x * x + noise, at_most=200)
+    yield compare(f"HSIC, {shape}", hsic, x, x * x + noise)
+
+
+def main():
+    if SIMULATED:
+        sys.exit("this script is for a real GPU; unset NUMBA_ENABLE_CUDASIM")
+    try:
+        name = gpu().xp.cuda.runtime.getDeviceProperties(gpu().device())["name"].decode()
+    except cv.InputError as error:
+        sys.exit(str(error))
+    command = [sys.executable, "-m", "pytest", "-q", "-rs", TESTS]
+    if subprocess.run(command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}).returncode:
+        sys.exit("the checks failed, so nothing was timed")
+    print(f"\n{describe_machine()} The GPU is an {name}.\n")
+    print("| figure | measured | aim | detail |\n|---|---|---|---|")
+    for figure in figures(SMALL if "--small" in sys.argv else SIZES):
+        print(figure.row(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
