@@ -315,6 +315,13 @@ def test_options_overrule_the_guesses():
     assert read(book, sheet="two").columns == read(book, sheet=2).columns == ["a"]
 
 
+@pytest.mark.parametrize("delimiter", [",", ";", " "])
+def test_a_very_wide_table_below_a_title(delimiter):
+    rows = [[f"gene_{at}" for at in range(4000)], ["1.5"] * 4000, ["2.5"] * 4000]
+    frame = read("Expression\n" + "".join(delimiter.join(row) + "\n" for row in rows))
+    assert frame.columns == rows[0] and frame.row(1) == (2.5,) * 4000
+
+
 def test_types_come_from_every_row():
     frame = read("a,b\n" + "1,2\n" * 30_000 + "1.5,2\n")
     assert frame["a"][-1] == 1.5 and frame["b"].dtype == pl.Int64
@@ -393,6 +400,7 @@ BROKEN = {
     "cut parquet": (SPELLINGS["parquet"][:-30], "cut short"),
     "cut arrow": (SPELLINGS["arrow"][:-30], "cut short"),
     "cut excel": (SPELLINGS["excel"][:-300], "cut short"),
+    "damaged excel": (SPELLINGS["excel"][:500] + SPELLINGS["excel"][520:], "damaged"),
     "cut npy": (saved(lambda out: np.save(out, np.eye(9)))[:-30], "cut short"),
     "pickle": (saved(lambda out: np.save(out, np.array([{}]))), "unsafe"),
     "cube": (saved(lambda out: np.save(out, np.ones((2, 2, 2)))), "shape"),

@@ -1,5 +1,7 @@
 """The `covaria` command."""
 
+import atexit
+import gc
 import re
 import sys
 from collections.abc import Sequence
@@ -42,6 +44,10 @@ def _as_option(match: re.Match[str]) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # in a process of its own
+        # Start-up leaves many objects and no garbage; searching them takes a tenth of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         with explaining_compilation():
             app(arguments, prog_name="covaria", windows_expand_args=False)

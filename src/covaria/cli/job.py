@@ -118,6 +118,8 @@ class Job:
         details = result.details() | (details or {})
         shown = table if printed is None else printed
         emit(Answer(result.headline(), shown, result.own_remarks(), skipped, details), self.output)
+        if any("no p-values: permuting" in remark for remark in result.remarks()):
+            terminal.tell("--pvalues asks for them.")
         if self.output.plot is None and self.output.report is None:
             return
         from covaria.report import Subject, render

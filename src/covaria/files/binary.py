@@ -10,6 +10,7 @@ import polars as pl
 from covaria.basics import InputError, IntArray
 from covaria.data.names import Names
 from covaria.files.limits import check_shape
+from covaria.files.opening import DAMAGE
 from covaria.files.options import Log
 
 MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow", b"\x93NUMPY": ".npy"}
@@ -45,12 +46,9 @@ def read_binary(
         raise
     except pl.exceptions.DuplicateError:
         raise InputError(f"this {name} file repeats a column name; rename one") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *_DAMAGE) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, MemoryError, *DAMAGE) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"this {name} file is damaged or cut short ({cause})") from None
-
-
-_DAMAGE = (ValueError, OSError, EOFError, MemoryError)
 
 
 def _scan(content: bytes) -> pl.LazyFrame:

@@ -16,6 +16,7 @@ from covaria.files.options import DELIMITER_NAMES, FileOptions, Log
 
 _SAMPLE = 1 << 15
 _LEADING_ROWS = 1000
+_MOST_WORDS = 500
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _PREAMBLE = re.compile(rb"(?:[ \t]*+(?:#.*)?\n)*+")
 _NOT_TEXT = (
@@ -111,9 +112,10 @@ def _sample(content: bytes) -> list[str]:
     for language, opening in _NOT_TABLES.items():
         if re.match(opening, text):
             raise InputError(f"it is {language}, not a table; save it as CSV or Parquet")
-    lines = text.split("\n")
-    lines = [line for line in lines[:-1] if line.strip()] or lines[-1:]
-    if not lines[0].strip():
+    *whole, cut = text.split("\n")
+    # In a very wide table, the line that the sample cuts may be the only one below the title.
+    lines = [line for line in whole + [cut] * (len(cut) > _SAMPLE / 2) if line.strip()]
+    if not lines:
         raise InputError("it is empty, apart from comments" if content.strip() else "it is empty")
     return lines
 
@@ -153,6 +155,8 @@ def _is_one_column_of_numbers(lines: list[str]) -> bool:
 def _is_spaced(lines: list[str]) -> bool:
     """Whether spaces separate columns, rather than the words of a single one."""
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines]
+    if len(rows[-1]) > _MOST_WORDS:
+        return True
     width, count = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0]
     last = rows[-1]
     numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", field)) for field in last)

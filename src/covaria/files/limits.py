@@ -11,9 +11,10 @@ BYTES_PER_CELL = 40
 BYTES_PER_COLUMN = 4_000
 
 
-def check_bytes(size: float, free: int, what: str = "it holds") -> None:
-    if size * BYTES_PER_BYTE > free:
-        raise _too_large(f"{what} {_amount(size)}", size * BYTES_PER_BYTE, free)
+def check_bytes(size: float, free: int, what: str = "it holds", cells: float = 0) -> None:
+    needed = max(size * BYTES_PER_BYTE, cells * BYTES_PER_CELL)
+    if needed > free:
+        raise _too_large(f"{what} {_amount(size)}", needed, free)
 
 
 def check_shape(rows: int, columns: int) -> None:

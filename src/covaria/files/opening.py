@@ -27,7 +27,11 @@ _PACKINGS: dict[str, tuple[bytes, Any]] = {
     "bzip2": (rb"BZh\d1AY&SY", bz2.open),
     "xz": (rb"\xfd7zXZ", lzma.open),
 }
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+DAMAGE = (
+    *(OSError, EOFError, ValueError, RuntimeError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
+"""What unpacking a broken file can raise."""
 
 
 def label_of(location: Location) -> str:
@@ -48,7 +52,9 @@ def load(location: Location, log: Log) -> bytes:
                 content = _drain(unpack(packed), free, packed, len(content))
         if content.startswith(b"PK\x03\x04"):
             content = _unzip(content, free, log)
-    except _DAMAGE as error:
+    except InputError:
+        raise
+    except DAMAGE as error:
         raise InputError(f"the compressed data is damaged or cut short ({error})") from None
     if not content:
         raise InputError("it is empty")
@@ -80,7 +86,9 @@ def _drain(stream: IO[bytes], free: int, packed: IO[bytes] | None = None, size: 
         check_bytes(content.tell(), free, "it holds more than")
         if packed is not None and content.tell() >= _TELLING_SIZE:
             half_of_projected = content.tell() * size / packed.tell() / 2
-            check_bytes(half_of_projected, free, "at this rate it unpacks to more than")
+            sample = piece[: 1 << 16]
+            cells = half_of_projected * len(re.findall(rb"[,;\t\n]", sample)) / len(sample)
+            check_bytes(half_of_projected, free, "at this rate it unpacks to more than", cells)
     return content.getvalue()
 
 

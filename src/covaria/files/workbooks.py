@@ -13,21 +13,24 @@ from covaria.basics import InputError
 from covaria.files.grid import Grid, matching, stacked
 from covaria.files.limits import check_shape
 from covaria.files.numerals import EITHER_MARK
+from covaria.files.opening import DAMAGE
 from covaria.files.options import Log, excerpt, some
 
 
 def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> tuple[Grid, bool]:
     """The grid, and whether some numbers in it are text with a comma."""
-    _check_extents(content)
     try:
+        _check_extents(content)
         book = fastexcel.read_excel(content)
         name = _choose(book, wanted)
         as_text, as_numbers, as_truths = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
             for dtype in ("string", "float", "boolean")
         )
-    except fastexcel.FastExcelError as error:
-        cause = str(error).splitlines()[0]
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, *DAMAGE) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(f"it is damaged, locked or not a workbook ({cause})") from None
     if as_text.is_empty():
         raise InputError(f"the sheet {name!r} is empty")

@@ -184,13 +184,16 @@ def against_pearson(
         "absolute Pearson correlation (a straight line misses what lies above the dashes)"
     )
     # The names stand in a column at the right, in the order of their points, so they never collide.
+    height = 1.03
     for place, index in enumerate(sorted(named, key=lambda index: -scores[index])):
         point = pearson[index], scores[index]
+        own = (scores[index] - bottom) / (top - bottom)
+        height = min(height - 0.05, max(own, 0.05 * (len(named) - place)))
         axes.scatter(*point, 30, ACCENT, zorder=3)
         axes.annotate(
             label(named[index], 30),
             point,
-            (1.03, 0.95 - 0.06 * place),
+            (1.03, height),
             textcoords="axes fraction",
             va="center",
             size=8.5,

@@ -172,7 +172,7 @@ def _selection(result: Selection | Weighting, about: str) -> str:
 
 def method(result: Result) -> list[str]:
     if isinstance(result, Screening | Matrix | TopPairs):
-        how = f"The p-values are from: {result.method}. The q-values allow for the number of tests."
+        how = f"P-values: {result.method}. The q-values allow for the number of tests made."
         return [
             f"Each score is the {result.estimator} of one pair. Missing cells were left out pair "
             "by pair. A variable that matters only together with others can score low.",
