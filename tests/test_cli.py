@@ -199,7 +199,13 @@ def test_standard_input_and_output_files(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "command", ["screen hostile.csv --target y", "matrix hostile.csv", "measures"]
+    "command",
+    [
+        "screen hostile.csv --target y",
+        "matrix hostile.csv",
+        "matrix hostile.csv --square",
+        "measures",
+    ],
 )
 def test_a_terminal_gets_80_columns_and_no_escape_codes(run, monkeypatch, command):
     hostile_file()
@@ -224,6 +230,13 @@ def test_a_pipe_gets_every_row_and_whole_names_as_text(run):
     assert set(printed["json"].column("column")) >= set(HOSTILE)
     names = [row[0] for row in csv.reader(io.StringIO(printed["csv"].out))]
     assert "'=HYPERLINK(1)" in names and "'@SUM(A1)" in names
+
+
+def test_long_results_are_written_in_pieces(run, monkeypatch):
+    lines = [f"matrix t.csv --format {format}" for format in ("csv", "json", "table")]
+    whole = [run(line).out.split() for line in lines]
+    monkeypatch.setattr("covaria.cli.formats._PIECE_CELLS", 12)
+    assert [run(line).out.split() for line in lines] == whole
 
 
 def test_no_formula_reaches_a_reduced_table(run):

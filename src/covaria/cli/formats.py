@@ -7,7 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rich.cells import cell_len
+
 from covaria.cli import terminal
+from covaria.files.options import counted
 from covaria.files.writing import delimited_text
 from covaria.plots.text import printable
 from covaria.tasks.results import (
@@ -20,7 +23,7 @@ from covaria.tasks.results import (
 )
 
 TERMINAL_ROWS = 20
-_PIECE_ROWS = 200_000
+_PIECE_CELLS = 1_000_000
 # Controls that a terminal obeys, or that reorder a line. JSON leaves these unescaped.
 _UNSEEN = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 
@@ -37,15 +40,23 @@ class Answer:
         return self.remarks + [f"Skipped: {name} {why}" for name, why in self.skipped.items()]
 
     def pieces(self) -> Iterator[Table]:
-        for start in range(0, max(1, row_count(self.table)), _PIECE_ROWS):
-            yield {name: cells[start : start + _PIECE_ROWS] for name, cells in self.table.items()}
+        rows = max(1, _PIECE_CELLS // len(self.table))
+        for start in range(0, max(1, row_count(self.table)), rows):
+            yield {name: cells[start : start + rows] for name, cells in self.table.items()}
 
 
 def for_terminal(answer: Answer, every_row: bool) -> Iterator[str]:
     count = row_count(answer.table)
     rows = count if every_row or count <= TERMINAL_ROWS + 4 else TERMINAL_ROWS
-    header, *body = aligned_lines(answer.table, rows, terminal.width())
+    names, width = list(answer.table), terminal.width()
+    for shown in range(min(len(names), width // 4), 0, -1):
+        table = {name: answer.table[name] for name in names[:shown]}
+        header, *body = aligned_lines(table, rows, width)
+        if max(map(cell_len, [header, *body])) <= width:
+            break
     after = [f"{line} (--all shows them)" for line in more_rows(answer.table, rows)]
+    if shown < len(names):
+        after.append(f"... and {counted(len(names) - shown, 'more column')} (--output saves them)")
     after += answer.all_remarks() if every_row else answer.remarks + skip_remarks(answer.skipped)
     lines = ["", *terminal.wrapped(answer.headline), *([terminal.bold(header)] if body else [])]
     lines += body + [line for remark in after for line in terminal.wrapped(remark)]

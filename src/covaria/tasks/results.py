@@ -17,7 +17,7 @@ SHOWN_ROWS = 10
 WIDTH = 80
 LEVEL = 0.05
 """The q-value up to which plots and reports call a finding significant."""
-_LEAST_NAME = 8
+_LEAST_NAME, _MOST_HEADING = 8, 20
 
 Table = dict[str, NDArray[Any]]
 
@@ -126,6 +126,8 @@ def more_rows(table: Table, shown: int) -> list[str]:
 def aligned_lines(table: Table, rows: int | None = None, width: int | None = None) -> Iterator[str]:
     """The header and the first rows. To fit a width, the longest texts are shortened."""
     columns = [[printable(name), *column_text(name, cells, rows)] for name, cells in table.items()]
+    for column in columns if width is not None else []:
+        column[0] = shortened(column[0], _MOST_HEADING)
     is_text = [cells.dtype.kind in "OU" for cells in table.values()]
     widths = [max(map(cell_len, set(column))) for column in columns]
     while width is not None and sum(widths) + 2 * (len(widths) - 1) > width:
