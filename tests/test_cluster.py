@@ -16,9 +16,9 @@ import scipy.sparse
 from distributed import Client, LocalCluster
 
 import covaria as cv
+from covaria.cli import main
 from covaria.executors import cluster
 from covaria.executors.cluster import ClusterError
-from covaria.files.scanning import scan
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(3000, 400))
@@ -85,9 +85,9 @@ def test_screen_of_a_table_in_memory(client, make):
 
 def test_screen_of_files_and_dask_arrays(client, tmp_path):
     np.save(tmp_path / "x.npy", X)
-    assert_same(cv.screen, client, scan(tmp_path / "x.npy"), 1, like=X)
+    assert_same(cv.screen, client, cv.scan(tmp_path / "x.npy"), 1, like=X)
     (frame := mixed_frame()).to_parquet(tmp_path / "x.parquet")
-    assert_same(cv.screen, client, scan(tmp_path / "x.parquet"), "kind", like=frame)
+    assert_same(cv.screen, client, cv.scan(tmp_path / "x.parquet"), "kind", like=frame)
     lazy = da.from_array(X[:, :200], (1000, 70))
     assert_same(cv.screen, client, lazy, 1, like=X[:, :200])
     assert_same(cv.screen, client, client.persist(lazy), 1, like=X[:, :200])
@@ -122,7 +122,7 @@ def test_all_pairs_and_permutations(client, tmp_path):
     assert_same(
         cv.matrix, client, da.from_array(table[:, :90], 40), X[:200, :7], like=table[:, :90]
     )
-    assert_same(cv.top_pairs, client, scan(tmp_path / "x.npy"), k=7, like=table)
+    assert_same(cv.top_pairs, client, cv.scan(tmp_path / "x.npy"), k=7, like=table)
     assert_same(cv.top_pairs, client, table, threshold=0.2, measure="pearson", pvalues=False)
     assert_same(cv.independence_test, client, X[:, 2], X[:, 3], method="permutation")
 
@@ -136,7 +136,7 @@ def test_what_passes_through_the_client(client, tmp_path, monkeypatch):
 
     sent.clear()
     np.save(tmp_path / "x.npy", X)
-    cv.screen(scan(tmp_path / "x.npy"), X[:, 1], client=client)
+    cv.screen(cv.scan(tmp_path / "x.npy"), X[:, 1], client=client)
     assert sum(len(one) > X[:, 1].nbytes for one in sent) == 1  # the job, with its target
     assert sum(map(len, sent)) < X.nbytes / 50
 
@@ -166,7 +166,7 @@ def test_a_table_much_larger_than_the_workers_memory(client, tmp_path, kind):
         whole = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", float, shape, True)
         whole[:, ::1000] = cells
         whole.flush()
-        table = scan(tmp_path / "x.npy")
+        table = cv.scan(tmp_path / "x.npy")
     else:
         blanks = [da.full((shape[0], 999), float(k), chunks=(-1, 333)) for k in range(14)]
         table = da.hstack([part for k in range(14) for part in (cells[:, [k]], blanks[k])])
@@ -186,7 +186,7 @@ def test_an_error_on_a_worker_is_explained(client, tmp_path):
     with pytest.raises(cv.InputError, match="cannot be sent to the workers"):
         cv.screen(X, 1, measure=lambda x, y: lock.locked(), client=client)
     np.save(tmp_path / "x.npy", X[:, :3])
-    table = scan(tmp_path / "x.npy")
+    table = cv.scan(tmp_path / "x.npy")
     (tmp_path / "x.npy").unlink()
     with pytest.raises(cv.InputError, match=r"No such file.*for every worker"):
         cv.screen(table, Y, client=client)
@@ -194,6 +194,20 @@ def test_an_error_on_a_worker_is_explained(client, tmp_path):
 
 def test_an_address_will_do(client):
     assert_same(cv.screen, client.scheduler.address, X[:, :5], Y)
+
+
+def test_the_commands_take_a_scheduler(client, tmp_path, capsys):
+    np.save(tmp_path / "x.npy", X[:, :9])
+
+    def run(*options):
+        with pytest.raises(SystemExit) as exit:
+            main(["screen", str(tmp_path / "x.npy"), "--target", "1", "--format", "csv", *options])
+        return exit.value.code, *capsys.readouterr()
+
+    status, out, err = run("--scheduler", client.scheduler.address)
+    assert (status, out, "Scanned 3,000 rows" in err) == (0, run()[1], True)
+    status, _, err = run("--device", "cuda", "--measure", "xi")
+    assert (status, "xi has no GPU path; use --device cpu" in err) == (2, True)
 
 
 def test_a_worker_that_dies_costs_no_result(client, tmp_path):
@@ -228,13 +242,17 @@ def test_a_cluster_without_workers_says_so_and_waits(monkeypatch):
         cv.screen(X, Y, client=client)
 
 
-def test_an_unreachable_scheduler(monkeypatch):
+def test_an_unreachable_scheduler(monkeypatch, tmp_path, capsys):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{bound.getsockname()[1]}"
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with pytest.raises(ClusterError, match=f"no Dask scheduler answers at {address}"):
         cv.screen(X, Y, client=address)
+    np.save(tmp_path / "x.npy", X[:, :2])
+    with pytest.raises(SystemExit) as exit:
+        main(["matrix", str(tmp_path / "x.npy"), "--scheduler", address])
+    assert (exit.value.code, "no Dask scheduler" in capsys.readouterr().err) == (2, True)
 
 
 def test_what_is_no_client_and_a_missing_extra(monkeypatch):

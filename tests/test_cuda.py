@@ -17,7 +17,6 @@ from oracles.exact import exact_distance_stats
 from oracles.hard_cases import hard_cases, with_value
 
 import covaria as cv
-from covaria.files.scanning import scan
 
 pytest.importorskip("numba_cuda", reason="needs numba-cuda, which has no build for macOS")
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
@@ -263,7 +262,7 @@ def test_a_host_table_streams_in_blocks(gpu, monkeypatch, tmp_path, scanned):
     monkeypatch.setattr(gpu, "upload_aside", lambda a, at: copied.append(a) or upload(a, at))
     table = (10 * X[:16]).astype(np.int8)
     np.save(tmp_path / "x.npy", table)
-    compare(cv.screen, scan(tmp_path / "x.npy") if scanned else table, Y[:16], pvalues=False)
+    compare(cv.screen, cv.scan(tmp_path / "x.npy") if scanned else table, Y[:16], pvalues=False)
     assert [(one.shape, one.dtype) for one in copied] == [((16, 2), np.int8)] * 3
 
 

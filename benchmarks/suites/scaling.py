@@ -12,7 +12,6 @@ from distributed import Client, LocalCluster
 import covaria as cv
 from benchmarks.harness import Figure, duration, race
 from covaria.executors.jobs import Job, distribute
-from covaria.files.scanning import scan
 from covaria.tasks.placement import place
 
 LONG_ROWS, LONG_COLUMNS = 500_000, 64
@@ -58,11 +57,11 @@ def run():
         np.save(npy, X)
         pl.from_numpy(X).write_parquet(parquet, compression="uncompressed")
         del X
-        yield against_threads("row-major .npy", scan(npy), y, client)
-        yield against_threads("Parquet", scan(parquet), y, client)
+        yield against_threads("row-major .npy", cv.scan(npy), y, client)
+        yield against_threads("Parquet", cv.scan(parquet), y, client)
 
         np.save(npy, rng.normal(size=(LONG_COLUMNS, LONG_ROWS)))
-        table, y = scan(npy, transpose=True), rng.normal(size=LONG_ROWS)
+        table, y = cv.scan(npy, transpose=True), rng.normal(size=LONG_ROWS)
         (block, tasks), _ = race(
             lambda: cv.screen(table, y, n_jobs=1), lambda: empty_tasks(client, 300), rounds=3
         )

@@ -12,6 +12,7 @@ from covaria.basics import InputError
 from covaria.cli import dependence, modelling
 from covaria.cli.groups import with_groups
 from covaria.cli.terminal import explaining_compilation, tell
+from covaria.executors.cluster import ClusterError
 
 app = typer.Typer(
     help="Which of these variables depend on each other, in any way, and which should I keep?",
@@ -30,7 +31,7 @@ for command in (
 
 # The library's messages name its arguments. Text in single quotes is the user's own.
 _ARGUMENT = re.compile(
-    r"""'[^']*'|\b(?:(?P<name>measure|method|given|serial|strata|others|bandwidth|debias)=|"""
+    r"""'[^']*'|\b(?:(?P<name>measure|method|device|given|serial|strata|others|bandwidth|debias)=|"""
     r"""(?P<long>n_components|n_resamples|n_jobs|min_rows|max_(?:lag|rows|inputs|candidates))=?)"""
     r"""(?:"(?P<word>\w+)"|(?P<number>\d+))?"""
 )
@@ -51,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with explaining_compilation():
             app(arguments, prog_name="covaria", windows_expand_args=False)
-    except InputError as error:
+    except (InputError, ClusterError) as error:
         message = _ARGUMENT.sub(_as_option, str(error))
     except MemoryError:
         message = "the memory ran out; choose fewer columns, or use a larger machine"

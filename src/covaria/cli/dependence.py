@@ -13,6 +13,7 @@ from covaria.cli.job import Job, save_table
 from covaria.cli.options import (
     Format,
     Input,
+    LargeWork,
     ManyTests,
     MeasureName,
     MinRows,
@@ -22,7 +23,6 @@ from covaria.cli.options import (
     Reduced,
     Resampling,
     Target,
-    Work,
     parse_measure,
 )
 from covaria.cli.output import check_destinations, emit, format_of
@@ -40,7 +40,7 @@ def screen(
     target: Target,
     tests: ManyTests,
     output: Output,
-    work: Work,
+    work: LargeWork,
     measure: MeasureName = "dcor_bc",
     given: Annotated[
         Names, Option(metavar="NAMES", help="Rank by what a column adds to these.")
@@ -71,7 +71,7 @@ def screen(
     if max_qvalue is not None:
         arguments["pvalues"] = True
     result = screening.screen(
-        job.frame,
+        job.table(),
         targets if len(targets) > 1 else targets[0],
         measure=scoring,
         given=job.names(given) or None,
@@ -119,7 +119,7 @@ def matrix(
     source: Input,
     tests: ManyTests,
     output: Output,
-    work: Work,
+    work: LargeWork,
     measure: MeasureName = "dcor_bc",
     top: Annotated[
         int | None, Option(min=1, metavar="K", help="Only the K strongest pairs; needs no matrix.")
@@ -146,7 +146,7 @@ def matrix(
     left = job.others(right, strata)
     if len(left) < (1 if right else 2):
         raise InputError("there is no pair of columns to score")
-    sides = [job.part(left), job.part(right) if right else None]
+    sides = [job.table(left), job.table(right) if right else None]
     arguments = tests.arguments() | work.arguments()
     arguments |= {"measure": scoring, "min_rows": min_rows, "rng": work.seed}
     arguments["strata"] = job.part(strata) if strata else None
@@ -174,7 +174,7 @@ def test(
     y: Annotated[list[str], Option(metavar="NAMES", help="The other column, or columns.")],
     tests: Resampling,
     output: Output,
-    work: Work,
+    work: LargeWork,
     measure: MeasureName = "dcor",
 ) -> None:
     """Test whether two variables are independent.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 settings: ContextVar[dict[str, str]] = ContextVar("settings")
-"""The running command's options that differ from their defaults, without any path."""
+"""The running command's options that differ from their defaults, without a path or address."""
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -26,7 +26,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
             {
                 "--" + one.name.replace("_", "-"): _spelt(values[one.name])
                 for one in flat
-                if values[one.name] != one.default and not isinstance(values[one.name], Path)
+                if values[one.name] != one.default
+                and not isinstance(values[one.name], Path)
+                and one.name != "scheduler"
             }
         )
         for name, group in groups.items():

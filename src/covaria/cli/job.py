@@ -11,7 +11,7 @@ from covaria.basics import InputError
 from covaria.cli import terminal
 from covaria.cli.formats import Answer
 from covaria.cli.groups import settings
-from covaria.cli.options import Input, Names, Output, Work
+from covaria.cli.options import Input, LargeWork, Names, Output, Work
 from covaria.cli.output import check_destinations, emit
 from covaria.files.options import FileOptions, counted, excerpt, some
 from covaria.files.selection import Selection, match_columns
@@ -36,7 +36,8 @@ class Job:
         **tables: Path | None,
     ) -> None:
         """Check the destinations, `tables` among them, and read the file."""
-        from covaria.files.tables import read_file
+        from covaria.files.large import Scanning, scan_file
+        from covaria.files.tables import Reading, read_file
 
         self.output, self.work = output, work
         paths = {"output": output.output, "plot": output.plot, "report": output.report, **tables}
@@ -57,15 +58,33 @@ class Job:
             source.categorical or (),
         )
         with terminal.waiting("Reading", work.progress):
-            self.reading = read_file(source.file, options, selection)
-        self.frame = self.reading.frame
+            self.scanning = None
+            if isinstance(work, LargeWork):
+                self.scanning = scan_file(source.file, options, selection, bool(work.scheduler))
+            self.reading: Reading | Scanning = self.scanning or read_file(
+                source.file, options, selection
+            )
+            if isinstance(self.reading, Reading):
+                self.frame = self.reading.frame
+            elif only_required:
+                self.frame, self.scanning = self.reading.frame(self.reading.columns), None
         self.notes: list[str] = []
         self.skipped: dict[str, str] = {}
         terminal.tell(*self.reading.account())
 
+    @property
+    def columns(self) -> list[str]:
+        return (self.scanning or self.frame).columns
+
+    def table(self, names: Iterable[str] | None = None) -> Any:
+        """`part`, or every column, for a task that reads by blocks."""
+        if self.scanning:
+            return self.scanning.source(self.columns if names is None else names)
+        return self.frame if names is None else self.part(names)
+
     def names(self, texts: Sequence[str] | None) -> list[str]:
         """The columns that an option's values stand for."""
-        names = self.frame.columns
+        names = self.columns
         found = [names[at] for at in match_columns(names, texts or ())]
         if texts and not found:
             raise InputError(f"{texts[0]!r} names no column")
@@ -73,12 +92,14 @@ class Job:
 
     def part(self, names: Iterable[str]) -> "pl.DataFrame":
         """Polars would take a name such as * or ^a$ for a pattern."""
+        if self.scanning:
+            return self.scanning.frame(names)
         places = {name: at for at, name in enumerate(self.frame.columns)}
         return self.frame[:, [places[name] for name in names]]
 
     def others(self, *taken: Iterable[str]) -> list[str]:
         used = set().union(*taken)
-        return [name for name in self.frame.columns if name not in used]
+        return [name for name in self.columns if name not in used]
 
     def note(self, text: str) -> None:
         self.notes.append(text)
@@ -127,7 +148,7 @@ class Job:
         file = Path(self.reading.label).name  # a page is passed on, and the folders are private
         subject = Subject(
             f"{question} in {file}",
-            self.frame if data is None else data,
+            self.table() if data is None else data,
             target,
             self.reading.account(file) + self.notes,
             settings.get(),

@@ -41,6 +41,11 @@ class Procedure(StrEnum):
     BY = "by"
 
 
+class Device(StrEnum):
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
 class Strategy(StrEnum):
     AUTO = "auto"
     EXHAUSTIVE = "exhaustive"
@@ -129,6 +134,19 @@ class Work:
     def arguments(self) -> dict[str, Any]:
         """What every long task takes."""
         return {"n_jobs": self.jobs, "progress": self.progress}
+
+
+@dataclass
+class LargeWork(Work):
+    device: Annotated[
+        Device, _work(case_sensitive=False, help="cuda is an NVIDIA GPU: dcor, dcor_bc and hsic.")
+    ] = Device.CPU
+    scheduler: Annotated[
+        str | None, _work(metavar="ADDRESS", help="Run on this Dask cluster: tcp://host:8786.")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"device": self.device.value, "client": self.scheduler}
 
 
 @dataclass

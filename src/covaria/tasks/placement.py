@@ -36,9 +36,7 @@ def place(
     if device != "cuda":
         raise InputError(f'device must be "cpu" or "cuda", not {device!r}')
     if client is not None:
-        raise InputError(
-            'a task runs on a GPU or on a cluster, not both; leave out client= or "cuda"'
-        )
+        raise InputError("a task runs on a GPU or on a cluster, not both; choose one")
     from covaria.executors.gpu import on_gpu
     from covaria.measures.devices import for_gpu
 

@@ -123,9 +123,9 @@ def gpu() -> Gpu:
         import cupy
         import cupyx
     except ImportError as error:
-        raise InputError(f'device="cuda" (--device) needs CuPy: {install}') from error
+        raise InputError(f'device="cuda" needs CuPy: {install}') from error
     if find_spec("numba_cuda") is None:
-        raise InputError(f'device="cuda" (--device) needs numba-cuda: {install}')
+        raise InputError(f'device="cuda" needs numba-cuda: {install}')
     try:
         found, why = cupy.cuda.runtime.getDeviceCount(), "none is visible"
     except RuntimeError as error:
