@@ -21,6 +21,7 @@ from covaria.basics import InputError, IntArray, lazy
 from covaria.data.sources import ArraySource, Source
 from covaria.data.stored import CUTTABLE, DaskSource, Elsewhere, Piece, Recipe, Stored, cut
 from covaria.executors.blas import single_threaded_blas
+from covaria.executors.heap import keeping_freed_memory
 from covaria.executors.jobs import Executor, Item, Job, Result, bundles_for, using
 from covaria.executors.threads import tracked
 
@@ -210,7 +211,8 @@ def _work(job: _Parcel, parcel: _Parcel, *inputs: Any) -> list[Any]:
     ]
     single_threaded_blas.acquire()
     try:  # in a fresh context, as a worker in the client's own process could inherit its executor
-        return Context().run(job.shared.run, order.bundle, pieces)
+        with keeping_freed_memory():
+            return Context().run(job.shared.run, order.bundle, pieces)
     finally:
         single_threaded_blas.release()
 

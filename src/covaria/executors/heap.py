@@ -1,0 +1,44 @@
+"""Lets a Dask worker reuse freed memory while a bundle runs, as any other process would.
+
+Dask starts workers with MALLOC_TRIM_THRESHOLD_ set. Under it glibc hands each scratch array back
+to the system, and the next one is faulted in page by page.
+"""
+
+import ctypes
+import os
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_USUAL_MMAP_BYTES, _LARGEST_MMAP_BYTES = 1 << 17, 1 << 25
+
+_lock = threading.Lock()
+_holders: set[int] = set()
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """Raise glibc's thresholds as far as it would itself. The last thread out restores them."""
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    is_dasks = trim.isdigit() and "MALLOC_MMAP_THRESHOLD_" not in os.environ
+    if not is_dasks or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    with _lock:
+        _holders.add(threading.get_ident())
+        _set_thresholds(2 * _LARGEST_MMAP_BYTES, _LARGEST_MMAP_BYTES)
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders.remove(threading.get_ident())
+            if not _holders:
+                _set_thresholds(int(trim), _USUAL_MMAP_BYTES)
+
+
+def _set_thresholds(trim_bytes: int, mmap_bytes: int) -> None:
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_TRIM_THRESHOLD, trim_bytes)
+    mallopt(_MMAP_THRESHOLD, mmap_bytes)
