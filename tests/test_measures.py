@@ -1,6 +1,5 @@
 """What is particular to single measures: options, long inputs, closed forms and p-values."""
 
-import _thread
 import math
 import tracemalloc
 
@@ -14,6 +13,7 @@ from scipy.spatial.distance import pdist
 import covaria as cv
 from covaria import measures as m
 from covaria.data.inputs import as_variable
+from covaria.executors import progress
 from covaria.kernels.cpu import grids
 from covaria.kernels.cpu.gaps import gaps_at
 from covaria.measures import information, streaming
@@ -287,23 +287,27 @@ def test_no_square_array_is_made(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "kernel", "shape"),
+    ("name", "shape", "module", "kernel", "label"),
     [
-        ("mic", grids, "score_grids", (30_000,)),
-        ("hsic", streaming, "strip_sums", (30_000, 2)),
-        ("mi", information, "count_neighbours", (300_000,)),
+        ("mic", (10_000,), grids, "score_grids", "Searching grids"),
+        ("hsic", (30_000, 2), streaming, "strip_sums", "Summing pairs"),
+        ("mi", (100_000,), information, "count_neighbours", "Counting neighbours"),
     ],
 )
-def test_long_work_stops_at_an_interrupt(monkeypatch, name, module, kernel, shape):
+def test_long_work_shows_progress_and_stops_between_pieces(
+    monkeypatch, capsys, name, shape, module, kernel, label
+):
     a, b = np.random.default_rng(12).normal(size=(2, *shape))
     whole, calls = getattr(module, kernel), []
 
-    def interrupting(*arguments):
+    def interrupted_at_the_fourth(*arguments):
         calls.append(1)
-        _thread.interrupt_main()
+        if len(calls) == 4:
+            raise KeyboardInterrupt
         return whole(*arguments)
 
-    monkeypatch.setattr(module, kernel, interrupting)
+    monkeypatch.setattr(module, kernel, interrupted_at_the_fourth)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
-        cv.dependence(a, b, measure=name, n_jobs=1)
-    assert len(calls) == 1
+        cv.dependence(a, b, measure=name, n_jobs=1, progress=True)
+    assert len(calls) == 4 and label in capsys.readouterr().err

@@ -1,6 +1,8 @@
 """Other measures against the packages that users have for them, on normal data and without
 p-values. Times are medians of interleaved runs, and both sides must agree. Then the cost of every
-measure in the catalogue, on all cores."""
+measure in the catalogue, on all cores. Last, the real false-positive rate of each analytic p-value
+over the nominal one: the worst of six kinds of independent data at n = 30 and 200, from 125,000
+pairs each, which at 0.001 leaves a Monte Carlo error of some 10%."""
 
 import fast_mine
 import numpy as np
@@ -10,6 +12,10 @@ from sklearn.feature_selection import mutual_info_classif, mutual_info_regressio
 
 import covaria as cv
 from benchmarks.harness import Figure, duration, race, speedup
+from tests.oracles.nulls import NULLS
+
+ANALYTIC = ("spearman", "kendall", "hoeffding", "cca", "kgv", "hsic", "cmmd", "sirs")
+LEVELS = np.array([0.05, 0.01, 0.001])
 
 
 def within(tolerance):
@@ -97,7 +103,22 @@ def cost(name):
     return Figure(f"`{name}`, screen of 1,000 x 200", 1e3 * of_screen, "ms", detail=detail)
 
 
+def false_positives(name):
+    rng, rates = np.random.default_rng(0), {}
+    untied = ("normal", "Cauchy", "lognormal")
+    for kind in untied if name == "hoeffding" else (*untied, "binary", "rare binary", "95% zeros"):
+        for n in (30, 200):
+            tables = NULLS[kind](rng, (2, 2, n, 250))
+            p = np.ravel([cv.matrix(*pair, measure=name, pvalues=True).pvalues for pair in tables])
+            rates[f"{kind}, n = {n}"] = (p[:, None] <= LEVELS).mean(axis=0) / LEVELS
+    worst = max(rates, key=lambda setting: rates[setting].max())
+    by_level = zip(np.max(list(rates.values()), axis=0), LEVELS, strict=True)
+    detail = f"worst for {worst}; " + ", ".join(f"{r:.2f} at {level:g}" for r, level in by_level)
+    return Figure(f"`{name}`, false positives over nominal", rates[worst].max(), detail=detail)
+
+
 def run():
     yield from (kendall(), mic(), hsic(1), hsic(4))
     yield from mutual_information()
     yield from map(cost, cv.measures.CATALOGUE)
+    yield from map(false_positives, ANALYTIC)
