@@ -253,6 +253,14 @@ def test_analytic_agrees_with_permutations(name, digits):
     assert analytic.pvalue == pytest.approx(permuted.pvalue, rel=0.3)
 
 
+@pytest.mark.parametrize("name", ["spearman", "kendall", "hoeffding"])
+def test_rank_measures_keep_their_level_in_a_short_samples_tail(name):
+    tables = np.random.default_rng(13).normal(size=(2, 30, 700))
+    pvalues = cv.matrix(*tables, measure=name, pvalues=True).pvalues
+    for level in (1e-3, 1e-4):
+        assert (pvalues <= level).sum() <= stats.poisson.isf(0.001, level * pvalues.size)
+
+
 def test_copula_mmd_has_the_pvalue_of_hsic_on_the_ranks():
     ranks = stats.rankdata([x, y], axis=1) / len(x)
     expected = cv.independence_test(*ranks, measure=m.HSIC(bandwidth=0.512)).pvalue

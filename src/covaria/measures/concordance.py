@@ -1,7 +1,7 @@
 """Kendall's tau and Hoeffding's D, which both count the points below and left of each point."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from covaria.measures.scaling import unit_rows
 
 _FEW_TIES = 0.02
 """As a share of all pairs of rows."""
+_LIMIT_ROWS = 10_000
 
 
 def _sums(xs: Ranks, ys: Ranks, pairs: Pairs, hoeffding: bool) -> FloatArray:
@@ -53,10 +54,10 @@ def _midrank_invariants(ranks: Ranks) -> Invariants:
     return line_invariants(unit_rows((ranks.below + ranks.at_most).astype(np.float64)))
 
 
-@lru_cache(maxsize=256)
-def _uniform_invariants(n: int) -> Invariants:
-    """Distance covariance of ranks has the same limit law as Hoeffding's D."""
-    return Scalars(Variables(Kind.NUMBER, np.arange(float(n))[None]), 0.0).invariants
+@cache
+def _limit_invariants() -> Invariants:
+    """Hoeffding's D has the limit law of the distance covariance of ranks."""
+    return Scalars(Variables(Kind.NUMBER, np.arange(float(_LIMIT_ROWS))[None]), 0.0).invariants
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,12 @@ class Hoeffding(RankMeasure):
         return 30 * total / (n * (n - 1) * (n - 2) * (n - 3) * (n - 4))
 
     def log_pvalues(self, xs: Ranks, ys: Ranks, pairs: Pairs, scores: FloatArray) -> FloatArray:
-        """From D's exact variance without ties. Many ties change its law, and leave no formula."""
-        n, uniform = xs.n, _uniform_invariants(xs.n).at(np.zeros(pairs.shape, np.int64))
+        """The limit law, scaled to D's exact variance. Many ties change both, so give NaN."""
+        n, limit = xs.n, _limit_invariants().at(np.zeros(pairs.shape, np.int64))
         variance = 2 * (n * n + 5 * n - 32) / (9 * n * (n - 1) * (n - 3) * (n - 4))
-        products = scores * uniform.squares * np.sqrt(2 / (n * (n - 3) * variance))
-        log_p = quadratic_log_pvalues(products, uniform, uniform, n)
+        deviation = limit.squares * np.sqrt(2 / (_LIMIT_ROWS * (_LIMIT_ROWS - 3)))
+        products = scores / np.sqrt(variance) * deviation
+        log_p = quadratic_log_pvalues(products, limit, limit, _LIMIT_ROWS)
         few_x, few_y = (ranks.tied_pairs <= _FEW_TIES * n * (n - 1) / 2 for ranks in (xs, ys))
         return np.where(few_x[pairs.left] & few_y[pairs.right], log_p, np.nan)
 
