@@ -33,7 +33,7 @@ def plant_trees(
 ) -> None:
     """For each pair of sorted columns: the (2, n + WIDTH) points by leaf, and each node's bounds."""
     n, leaves = xs.shape[1], boxes.shape[1] // 2
-    by_x, by_y, spare = scratch[0], scratch[1], scratch[2]  # items hold a place in x and one in y
+    by_x, by_y, spare = scratch[0], scratch[1], scratch[2]  # an item is a place in x and in y
     for pair in range(len(xs)):
         x, y = xs[pair], ys[pair]
         for place in range(n):
