@@ -2,7 +2,7 @@
 
 from covaria import measures
 from covaria.basics import InputError
-from covaria.files import read_table
+from covaria.files import ReadingWarning, read_table
 from covaria.files.scanning import scan
 from covaria.tasks.ica import Separation, ica
 from covaria.tasks.independence import HypothesisTest, independence_test
@@ -19,6 +19,7 @@ from covaria.tasks.pair import dcor, dcov, dependence, partial_dcor
 from covaria.tasks.screening import Screening, screen
 from covaria.tasks.selection import Selection, select_inputs
 from covaria.tasks.strongest import TopPairs, top_pairs
+from covaria.tasks.transformations import Transformations, ace_transformations
 from covaria.tasks.two_sample import two_sample_test
 from covaria.tasks.weighting import Weighting, weight_inputs
 
@@ -29,11 +30,14 @@ __all__ = [
     "LagSelection",
     "Matrix",
     "NoiseEstimate",
+    "ReadingWarning",
     "Screening",
     "Selection",
     "Separation",
     "TopPairs",
+    "Transformations",
     "Weighting",
+    "ace_transformations",
     "dcor",
     "dcov",
     "dependence",

@@ -12,7 +12,8 @@ from covaria.kernels.cpu.shuffle import shuffle_runs
 
 Rng: TypeAlias = int | np.random.Generator | None
 
-_TIE_TOLERANCE = 1e-11
+_TIE_TOLERANCE = 1e-10
+_ROUNDED_ZERO = 1e-14
 
 
 def seed_of(rng: Rng) -> int:
@@ -25,12 +26,14 @@ def seed_of(rng: Rng) -> int:
 
 
 def reaches(resampled: FloatArray, observed: FloatArray) -> BoolArray:
-    """`resampled >= observed`, where a tie that rounding has broken is still a tie.
+    """`resampled >= observed`, row by row, where a tie that rounding has broken is still a tie.
 
-    Signed squares are compared, since a root magnifies rounding near zero.
+    Rounding is judged against the row's largest score, as measures differ in scale. Signed squares
+    are compared, since a root magnifies rounding near zero.
     """
-    bar = observed * np.abs(observed)
-    return resampled * np.abs(resampled) >= bar - _TIE_TOLERANCE * np.abs(bar) - 1e-14
+    squares, bar = resampled * np.abs(resampled), observed * np.abs(observed)
+    largest = np.where(np.isfinite(squares), np.abs(squares), 0.0).max(axis=-1, keepdims=True)
+    return squares >= bar - _TIE_TOLERANCE * (np.abs(bar) + largest) - _ROUNDED_ZERO**2
 
 
 @dataclass(frozen=True)

@@ -46,13 +46,17 @@ def log_tail(z: FloatArray, skewness: FloatArray, lumpy_skewness: FloatArray, n:
 
 
 def _coincidences(z: FloatArray, skewness: FloatArray, lumpiness: FloatArray) -> FloatArray:
-    """The tail of a Poisson count of this skewness. One coincidence is as likely as its rate."""
-    from scipy.special import gammainc
+    """The tail of a Poisson count of this skewness. One coincidence is as likely as its rate.
+
+    With no coincidence at all T lies near its mean, on either side, so that is no evidence.
+    """
+    from scipy.special import gammainc, ndtr
 
     rate = 1 / (skewness**2 + 4)
     count = np.maximum(rate + z * np.sqrt(rate), 1.0)
+    tail = np.maximum(gammainc(count, rate), ndtr(-z))
     with np.errstate(divide="ignore"):
-        return np.log(lumpiness * np.minimum(skewness, 1.0) ** 4 * gammainc(count, rate))
+        return np.log(lumpiness * np.minimum(skewness, 1.0) ** 4 * tail)
 
 
 def _pearson_iii(z: FloatArray, skewness: FloatArray) -> FloatArray:
