@@ -1,12 +1,13 @@
 """Checks and times the CUDA path on a real GPU: `python -m benchmarks.gpu`.
 
-It needs the `test` extra and one of `cuda12` and `cuda13`, about 20 GB on the GPU and as much on
-the host. With `--small` it needs neither much memory nor much time, and tries only the script.
+It needs pytest, pandas and the extra `cuda12` or `cuda13`. The long pair wants some 20 GB on the
+GPU and on the host; `--small` times smaller data, to which the aims do not apply.
 """
 
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,14 @@ from benchmarks.harness import Figure, describe_machine, duration, race
 from covaria.kernels.cuda.arrays import SIMULATED, gpu
 
 TESTS = Path(__file__).parents[1] / "tests" / "test_cuda.py"
-SIZES = {"table": (20_000, 2_000), "pair": 100_000_000, "vectors": 100_000, "short": 500}
-SMALL = {"table": (2_000, 50), "pair": 100_000, "vectors": 1_000, "short": 20}
+SIZES = {
+    "table": (20_000, 2_000),
+    "pair": 100_000_000,
+    "vectors": 100_000,
+    "short": 500,
+    "resamples": 999,
+}
+SMALL = {"table": (2_000, 50), "pair": 100_000, "vectors": 1_000, "short": 20, "resamples": 99}
 
 
 def compare(label, task, *data, at_most=None, on_host=False):
@@ -63,7 +70,7 @@ def top_pairs(X, **options):
 
 
 def permutations(x, y, **options):
-    return cv.independence_test(x, y, method="permutation", n_resamples=999, **options).pvalue
+    return cv.independence_test(x, y, method="permutation", **options).pvalue
 
 
 def figures(sizes):
@@ -75,7 +82,8 @@ def figures(sizes):
     few = X[:, : sizes["short"]]
     yield compare("matrix, {:,} x {:,}".format(*few.shape), matrix, few)
     yield compare("top_pairs, {:,} x {:,}".format(*few.shape), top_pairs, few)
-    yield compare(f"999 permutations, n = {len(X):,}", permutations, X[:, 1], y)
+    test = partial(permutations, n_resamples=sizes["resamples"])
+    yield compare(f"{sizes['resamples']} permutations, n = {len(X):,}", test, X[:, 1], y)
 
     x, noise = rng.normal(size=(2, sizes["pair"]))
     yield compare(f"one pair, n = {len(x):,}", pair, x, x * x + noise, at_most=1000)
@@ -85,7 +93,7 @@ def figures(sizes):
     yield compare(f"HSIC, {shape}", hsic, x, x * x + noise)
 
 
-def main():
+def main(small):
     if SIMULATED:
         sys.exit("this script is for a real GPU; unset NUMBA_ENABLE_CUDASIM")
     try:
@@ -97,9 +105,10 @@ def main():
         sys.exit("the checks failed, so nothing was timed")
     print(f"\n{describe_machine()} The GPU is an {name}.\n")
     print("| figure | measured | aim | detail |\n|---|---|---|---|")
-    for figure in figures(SMALL if "--small" in sys.argv else SIZES):
+    for figure in figures(SMALL if small else SIZES):
+        figure.at_most = None if small else figure.at_most
         print(figure.row(), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main("--small" in sys.argv)

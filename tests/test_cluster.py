@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from pathlib import Path
 
 import dask.array as da
@@ -190,6 +191,25 @@ def test_an_error_on_a_worker_is_explained(client, tmp_path):
     (tmp_path / "x.npy").unlink()
     with pytest.raises(cv.InputError, match=r"No such file.*for every worker"):
         cv.screen(table, Y, client=client)
+
+
+def test_an_interrupt_drops_the_queued_tasks(client, tmp_path, monkeypatch):
+    def counted(x, y):
+        (tmp_path / str(x[1])).touch()
+        time.sleep(0.005)
+        return 0.0
+
+    def interrupt(future):
+        future.result()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(cluster, "_result_of", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        cv.screen(X, Y, measure=counted, pvalues=False, client=client)
+    while any(client.processing().values()):
+        time.sleep(0.01)
+    client.gather(client.map(abs, [1, 2], priority=-(10**9)))  # after whatever is still queued
+    assert 0 < len(list(tmp_path.iterdir())) < X.shape[1] / 2
 
 
 def test_an_address_will_do(client):

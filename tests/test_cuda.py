@@ -3,9 +3,11 @@
 # ruff: noqa: E402
 # The simulator must be chosen before the kernels are imported.
 
+import importlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -230,7 +232,7 @@ def test_arrays_on_the_gpu_stay_there(gpu, monkeypatch):
 def test_a_table_on_the_gpu(gpu):
     table, options = gpu.upload(GAPPY), {"method": "analytic", "categorical": [4]}
     assert_same(cv.screen(table, 1, **options), cv.screen(GAPPY, 1, **options))
-    assert cv.dcor(table[:, 0], Y, device="cpu") == cv.dcor(X[:, 0], Y)
+    assert_same(cv.screen(table, 1, device="cpu", **options), cv.screen(GAPPY, 1, **options))
     omitted = cv.dcor(GAPPY[:, :2], Y, nan_policy="omit")
     assert cv.dcor(table[:, :2], Y, nan_policy="omit") == pytest.approx(omitted, abs=1e-12)
     with pytest.raises(ValueError, match=r"x has a missing value \(NaN\) at row 1"):
@@ -298,6 +300,17 @@ def test_another_gpu_and_a_full_one_are_explained(gpu, monkeypatch):
     monkeypatch.setattr(gpu.xp, "argsort", full)
     with pytest.raises(ValueError, match=r"too little memory.*8 GB"):
         cv.dcor(Y, Y, device="cuda")
+
+
+@simulated_only
+def test_the_script_for_a_real_gpu_runs(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    script = importlib.import_module("benchmarks.gpu")
+    monkeypatch.setattr(
+        script, "race", lambda *tasks, **_: ([1] * len(tasks), [t() for t in tasks])
+    )
+    sizes = {"table": (4, 2), "pair": 4, "vectors": 4, "short": 2, "resamples": 3}
+    assert len([figure.row() for figure in script.figures(sizes)]) == 8
 
 
 def without_the_simulator(program):

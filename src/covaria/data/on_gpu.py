@@ -9,7 +9,7 @@ from covaria.data.columns import EXACT_INTEGERS
 from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
-from covaria.kernels.cuda.arrays import GpuArray, gpu
+from covaria.kernels.cuda.arrays import GpuArray, gpu, in_session
 
 
 class GpuNumbers(Variables):
@@ -70,13 +70,21 @@ class GpuSource(Source):
         self.array, self.n_rows, self.names = array, len(array), range(array.shape[1])
 
     def read(self, positions: IntArray) -> Block:
+        if not in_session.get():
+            return self._read_on_host(positions)
         wanted = as_slice(positions)
         tile = self.array[:, wanted] if isinstance(wanted, slice) else _take(self.array, wanted, 1)
         is_long = tile.dtype.kind in "iu" and tile.dtype.itemsize == 8
         if is_long and max(-int(tile.min()), int(tile.max())) >= EXACT_INTEGERS:
             # These must be shifted before they become floats, which the host knows how to do.
-            return ArraySource(gpu().download(tile)).read(np.arange(len(positions)))
+            return self._read_on_host(positions)
         return Block.of(GpuNumbers(tile.T))
+
+    def _read_on_host(self, positions: IntArray) -> Block:
+        """By views alone, which any thread may copy, whatever its current device."""
+        runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
+        tile = np.hstack([gpu().download(self.array[:, as_slice(run)]) for run in runs])
+        return ArraySource(tile).read(np.arange(len(positions)))
 
 
 def cells_on_gpu(variables: Variables) -> GpuArray:

@@ -10,7 +10,7 @@ import pickle
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +23,7 @@ from covaria.data.stored import CUTTABLE, DaskSource, Elsewhere, Piece, Recipe, 
 from covaria.executors.blas import single_threaded_blas
 from covaria.executors.heap import keeping_freed_memory
 from covaria.executors.jobs import Executor, Item, Job, Result, bundles_for, using
-from covaria.executors.threads import tracked
+from covaria.executors.threads import WAKE_SECONDS, tracked
 
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 10.0
@@ -131,7 +131,7 @@ class _Submission:
                     while len(queue) <= self.wave and submitted < len(self.bundles):
                         queue.extend(self._submit(job, submitted))
                         submitted += self.wave
-                    result = queue[0].result()
+                    result = _result_of(queue[0])
                 queue.popleft().release()
                 yield result
         finally:
@@ -170,6 +170,15 @@ class _Submission:
     def _send(self, parcel: "_Parcel") -> Any:
         with _large_graphs_allowed():
             return self.client.submit(_keep, parcel, key=f"covaria-data-{uuid4().hex}")
+
+
+def _result_of(future: Any) -> Any:
+    from distributed import wait
+
+    while not future.done():
+        with suppress(TimeoutError):
+            wait(future, WAKE_SECONDS)  # on Windows, a longer wait would not notice Ctrl-C
+    return future.result()
 
 
 class _Parcel:

@@ -23,7 +23,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _QUEUED_PER_THREAD = 4
-_WAKE_SECONDS = 0.1
+WAKE_SECONDS = 0.1
 
 
 class running:
@@ -79,7 +79,7 @@ class running:
         # A short queue bounds the memory held by results that wait for their turn.
         queue: deque[Future[Result]] = deque(islice(submitted, threads * _QUEUED_PER_THREAD))
         while queue:
-            while not wait([queue[0]], _WAKE_SECONDS).done:
+            while not wait([queue[0]], WAKE_SECONDS).done:
                 pass  # on Windows, a wait without a limit would not notice Ctrl-C
             result = queue.popleft().result()
             queue.extend(islice(submitted, 1))

@@ -6,6 +6,7 @@ uses another.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from typing import Any, TypeAlias
@@ -20,24 +21,32 @@ GpuArray: TypeAlias = Any
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
 
+in_session = ContextVar("covaria_on_gpu", default=False)
+"""Whether this thread has the GPU's context and default stream, and so may launch kernels."""
+
 
 class Gpu:
     """The device that is current in CuPy."""
 
     def __init__(self, cupy: Any, cupyx: Any) -> None:
         self.xp, self.cupyx = cupy, cupyx
+        self.copy_streams: dict[int, Any] = {}
+        """One for each device, kept, as CuPy reuses memory only within a stream."""
 
     def upload(self, array: NDArray[Any], dtype: type = np.float64) -> GpuArray:
         return self.xp.asarray(np.ascontiguousarray(array, dtype), blocking=True)
 
     def upload_aside(self, array: NDArray[Any], device: int) -> GpuArray:
         """Copy while kernels run, from any thread. Call `wait` before dropping the result."""
-        with self.xp.cuda.Device(device), self.xp.cuda.Stream(non_blocking=True) as stream:
+        with self.xp.cuda.Device(device):
+            if device not in self.copy_streams:
+                self.copy_streams[device] = self.xp.cuda.Stream(non_blocking=True)
             pinned = self.cupyx.empty_pinned(array.shape, array.dtype)
             pinned[...] = array
-            copy = self.xp.empty(array.shape, array.dtype)
-            copy.set(pinned, stream=stream)
-            stream.synchronize()
+            with self.copy_streams[device] as stream:
+                copy = self.xp.empty(array.shape, array.dtype)
+                copy.set(pinned, stream=stream)
+                stream.synchronize()
         return copy
 
     def download(self, array: GpuArray) -> NDArray[Any]:
@@ -72,6 +81,15 @@ class Gpu:
 
     @contextmanager
     def session(self) -> Iterator[None]:
+        token = in_session.set(True)
+        try:
+            with self._device_ready():
+                yield
+        finally:
+            in_session.reset(token)
+
+    @contextmanager
+    def _device_ready(self) -> Iterator[None]:
         # This also makes the device's context current, which is how numba-cuda finds it.
         self.xp.cuda.Device().synchronize()
         try:
@@ -109,7 +127,7 @@ class _Simulated(Gpu):
         return 1 << 30
 
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def _device_ready(self) -> Iterator[None]:
         yield
 
 

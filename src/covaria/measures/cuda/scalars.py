@@ -28,7 +28,9 @@ class GpuScalars(Summable):
         xp, cells = gpu().xp, cells_on_gpu(variables)
         (k, n), lanes = cells.shape, lanes_for(variables.n)
         self.n, self.diagonal = n, diagonal
-        self.order = xp.ascontiguousarray(xp.argsort(cells, axis=1), np.int32)
+        # Along an axis, CuPy sorts a row number with each cell, which one long variable can spare.
+        order = xp.argsort(cells, axis=1) if k > 1 else xp.argsort(cells[0])[None]
+        self.order = xp.ascontiguousarray(order, np.int32)
         self.values, self.row_sums, powers = xp.empty((k, n)), xp.zeros((k, n)), xp.empty(k)
         folding.fold.launch(k * lanes, cells, self.order, diagonal, lanes, self.values, powers)
 
