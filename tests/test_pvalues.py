@@ -23,7 +23,7 @@ def test_false_positive_rates(measure, n):
         for level in (0.05, 0.01, 0.001, 0.0001):
             most = stats.poisson.isf(0.001, 1.3 * level * pvalues.size)
             assert (pvalues <= level).sum() <= most, (name, level)
-        if name in ("normal", "binary"):
+        if name == "normal":  # an exact test of discrete data rightly falls short of its level
             assert (pvalues <= 0.05).mean() > 0.03, name
 
 
@@ -72,6 +72,26 @@ def test_a_single_coincidence_is_not_a_discovery():
     assert cv.independence_test(pair, pair, measure="dcor_bc").pvalue > 0.9 * 2 / (1000 * 999)
     lone = np.arange(1000) < 1
     assert cv.independence_test(lone, lone).pvalue > 0.9 / 1000
+
+
+@pytest.mark.parametrize("measure", ["dcor", "dcor_bc", "pearson"])
+@pytest.mark.parametrize(("n", "a", "b"), [(30, 2, 2), (200, 4, 100), (61, 50, 40), (2000, 30, 9)])
+def test_two_flags_get_the_exact_pvalue(measure, n, a, b):
+    row, overlaps = np.arange(n), np.arange(max(0, a + b - n), min(a, b) + 1)
+    table = np.array([(row >= a - k) & (row < a - k + b) for k in overlaps], float).T
+    gaps, chances = np.abs(overlaps * n - a * b), stats.hypergeom.pmf(overlaps, n, a, b)
+    exact = [chances[gaps >= gap].sum() for gap in gaps]
+    np.testing.assert_allclose(cv.screen(table, row < a, measure=measure).pvalues, exact)
+    gappy = np.vstack([table, np.full(len(overlaps), np.nan)]), np.append(row < a, True)
+    np.testing.assert_allclose(cv.screen(*gappy, measure=measure).pvalues, exact)
+    single = cv.independence_test(table[:, -1], row < a, measure=measure)
+    assert single.pvalue == pytest.approx(exact[-1])
+
+
+def test_rare_values_that_do_not_meet_are_no_discovery():
+    a, b = np.zeros((2, 30))
+    a[:2], b[2:4] = [1, 1.01], [1, 1.01]
+    assert cv.independence_test(a, b, measure="dcor_bc").pvalue > 0.3
 
 
 def test_ties_are_counted():

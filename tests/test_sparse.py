@@ -33,11 +33,16 @@ def test_sparse_equals_dense(target, measure):
     assert_same(*(cv.screen(table, TARGETS[target], measure=measure) for table in tables))
 
 
-@pytest.mark.parametrize("make", [sparse.csc_matrix, sparse.coo_array, sparse.lil_array])
+@pytest.mark.parametrize("make", [sparse.csc_matrix, sparse.coo_array, sparse.dok_array])
 @pytest.mark.parametrize("measure", ["dcor_bc", "pearson"])
 def test_formats_dtypes_and_measures(make, measure):
     counts = np.nan_to_num(DENSE).clip(-9, 9).astype(np.int8)
     assert_same(*(cv.screen(table, y, measure=measure) for table in (make(counts), counts)))
+
+
+def test_flags_against_two_classes():
+    flags = DENSE > 0
+    assert_same(cv.screen(sparse.csr_array(flags), y > 0), cv.screen(flags, y > 0))
 
 
 def test_repeated_entries_add_up_and_the_input_is_untouched():

@@ -82,11 +82,11 @@ def _check_size(n_rows: int, n_columns: int, label: str) -> None:
 def _open(table: Any, label: str) -> Source:
     if isinstance(table, Source):
         return table
-    if isinstance(table, Mapping):
-        return _open_mapping(table, label)
     if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(table):
         _refuse_complex(table, label)
         return SparseSource(table.reshape(-1, 1) if table.ndim == 1 else table)
+    if isinstance(table, Mapping):  # after the sparse formats, as one of them is a dict
+        return _open_mapping(table, label)
     if (dask := sys.modules.get("dask.array")) and isinstance(table, dask.Array):
         if np.isnan(table.shape).any():
             raise InputError(f"the shape of {label} is unknown; call its compute_chunk_sizes()")

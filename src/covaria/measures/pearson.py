@@ -6,9 +6,10 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
-from covaria.inference.moments import LEAST_ROWS, Invariants
+from covaria.inference.moments import LEAST_ROWS
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.measures.protocol import Measure, Pairs
+from covaria.measures.quadratic import line_invariants
 from covaria.measures.scaling import unit_rows
 
 _SAFE_SKEWNESS, _SAFE_KURTOSIS = 0.08, 0.04
@@ -41,7 +42,7 @@ class Pearson(Measure[FloatArray]):
         n = xs.shape[1]
         if n < LEAST_ROWS:
             return super().log_pvalues(xs, ys, pairs, scores)
-        a, b = _invariants(xs).at(pairs.left), _invariants(ys).at(pairs.right)
+        a, b = line_invariants(xs).at(pairs.left), line_invariants(ys).at(pairs.right)
         log_p = _log_t_test(scores, n)
         skewness = np.sqrt(n * a.cubes * b.cubes)
         kurtosis = (n * a.diagonal_squares - 3) * (n * b.diagonal_squares - 3) / n
@@ -53,14 +54,6 @@ class Pearson(Measure[FloatArray]):
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         return 5e-9 + 1e-10 * n
-
-
-def _invariants(units: FloatArray) -> Invariants:
-    """Of the matrix u u', for each centred row u of length 1."""
-    squares, one = units * units, np.ones(len(units))
-    cubes = squares * units
-    third, fourth, sixth = cubes.sum(axis=1), (squares**2).sum(axis=1), (cubes**2).sum(axis=1)
-    return Invariants(one, fourth, sixth, one, third**2, fourth, third**2, one)
 
 
 def _log_t_test(r: FloatArray, n: int) -> FloatArray:

@@ -82,7 +82,10 @@ class Grams:
 
 def line_invariants(rows: FloatArray) -> Invariants:
     """Those of the outer product of each centred row with itself, given rows of length 1."""
-    return _invariants(rows[:, None], 1.0)
+    squares, one = rows * rows, np.ones(len(rows))
+    cubes = squares * rows
+    third, fourth, sixth = cubes.sum(axis=1), (squares**2).sum(axis=1), (cubes**2).sum(axis=1)
+    return Invariants(one, fourth, sixth, one, third**2, fourth, third**2, one)
 
 
 def _invariants(stack: FloatArray, diagonal: float) -> Invariants:

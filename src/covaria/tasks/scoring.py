@@ -14,6 +14,7 @@ from covaria.basics import BoolArray, FloatArray, InputError, IntArray, lazy
 from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.executors.threads import slices, stream
+from covaria.inference.two_by_two import make_exact
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.protocol import Measure, Pairs
 
@@ -136,16 +137,17 @@ class Scorer:
                 if xs.complete and ys.complete:
                     pairs = Pairs(len(xs.places), len(ys.places))
                     cells = np.s_[:, :] if pairs.shape == shape else np.ix_(xs.places, ys.places)
-                    self._fill(scores, cells, xs.prepared, ys.prepared, pairs, xs.variables.n)
+                    self._fill(scores, cells, xs, ys, pairs)
                 else:
                     self._score_incomplete(scores, xs, ys)
         return scores
 
-    def _fill(self, scores: Scores, cells: Any, xs: Any, ys: Any, pairs: Pairs, n: int) -> None:
-        scores.values[cells] = values = self.measure.score(xs, ys, pairs)
-        scores.n[cells] = n
+    def _fill(self, scores: Scores, cells: Any, xs: Batch, ys: Batch, pairs: Pairs) -> None:
+        scores.values[cells] = values = self.measure.score(xs.prepared, ys.prepared, pairs)
+        scores.n[cells] = xs.variables.n
         if scores.log_pvalues is not None:
-            scores.log_pvalues[cells] = self.measure.log_pvalues(xs, ys, pairs, values)
+            fitted = self.measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
+            scores.log_pvalues[cells] = make_exact(fitted, xs.variables, ys.variables)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:
         shared = np.column_stack([(xs.present & rows).sum(axis=1) for rows in ys.present])
@@ -164,17 +166,12 @@ class Scorer:
             rows = xs.present[left] & ys.present[right]
             x, y = xs.variables.cut(left, rows), ys.variables.cut(right, rows)
             varying = (x.flaws() | y.flaws()) == 0
-            if not varying.all():
-                x, y, left, right = (
-                    x.select(varying),
-                    y.select(varying),
-                    left[varying],
-                    right[varying],
-                )
-            if len(x):
-                cells = xs.places[left], ys.places[right]
-                prepared = self.measure.prepare(x), self.measure.prepare(y)
-                self._fill(scores, cells, *prepared, Pairs(len(x)), x.n)
+            if varying.any():
+                kept = slice(None) if varying.all() else varying
+                cut_x = Batch(self.measure, xs.places[left[kept]], x.select(kept), complete=True)
+                cut_y = Batch(self.measure, ys.places[right[kept]], y.select(kept), complete=True)
+                cells = cut_x.places, cut_y.places
+                self._fill(scores, cells, cut_x, cut_y, Pairs(len(cut_x.places)))
 
         for _ in stream(score_group, groups):
             pass

@@ -21,7 +21,7 @@ Span = tuple[slice, slice]
 
 _WIDEST = 384
 _BLOCK_CELLS = 1 << 22
-_KEPT_CELLS = 1 << 23
+_KEPT_CELLS = 1 << 22
 """The prepared columns of a table up to this size are kept; larger ones are prepared per tile."""
 
 
