@@ -1,6 +1,6 @@
 """Whole processes, from a CSV file to the printed ranking with p-values. The files hold normal
-numbers with six decimals. Times are medians of interleaved runs; those that take tens of seconds,
-the import of dcor and the first run, are timed once."""
+numbers with six decimals. Times are medians of interleaved runs, with both sides' caches
+warm; the first run ever is timed once."""
 
 import json
 import os
@@ -61,8 +61,9 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         yield against_pandas(folder, 200, 20_000)
         yield against_pandas(folder, 2_000_000, 20)
-        peer = seconds(lambda: python("import dcor"))
-        (warm,), _ = race(lambda: screen(EXAMPLE, "sales"), rounds=3)
+        (warm, peer), _ = race(
+            lambda: screen(EXAMPLE, "sales"), lambda: python("import dcor"), rounds=3
+        )
         yield ratio("screening the example, over `import dcor`", warm, peer, 0.25)
         empty = str(Path(folder) / "cache")
         cold = seconds(lambda: screen(EXAMPLE, "sales", NUMBA_CACHE_DIR=empty))

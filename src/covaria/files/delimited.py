@@ -122,14 +122,17 @@ def _sample(content: bytes) -> list[str]:
 
 def _sniff(lines: list[str], delimiter: str | None) -> tuple[str, str, str]:
     """The delimiter, which is empty if there is only one column; the quote; the escape."""
-    from clevercsv import Detector
-
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
     if delimiter is None and not any(re.search("[,;\t|]", line) for line in unquoted):
         delimiter = " " if _is_spaced(lines) else ""
     if delimiter == "" or (delimiter is None and _is_one_column_of_numbers(lines)):
         return "", '"', ""
     sample = "\n".join(lines)
+    marks = {re.sub("[^,;\t|]+", "", line) for line in unquoted}
+    if len(marks) == 1 and len(only := set(min(marks))) == 1 and not re.search(r"['\\]", sample):
+        return delimiter or only.pop(), '"', ""  # with no choice to make, skip a slow import
+    from clevercsv import Detector
+
     if delimiter is None and 2 * sum(bool(re.search("[;\t|]", one)) for one in lines) > len(lines):
         sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)  # decimal commas pass for delimiters
     dialect = Detector().detect(sample, delimiters=list(delimiter or ",;\t|"))
