@@ -122,6 +122,11 @@ def test_screen_with_analytic_pvalues(measure):
     assert compare(cv.screen, table, Y, measure=measure).method == "analytic"
 
 
+def test_flags_and_genotypes_get_the_pvalues_of_the_cpu():
+    table = np.column_stack([X[:, 0] > 1, X[:, 1] > 0, X[:, 2].round().clip(-1, 1)])
+    compare(cv.screen, table, np.abs(X[:, 0]) > 1)
+
+
 @pytest.mark.parametrize("measure", ["dcor", "dcor_bc"])
 def test_categories_against_numbers_and_categories(measure):
     frame = pd.DataFrame({"even": EVEN, "dominant": DOMINANT, "rare": DOMINANT[::-1], "y": Y})
