@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import covaria as cv
 from covaria.measures.predictability import KernelPredictability, Predictability
-from covaria.tasks.ica import ica
+from covaria.tasks.modelling.ica import ica
 
 output = Path(__file__).with_name("output")
 output.mkdir(exist_ok=True)

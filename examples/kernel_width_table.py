@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from covaria.tasks.noise import residual_variance
+from covaria.tasks.modelling.noise import residual_variance
 
 N, DRAWS = 1_000, 50
 STEPS = np.arange(1, 11)

@@ -18,8 +18,8 @@ from rich.cells import cell_len
 import covaria as cv
 from covaria.cli import main
 from covaria.files.writing import replacing
-from covaria.tasks.ica import ica
-from covaria.tasks.noise import gamma_test, residual_variance
+from covaria.tasks.modelling.ica import ica
+from covaria.tasks.modelling.noise import gamma_test, residual_variance
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(cv.__file__).parents[1])}
 HOSTILE = [

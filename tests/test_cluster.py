@@ -151,7 +151,7 @@ def test_top_pairs_is_reduced_on_the_workers(client, monkeypatch):
             yield some
 
     monkeypatch.setattr(cluster._Submission, "results", spy)
-    monkeypatch.setattr("covaria.tasks.tiles._WIDEST", 8)
+    monkeypatch.setattr("covaria.tasks.tables.tiles._WIDEST", 8)
     assert_same(cv.top_pairs, client, X[:50, 100:300], k=3, pvalues=False)
     assert max(tiles for tiles, _ in received) > 1
     assert all(len(sizes) == 1 and sizes[0] <= 3 for _, sizes in received)

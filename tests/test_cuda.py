@@ -169,7 +169,7 @@ def test_groups_given_sparse_and_iterative():
     ],
 )
 def test_permutations_give_the_pvalue_of_the_cpu(x, y, options, monkeypatch):
-    monkeypatch.setattr("covaria.tasks.significance.BATCH_CELLS", 256)  # several seeds in a batch
+    monkeypatch.setattr("covaria.tasks.permuting.BATCH_CELLS", 256)  # several seeds in a batch
     options = {name: one[:16] if name == "strata" else one for name, one in options.items()}
     ours, theirs = (
         cv.independence_test(x[:16], y[:16], n_resamples=12, device=device, **options)
@@ -264,7 +264,7 @@ def test_pytorch_tensors():
 def test_a_host_table_streams_in_blocks(gpu, monkeypatch, tmp_path, scanned):
     monkeypatch.setattr(gpu, "free_bytes", lambda: 0)
     monkeypatch.setattr(feeder, "SCALE_CELLS", 32)
-    monkeypatch.setattr("covaria.tasks.screening.BATCH_CELLS", 32)
+    monkeypatch.setattr("covaria.tasks.tables.screening.BATCH_CELLS", 32)
     copied, upload = [], gpu.upload_aside
     monkeypatch.setattr(gpu, "upload_aside", lambda a, at: copied.append(a) or upload(a, at))
     table = (10 * X[:16]).astype(np.int8)

@@ -10,8 +10,8 @@ from oracles.regressions import DENSITIES, amari_error, random_mixing, sources, 
 
 from covaria import InputError
 from covaria.kernels.cpu.binning import binned_predictability
-from covaria.tasks.ica import ica
-from covaria.tasks.rotations import SquaredPredictability
+from covaria.tasks.modelling.ica import ica
+from covaria.tasks.modelling.rotations import SquaredPredictability
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from oracles.hard_cases import hard_cases
 from scipy.stats import false_discovery_control
 
 import covaria as cv
-from covaria.tasks import tiles
+from covaria.tasks.tables import tiles
 
 rng = np.random.default_rng(0)
 TABLE = rng.normal(size=(40, 60))

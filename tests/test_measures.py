@@ -16,8 +16,9 @@ from covaria.data.inputs import as_variable
 from covaria.executors import progress
 from covaria.kernels.cpu import grids
 from covaria.kernels.cpu.gaps import gaps_at
-from covaria.measures import information, streaming
-from covaria.tasks.transformations import ace_transformations
+from covaria.measures import information
+from covaria.measures.shared import streaming
+from covaria.tasks.pairs.transformations import ace_transformations
 
 rng = np.random.default_rng(0)
 x, z, noise = rng.normal(size=(3, 70))

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 import covaria as cv
 from covaria.measures import HSIC, MCN, MIC, TICe
-from covaria.tasks.two_sample import two_sample_test
+from covaria.tasks.pairs.two_sample import two_sample_test
 
 STORED = json.loads((Path(__file__).parent / "peers" / "values.json").read_text())
 CASES = [(sample, name) for sample, entry in STORED["samples"].items() for name in entry["values"]]

@@ -13,11 +13,11 @@ from matplotlib.colors import to_hex
 import covaria as cv
 from covaria.plots.canvas import FAINT, STRONG, save
 from covaria.tasks import figures
-from covaria.tasks.ica import ica
-from covaria.tasks.lags import select_lags
-from covaria.tasks.noise import estimate_noise, gamma_test
-from covaria.tasks.selection import select_inputs
-from covaria.tasks.weighting import weight_inputs
+from covaria.tasks.modelling.ica import ica
+from covaria.tasks.modelling.lags import select_lags
+from covaria.tasks.modelling.noise import estimate_noise, gamma_test
+from covaria.tasks.modelling.selection import select_inputs
+from covaria.tasks.modelling.weighting import weight_inputs
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

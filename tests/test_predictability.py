@@ -10,7 +10,7 @@ import covaria as cv
 from covaria.data.inputs import as_variable
 from covaria.measures import Pairs
 from covaria.measures.predictability import KernelPredictability, Predictability
-from covaria.measures.predictability_scales import gaussian_features
+from covaria.measures.shared.regression import gaussian_features
 
 PLAIN, KERNEL = Predictability(), KernelPredictability()
 ORACLES = [(PLAIN, oracle.predictability), (KERNEL, oracle.kernel_predictability)]

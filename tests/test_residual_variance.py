@@ -12,7 +12,7 @@ from covaria import InputError
 from covaria.noise.differences import optimal_sequence
 from covaria.noise.methods import METHODS
 from covaria.noise.spline import PENALTIES
-from covaria.tasks.noise import estimate_noise, gamma_test, residual_variance
+from covaria.tasks.modelling.noise import estimate_noise, gamma_test, residual_variance
 
 SORTED = {
     "rice": oracle.rice,

@@ -12,9 +12,9 @@ from covaria import InputError
 from covaria.noise.design import Design
 from covaria.noise.neighbours import local_fit
 from covaria.noise.weights import WeightedNoise
-from covaria.tasks.lags import select_lags
-from covaria.tasks.selection import select_inputs
-from covaria.tasks.weighting import weight_inputs
+from covaria.tasks.modelling.lags import select_lags
+from covaria.tasks.modelling.selection import select_inputs
+from covaria.tasks.modelling.weighting import weight_inputs
 
 BOTH = [select_inputs, weight_inputs]
 

@@ -7,7 +7,7 @@ from oracles.nulls import NULLS
 from scipy import stats
 
 import covaria as cv
-from covaria.tasks.two_sample import two_sample_test
+from covaria.tasks.pairs.two_sample import two_sample_test
 
 rng = np.random.default_rng(0)
 a, b = rng.normal(size=40), 0.5 + 1.5 * rng.normal(size=55)

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness import Figure
 from covaria.noise.methods import METHODS
-from covaria.tasks.noise import estimate_noise, residual_variance
+from covaria.tasks.modelling.noise import estimate_noise, residual_variance
 from tests.oracles.regressions import NOISES, SINC_VARIANCES, noisy_sinc
 
 SIGMA = 0.3

@@ -9,7 +9,7 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.harness import Figure
-from covaria.tasks.ica import ica
+from covaria.tasks.modelling.ica import ica
 from tests.oracles.regressions import DENSITIES, amari_error, random_mixing, sources, waves
 
 RUNS = 20

@@ -6,9 +6,9 @@ import time
 import numpy as np
 
 from benchmarks.harness import Figure, duration
-from covaria.tasks.lags import select_lags
-from covaria.tasks.selection import select_inputs
-from covaria.tasks.weighting import weight_inputs
+from covaria.tasks.modelling.lags import select_lags
+from covaria.tasks.modelling.selection import select_inputs
+from covaria.tasks.modelling.weighting import weight_inputs
 from tests.oracles.regressions import TRUE_INPUTS, henon
 
 SEEDS = 20

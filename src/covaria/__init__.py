@@ -2,28 +2,30 @@
 
 from covaria import measures
 from covaria.basics import InputError
+from covaria.executors.cluster import ClusterError
 from covaria.files import ReadingWarning, read_table
 from covaria.files.scanning import scan
-from covaria.tasks.ica import Separation, ica
-from covaria.tasks.independence import HypothesisTest, independence_test
-from covaria.tasks.lags import LagSelection, select_lags
-from covaria.tasks.matrix import Matrix, matrix
-from covaria.tasks.noise import (
+from covaria.tasks.modelling.ica import Separation, ica
+from covaria.tasks.modelling.lags import LagSelection, select_lags
+from covaria.tasks.modelling.noise import (
     GammaTest,
     NoiseEstimate,
     estimate_noise,
     gamma_test,
     residual_variance,
 )
-from covaria.tasks.pair import dcor, dcov, dependence, partial_dcor
-from covaria.tasks.screening import Screening, screen
-from covaria.tasks.selection import Selection, select_inputs
-from covaria.tasks.strongest import TopPairs, top_pairs
-from covaria.tasks.transformations import Transformations, ace_transformations
-from covaria.tasks.two_sample import two_sample_test
-from covaria.tasks.weighting import Weighting, weight_inputs
+from covaria.tasks.modelling.selection import Selection, select_inputs
+from covaria.tasks.modelling.weighting import Weighting, weight_inputs
+from covaria.tasks.pairs.independence import HypothesisTest, independence_test
+from covaria.tasks.pairs.scores import dcor, dcov, dependence, partial_dcor
+from covaria.tasks.pairs.transformations import Transformations, ace_transformations
+from covaria.tasks.pairs.two_sample import two_sample_test
+from covaria.tasks.tables.matrix import Matrix, matrix
+from covaria.tasks.tables.screening import Screening, screen
+from covaria.tasks.tables.strongest import TopPairs, top_pairs
 
 __all__ = [
+    "ClusterError",
     "GammaTest",
     "HypothesisTest",
     "InputError",

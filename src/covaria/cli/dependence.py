@@ -27,12 +27,11 @@ from covaria.cli.options import (
 )
 from covaria.cli.output import check_destinations, emit, format_of
 from covaria.measures.catalogue import CATALOGUE
-from covaria.tasks import screening
-from covaria.tasks.independence import HypothesisTest, independence_test
-from covaria.tasks.matrix import Matrix
-from covaria.tasks.matrix import matrix as all_pairs
+from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.results import Table, name_column
-from covaria.tasks.strongest import TopPairs, top_pairs
+from covaria.tasks.tables import screening
+from covaria.tasks.tables.matrix import Matrix, matrix as all_pairs
+from covaria.tasks.tables.strongest import TopPairs, top_pairs
 
 
 def screen(

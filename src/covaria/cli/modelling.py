@@ -23,13 +23,12 @@ from covaria.cli.options import (
 from covaria.data.inputs import as_source
 from covaria.files.options import excerpt
 from covaria.noise.methods import METHODS
-from covaria.tasks.candidates import usable_columns
-from covaria.tasks.ica import Separation
-from covaria.tasks.ica import ica as separate
-from covaria.tasks.lags import LagSelection, select_lags
-from covaria.tasks.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
-from covaria.tasks.selection import Selection, select_inputs
-from covaria.tasks.weighting import Weighting, weight_inputs
+from covaria.tasks.modelling.candidates import usable_columns
+from covaria.tasks.modelling.ica import Separation, ica as separate
+from covaria.tasks.modelling.lags import LagSelection, select_lags
+from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
+from covaria.tasks.modelling.selection import Selection, select_inputs
+from covaria.tasks.modelling.weighting import Weighting, weight_inputs
 
 
 def noise(

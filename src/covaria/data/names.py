@@ -1,6 +1,7 @@
 """Column names: making them unique, and finding the one that a user means."""
 
 import difflib
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -39,16 +40,17 @@ def find_columns(names: Names, wanted: Iterable[Hashable] | Hashable) -> IntArra
 
 def _loosely(names: Names, wanted: Hashable) -> int:
     def plain(name: Hashable) -> str:
-        return str(name).strip().casefold()
+        return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
-    matches = [position for position, name in enumerate(names) if plain(name) == plain(wanted)]
+    key = plain(wanted)
+    matches = [position for position, name in enumerate(names) if plain(name) == key]
     if len(matches) == 1:
         return matches[0]
     if matches:
         choices = " or ".join(repr(names[position]) for position in matches)
         raise InputError(f"{wanted!r} could be the column {choices}; spell it exactly")
     spellings = {plain(name): name for name in names}
-    if close := difflib.get_close_matches(plain(wanted), spellings, n=1):
+    if close := difflib.get_close_matches(key, spellings, n=1):
         raise InputError(f"there is no column {wanted!r}; did you mean {spellings[close[0]]!r}?")
     shown = ", ".join(repr(name) for name in names[:8]) + (", ..." if len(names) > 8 else "")
     raise InputError(f"there is no column {wanted!r}; the columns are {shown}")

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from covaria.basics import BoolArray, InputError
 from covaria.estimators.conventions import as_target, seed_from
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.candidates import LEAST_ROWS
-from covaria.tasks.screening import model_size, screen
-from covaria.tasks.selection import Selection, select_inputs
+from covaria.tasks.modelling.candidates import LEAST_ROWS
+from covaria.tasks.modelling.selection import Selection, select_inputs
+from covaria.tasks.tables.screening import model_size, screen
 
 
 class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from covaria.basics import FloatArray
 from covaria.estimators.conventions import seed_from
 from covaria.measures.catalogue import MeasureLike
-from covaria.tasks.ica import ica
+from covaria.tasks.modelling.ica import ica
 
 
 class DependenceICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -9,10 +9,10 @@ from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import slices, spread
 from covaria.kernels.cpu.smoother import SCRATCH_ROWS, smooth
 from covaria.kernels.cpu.sorting import sort_columns
-from covaria.measures.options import check_range
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.ranks import coordinate_rows
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.options import check_range
+from covaria.measures.shared.ranks import coordinate_rows
+from covaria.measures.shared.scaling import unit_rows
 
 _CELLS_AT_ONCE = 1 << 15
 _PASSES = 20

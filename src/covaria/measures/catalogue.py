@@ -1,27 +1,44 @@
-"""Every named measure."""
+"""Every named measure. What is imported "as" itself is exported as `covaria.measures.Name`."""
 
 import difflib
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from covaria.basics import InputError
-from covaria.measures.ace import ACE
-from covaria.measures.cca import CCA
-from covaria.measures.concordance import Hoeffding, Kendall
-from covaria.measures.copula_mmd import CopulaMMD
-from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.ace import ACE as ACE
+from covaria.measures.cca import CCA as CCA
+from covaria.measures.concordance import Hoeffding as Hoeffding, Kendall as Kendall
+from covaria.measures.copula_mmd import CopulaMMD as CopulaMMD
+from covaria.measures.distance import (
+    BiasCorrectedDistanceCorrelation as BiasCorrectedDistanceCorrelation,
+    DistanceCorrelation as DistanceCorrelation,
+)
 from covaria.measures.function import Function
-from covaria.measures.hsic import HSIC
-from covaria.measures.information import MutualInformation
-from covaria.measures.kcca import KCCA, KGV
-from covaria.measures.mic import MAS, MCN, MEV, MIC, MICe, TICe
-from covaria.measures.pearson import Pearson
-from covaria.measures.predictability import KernelPredictability, Predictability
-from covaria.measures.protocol import Measure
-from covaria.measures.rdc import RDC
-from covaria.measures.sirs import SIRS
-from covaria.measures.spearman import Spearman
-from covaria.measures.xi import Xi
+from covaria.measures.hsic import HSIC as HSIC
+from covaria.measures.information import MutualInformation as MutualInformation
+from covaria.measures.kcca import KCCA as KCCA, KGV as KGV
+from covaria.measures.mic import (
+    MAS as MAS,
+    MCN as MCN,
+    MEV as MEV,
+    MIC as MIC,
+    MICe as MICe,
+    TICe as TICe,
+)
+from covaria.measures.pearson import Pearson as Pearson
+from covaria.measures.predictability import (
+    KernelPredictability as KernelPredictability,
+    Predictability as Predictability,
+)
+from covaria.measures.protocol import (
+    Measure as Measure,
+    Pairs as Pairs,
+    PairwiseMeasure as PairwiseMeasure,
+)
+from covaria.measures.rdc import RDC as RDC
+from covaria.measures.sirs import SIRS as SIRS
+from covaria.measures.spearman import Spearman as Spearman
+from covaria.measures.xi import Xi as Xi
 
 MeasureLike: TypeAlias = str | Measure[Any] | Callable[..., Any]
 

@@ -12,9 +12,9 @@ from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.cpu.concordance import concordance_sums, plant_counter
 from covaria.measures.distance.scalars import Scalars
 from covaria.measures.protocol import Pairs
-from covaria.measures.quadratic import line_invariants
-from covaria.measures.ranks import RankMeasure, Ranks
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.quadratic import line_invariants
+from covaria.measures.shared.ranks import RankMeasure, Ranks
+from covaria.measures.shared.scaling import unit_rows
 
 _FEW_TIES = 0.02
 """As a share of all pairs of rows."""

@@ -7,12 +7,12 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.variables import Kind, Variables
-from covaria.measures.features import Features, cross_features, sum_of_squares
-from covaria.measures.gaussian import EXACT, gaussian_factor
-from covaria.measures.options import check_range
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.quadratic import Grams
-from covaria.measures.ranks import Ranks
+from covaria.measures.shared.features import Features, cross_features, sum_of_squares
+from covaria.measures.shared.gaussian import EXACT, gaussian_factor
+from covaria.measures.shared.options import check_range
+from covaria.measures.shared.quadratic import Grams
+from covaria.measures.shared.ranks import Ranks
 
 
 @dataclass(frozen=True)

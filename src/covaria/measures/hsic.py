@@ -10,13 +10,13 @@ from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import spread
 from covaria.kernels.cpu.gaps import gaps_at
 from covaria.kernels.cpu.pairwise import GAUSSIAN
-from covaria.measures.features import Features
-from covaria.measures.gaussian import EXACT, gaussian_factor
-from covaria.measures.options import check_choice, check_positive
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.quadratic import Grams
-from covaria.measures.ranks import coordinate_rows, rank_points
-from covaria.measures.streaming import centred_sums, make_cloud
+from covaria.measures.shared.features import Features
+from covaria.measures.shared.gaussian import EXACT, gaussian_factor
+from covaria.measures.shared.options import check_choice, check_positive
+from covaria.measures.shared.quadratic import Grams
+from covaria.measures.shared.ranks import coordinate_rows, rank_points
+from covaria.measures.shared.streaming import centred_sums, make_cloud
 
 MEDIAN_ROWS = 1000
 """A longer vector's median distance is that of a sample of this many rows."""

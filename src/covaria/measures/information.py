@@ -11,10 +11,10 @@ from covaria.executors.threads import slices, spread
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.neighbour_counts import count_neighbours, leaf_count, plant_trees
 from covaria.kernels.cpu.sorting import sort_columns
-from covaria.measures.options import check_range
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.ranks import coordinate_rows, rank_jointly, rank_points
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.options import check_range
+from covaria.measures.shared.ranks import coordinate_rows, rank_jointly, rank_points
+from covaria.measures.shared.scaling import unit_rows
 
 _JITTER, _JITTER_ROWS = 1e-10, 100_000
 """Ties are broken by noise of this many standard deviations. Past these rows it grows with n, or

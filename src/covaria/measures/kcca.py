@@ -9,17 +9,17 @@ import numpy as np
 from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import spread
-from covaria.measures.features import (
+from covaria.measures.protocol import Pairs
+from covaria.measures.shared.features import (
     Features,
     smaller_square,
     top_correlation,
 )
-from covaria.measures.gaussian import EXACT, gaussian_factor
-from covaria.measures.options import check_positive, check_range
-from covaria.measures.protocol import Pairs
-from covaria.measures.quadratic import CanonicalMeasure, Grams
-from covaria.measures.ranks import coordinate_rows, rank_points
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.gaussian import EXACT, gaussian_factor
+from covaria.measures.shared.options import check_positive, check_range
+from covaria.measures.shared.quadratic import CanonicalMeasure, Grams
+from covaria.measures.shared.ranks import coordinate_rows, rank_points
+from covaria.measures.shared.scaling import unit_rows
 
 _LARGE_SAMPLE = 1000
 _ERROR = 1e-9

@@ -15,9 +15,9 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind
 from covaria.executors.threads import slices, spread
 from covaria.kernels.cpu import grids as kernels
-from covaria.measures.options import check_choice, check_positive, check_range
 from covaria.measures.protocol import Pairs
-from covaria.measures.ranks import RankMeasure, Ranks
+from covaria.measures.shared.options import check_choice, check_positive, check_range
+from covaria.measures.shared.ranks import RankMeasure, Ranks
 
 MAX_CELLS = 4096
 """Time grows as the cube of B, and memory as its square. The default B gets here at n = 2 ** 20."""

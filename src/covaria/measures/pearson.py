@@ -9,8 +9,8 @@ from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import LEAST_ROWS
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.quadratic import line_invariants
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.quadratic import line_invariants
+from covaria.measures.shared.scaling import unit_rows
 
 _SAFE_SKEWNESS, _SAFE_KURTOSIS = 0.08, 0.04
 """Of r under permutation, which the t-test takes to be 0."""

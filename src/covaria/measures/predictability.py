@@ -7,8 +7,8 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import slices, spread, stream
-from covaria.measures import predictability_scales as scales
 from covaria.measures.protocol import Measure, Pairs
+from covaria.measures.shared import regression as scales
 from covaria.noise.design import Design
 from covaria.noise.methods import Estimator
 from covaria.noise.neighbours import within_levels

@@ -7,10 +7,15 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import spread
-from covaria.measures.features import Features, cross_features, orthonormal_rows, top_correlation
-from covaria.measures.options import check_positive, check_range
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.ranks import coordinate_rows, rank_points, rank_rows
+from covaria.measures.shared.features import (
+    Features,
+    cross_features,
+    orthonormal_rows,
+    top_correlation,
+)
+from covaria.measures.shared.options import check_positive, check_range
+from covaria.measures.shared.ranks import coordinate_rows, rank_points, rank_rows
 
 
 @dataclass(frozen=True, kw_only=True)

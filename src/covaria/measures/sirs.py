@@ -11,9 +11,9 @@ from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.cpu.ranks import squared_running_sums
 from covaria.measures.distance.scalars import Scalars
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.quadratic import line_invariants
-from covaria.measures.ranks import Ranks
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.quadratic import line_invariants
+from covaria.measures.shared.ranks import Ranks
+from covaria.measures.shared.scaling import unit_rows
 
 
 @dataclass(frozen=True)

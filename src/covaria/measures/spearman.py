@@ -9,8 +9,8 @@ from covaria.data.variables import Kind, Variables
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.measures.pearson import Pearson
 from covaria.measures.protocol import Pairs
-from covaria.measures.quadratic import line_invariants
-from covaria.measures.ranks import Ranks
+from covaria.measures.shared.quadratic import line_invariants
+from covaria.measures.shared.ranks import Ranks
 
 
 @dataclass(frozen=True)

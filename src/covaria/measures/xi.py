@@ -11,7 +11,7 @@ from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.cpu.xi import mean_rank_gaps
 from covaria.measures.distance.scalars import Scalars
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.ranks import Ranks
+from covaria.measures.shared.ranks import Ranks
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ import numpy as np
 from covaria.basics import InputError
 from covaria.files.options import counted
 from covaria.tasks.data_figures import missed_by_pearson, pearson_of_columns
-from covaria.tasks.ica import Separation
-from covaria.tasks.independence import HypothesisTest
-from covaria.tasks.lags import LagSelection
-from covaria.tasks.matrix import Matrix
-from covaria.tasks.noise import GammaTest, NoiseEstimate
+from covaria.tasks.modelling.ica import Separation
+from covaria.tasks.modelling.lags import LagSelection
+from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
+from covaria.tasks.modelling.selection import Selection
+from covaria.tasks.modelling.weighting import Weighting
+from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.results import LEVEL, Result, Table, pvalue_text
-from covaria.tasks.screening import Screening
-from covaria.tasks.selection import Selection
-from covaria.tasks.strongest import TopPairs
-from covaria.tasks.weighting import Weighting
+from covaria.tasks.tables.matrix import Matrix
+from covaria.tasks.tables.screening import Screening
+from covaria.tasks.tables.strongest import TopPairs
 
 CAPTIONS = {
     "ranking": "The scores, strongest first.",

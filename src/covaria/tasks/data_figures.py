@@ -15,14 +15,14 @@ from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Groups,
 from covaria.data.variables import Kind
 from covaria.measures.catalogue import CATALOGUE
 from covaria.plots.panels import Axis, against_pearson, scatter_panels
-from covaria.tasks.independence import HypothesisTest
-from covaria.tasks.matrix import Matrix, matrix
-from covaria.tasks.regression import some_columns
+from covaria.tasks.modelling.regression import some_columns
+from covaria.tasks.modelling.selection import Selection
+from covaria.tasks.modelling.weighting import Weighting
+from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.results import LEVEL, Table, name_column, pvalue_text
-from covaria.tasks.screening import Screening, screen
-from covaria.tasks.selection import Selection
-from covaria.tasks.strongest import TopPairs
-from covaria.tasks.weighting import Weighting
+from covaria.tasks.tables.matrix import Matrix, matrix
+from covaria.tasks.tables.screening import Screening, screen
+from covaria.tasks.tables.strongest import TopPairs
 
 _PANELS, _NAMED = 9, 8
 _MOST_COMPARED = 5_000

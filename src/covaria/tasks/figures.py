@@ -14,16 +14,16 @@ from covaria.measures.catalogue import CATALOGUE
 from covaria.plots import bars, curves, heatmap
 from covaria.plots.canvas import styled
 from covaria.tasks import data_figures
-from covaria.tasks.ica import Separation
-from covaria.tasks.independence import HypothesisTest
-from covaria.tasks.lags import LagSelection
-from covaria.tasks.matrix import Matrix
-from covaria.tasks.noise import GammaTest, NoiseEstimate, gamma_test
+from covaria.tasks.modelling.ica import Separation
+from covaria.tasks.modelling.lags import LagSelection
+from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, gamma_test
+from covaria.tasks.modelling.selection import Selection
+from covaria.tasks.modelling.weighting import Weighting
+from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.results import LEVEL, Result, pvalue_text
-from covaria.tasks.screening import Screening
-from covaria.tasks.selection import Selection
-from covaria.tasks.strongest import TopPairs
-from covaria.tasks.weighting import Weighting
+from covaria.tasks.tables.matrix import Matrix
+from covaria.tasks.tables.screening import Screening
+from covaria.tasks.tables.strongest import TopPairs
 
 MOST_SHOWN = 200
 _BARS, _OUTPUTS, _SOURCES = 25, 6, 12

@@ -12,8 +12,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from numba import cuda as cuda
-from numba import from_dtype
+from numba import cuda as cuda, from_dtype
 from numba.core.types import Array
 
 from covaria.basics import lazy

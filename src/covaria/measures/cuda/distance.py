@@ -7,16 +7,15 @@ import numpy as np
 from covaria.basics import FloatArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.kernels.cpu.pairwise import BROWNIAN
-from covaria.measures.centring import centred_product
 from covaria.measures.cuda.categories import GpuCategories, cross_category
 from covaria.measures.cuda.scalars import GpuScalars, cross_scalars
 from covaria.measures.cuda.streaming import GpuClouds, centred_sums
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
-from covaria.measures.distance.correlation import signed_root
 from covaria.measures.distance.forms import Form, Summable
 from covaria.measures.distance.points import Points, as_points
 from covaria.measures.protocol import Pairs
-from covaria.measures.streaming import make_cloud
+from covaria.measures.shared.centring import centred_product
+from covaria.measures.shared.streaming import make_cloud
 
 
 class GpuPoints(Points):
@@ -56,24 +55,6 @@ class GpuDistanceCorrelation(DistanceCorrelation):
         sums, totals = sums.reshape(2, *pairs.shape), xs.total[pairs.left] * ys.total[pairs.right]
         product = centred_product(sums[0], sums[1], totals, xs.n, self.diagonal)
         return product, xs.variance[pairs.left] * ys.variance[pairs.right]
-
-    def squared(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
-        product, variances = self.products(xs, ys, pairs)
-        squares = product / np.sqrt(np.where(variances > 0, variances, np.inf))
-        return np.minimum(np.maximum(squares, self.diagonal - 1), 1.0) + 0.0
-
-    def covariance(self, xs: Form, ys: Form, pairs: Pairs, squared: bool) -> FloatArray:
-        n = float(xs.n)
-        product, variances = self.products(xs, ys, pairs)
-        scaled = np.where(variances > 0, 4 * product / (n * (n if self.diagonal else n - 3)), 0.0)
-        if self.diagonal:
-            scaled = np.maximum(scaled, 0.0)
-        power = xs.power[pairs.left] + ys.power[pairs.right]
-        if not squared:
-            scaled, power = signed_root(scaled), power / 2
-        whole = np.floor(power)
-        with np.errstate(over="ignore"):
-            return np.ldexp(scaled * np.exp2(power - whole), whole.astype(np.int32))
 
 
 @dataclass(frozen=True)

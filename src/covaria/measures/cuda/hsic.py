@@ -8,11 +8,11 @@ from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.variables import Variables
 from covaria.kernels.cpu.pairwise import GAUSSIAN, Cloud
 from covaria.measures.cuda.streaming import GpuClouds, centred_sums
-from covaria.measures.features import Features
 from covaria.measures.hsic import HSIC, Kernels
 from covaria.measures.protocol import Pairs
-from covaria.measures.quadratic import Grams
-from covaria.measures.streaming import make_cloud, move_cloud
+from covaria.measures.shared.features import Features
+from covaria.measures.shared.quadratic import Grams
+from covaria.measures.shared.streaming import make_cloud, move_cloud
 
 
 class GpuGrams(Grams):

@@ -57,15 +57,19 @@ class DistanceCorrelation(Measure[Form]):
     def score(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
         return signed_root(self.squared(xs, ys, pairs))
 
+    def products(self, xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
+        """sum AB, and sum AA times sum BB: the one step that differs between devices."""
+        return centred_products(xs, ys, pairs)
+
     def squared(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
-        product, variances = centred_products(xs, ys, pairs)
+        product, variances = self.products(xs, ys, pairs)
         squares = product / np.sqrt(np.where(variances > 0, variances, np.inf))
         return np.minimum(np.maximum(squares, self.diagonal - 1), 1.0) + 0.0  # never -0.0
 
     def covariance(self, xs: Form, ys: Form, pairs: Pairs, squared: bool) -> FloatArray:
         """In the units of the data. The root is taken first, as the square may overflow."""
         n = float(xs.n)
-        product, variances = centred_products(xs, ys, pairs)
+        product, variances = self.products(xs, ys, pairs)
         scaled = np.where(variances > 0, 4 * product / (n * (n if self.diagonal else n - 3)), 0.0)
         if self.diagonal:
             scaled = np.maximum(scaled, 0.0)

@@ -9,7 +9,7 @@ from covaria.kernels.cpu.pairwise import BROWNIAN, CATEGORY, Cloud
 from covaria.measures.distance.categories import Categories
 from covaria.measures.distance.forms import Form
 from covaria.measures.distance.scalars import Scalars
-from covaria.measures.streaming import centred_sums, make_cloud, move_cloud
+from covaria.measures.shared.streaming import centred_sums, make_cloud, move_cloud
 
 _NEGLIGIBLE = 2.0**-480
 """The square of anything smaller is subnormal, and slow."""

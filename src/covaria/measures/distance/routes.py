@@ -1,7 +1,6 @@
 """The cheapest route to the centred product of any two forms."""
 
 from covaria.basics import FloatArray, IntArray
-from covaria.measures.centring import centred_product
 from covaria.measures.distance.blas import blas_seconds, cross_by_blas, tree_seconds
 from covaria.measures.distance.categories import Categories, cross_category
 from covaria.measures.distance.forms import Form, Summable
@@ -9,6 +8,7 @@ from covaria.measures.distance.points import as_points, cross_points
 from covaria.measures.distance.scalars import Scalars, cross_compact, cross_scalars
 from covaria.measures.distance.steps import Steps, cross_steps
 from covaria.measures.protocol import Pairs
+from covaria.measures.shared.centring import centred_product
 
 
 def centred_products(xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:

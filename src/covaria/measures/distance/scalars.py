@@ -14,8 +14,8 @@ from covaria.kernels.cpu.folding import KEY, VALUE, fold, write_records
 from covaria.kernels.cpu.invariants import scalar_invariants
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
-from covaria.measures.centring import centred_variance
 from covaria.measures.distance.forms import Summable
+from covaria.measures.shared.centring import centred_variance
 
 ONE_TREE_ROWS = 1 << 16
 """Longer variables are partitioned, since one tree over all their ranks would miss the cache."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.scaling import unit_rows
 from covaria.noise.design import Design
 
 LEVEL_DISTANCE = 2.0

@@ -13,7 +13,7 @@ from covaria.basics import FloatArray, IntArray
 from covaria.data.sources import Source
 from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.threads import tracked
-from covaria.measures.scaling import unit_rows
+from covaria.measures.shared.scaling import unit_rows
 
 MOST_CHOSEN = 128
 """Later columns are ranked by what these leave of them. It bounds the time and the memory."""

@@ -18,9 +18,9 @@ from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.measures.distance import DistanceCorrelation
 from covaria.measures.hsic import HSIC
-from covaria.tasks.independence import HypothesisTest, independence_test
-from covaria.tasks.pair import NanPolicy, Sample, dcov
-from covaria.tasks.significance import Method
+from covaria.tasks.pairs.independence import HypothesisTest, independence_test
+from covaria.tasks.pairs.scores import NanPolicy, Sample, dcov
+from covaria.tasks.permuting import Method
 
 
 def two_sample_test(

@@ -15,13 +15,13 @@ from covaria.executors.jobs import Job, distribute
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
-from covaria.tasks.matrix import open_sides
+from covaria.tasks.permuting import Method
 from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 from covaria.tasks.scoring import Scorer, rows_needed
-from covaria.tasks.significance import Method
-from covaria.tasks.tiles import Span, Tiling
+from covaria.tasks.tables.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
+from covaria.tasks.tables.matrix import open_sides
+from covaria.tasks.tables.tiles import Span, Tiling
 
 USUAL_PAIRS = 100
 MOST_PAIRS = 20_000_000

@@ -9,7 +9,7 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.executors.threads import running
 from covaria.measures.ace import ACE, correlation_of_terms
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.pair import ONE_PAIR, NanPolicy, Sample
+from covaria.tasks.pairs.scores import ONE_PAIR, NanPolicy, Sample
 from covaria.tasks.results import Result, Table
 
 

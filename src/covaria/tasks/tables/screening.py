@@ -18,11 +18,9 @@ from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation
 from covaria.measures.distance.partial import conditioning
 from covaria.measures.protocol import Measure
-from covaria.tasks.iterative import iterate
-from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.permuting import CALL_SECONDS, Method, stratum_codes
 from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
-from covaria.tasks.roles import Roles
 from covaria.tasks.scoring import (
     BATCH_CELLS,
     CheckedBlock,
@@ -31,7 +29,9 @@ from covaria.tasks.scoring import (
     rows_needed,
     too_few_rows,
 )
-from covaria.tasks.significance import CALL_SECONDS, Method, stratum_codes
+from covaria.tasks.tables.iterative import iterate
+from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.tables.roles import Roles
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,19 +10,19 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.inputs import as_source, as_variable, check_same_rows
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import running
-from covaria.measures import predictability_scales as scales
+from covaria.measures.shared import regression as scales
 from covaria.noise.search import MOST_CANDIDATES
 from covaria.noise.subsets import Candidates
-from covaria.tasks.candidates import (
+from covaria.tasks.modelling.candidates import (
     LEAST_ROWS,
     MOST_HELD_OUT,
     check_count,
     coordinates,
     usable_columns,
 )
+from covaria.tasks.modelling.selection import MAX_ROWS, Selection, run_search
 from covaria.tasks.results import Table
 from covaria.tasks.scoring import reasons_to_skip
-from covaria.tasks.selection import MAX_ROWS, Selection, run_search
 
 _STRETCHES = 16
 """Every fourth stretch is held out, so that a drifting series is judged over its whole range."""

@@ -13,8 +13,8 @@ from covaria.data.stored import Columns
 from covaria.data.variables import Kind
 from covaria.executors.jobs import Job, executor
 from covaria.executors.threads import slices
+from covaria.tasks.permuting import CALL_SECONDS
 from covaria.tasks.scoring import CheckedBlock, Scorer, Scores
-from covaria.tasks.significance import CALL_SECONDS
 
 Span = tuple[slice, slice]
 """The rows and the columns of a tile."""

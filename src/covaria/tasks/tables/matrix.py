@@ -16,13 +16,13 @@ from covaria.executors.jobs import distribute, executor
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.permuting import Method, stratum_codes
 from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
-from covaria.tasks.roles import Roles
 from covaria.tasks.scoring import Scorer, rows_needed
-from covaria.tasks.significance import Method, stratum_codes
-from covaria.tasks.tiles import Side, Tiling
+from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.tables.roles import Roles
+from covaria.tasks.tables.tiles import Side, Tiling
 
 _BYTES_PER_CELL, _BYTES_WITH_PVALUES = 12, 140
 

@@ -11,7 +11,7 @@ from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.noise.search import Search
 from covaria.noise.subsets import Candidates
-from covaria.tasks.candidates import MAX_CANDIDATES, check_count, shortlist
+from covaria.tasks.modelling.candidates import MAX_CANDIDATES, check_count, shortlist
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 
 MAX_ROWS = 5_000

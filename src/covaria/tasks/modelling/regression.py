@@ -10,7 +10,7 @@ from covaria.data.inputs import as_source
 from covaria.data.names import find_columns
 from covaria.data.sources import Groups, Source
 from covaria.data.variables import Variables
-from covaria.tasks.roles import Roles
+from covaria.tasks.tables.roles import Roles
 
 
 def inputs_and_outputs(X: Any, y: Any, categorical: Any) -> tuple[Source, Source]:

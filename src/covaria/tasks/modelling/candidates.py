@@ -12,13 +12,13 @@ from covaria.data.sources import OneVariable, Source
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import slices
 from covaria.inference.resampling import Rng, seed_of
-from covaria.measures import predictability_scales as scales
 from covaria.measures.predictability import Predictability
+from covaria.measures.shared import regression as scales
 from covaria.noise.search import MOST_CANDIDATES
 from covaria.noise.subsets import Candidates
-from covaria.tasks.regression import inputs_and_outputs, some_columns
+from covaria.tasks.modelling.regression import inputs_and_outputs, some_columns
 from covaria.tasks.scoring import BATCH_CELLS, reasons_to_skip, rows_needed
-from covaria.tasks.screening import screen
+from covaria.tasks.tables.screening import screen
 
 LEAST_ROWS = 20
 HELD_OUT_SHARE = 0.25

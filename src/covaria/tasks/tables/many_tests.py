@@ -20,15 +20,15 @@ from covaria.executors.threads import slices
 from covaria.inference.fdr import Procedure, qvalues
 from covaria.inference.resampling import Scheme
 from covaria.measures.protocol import Measure
-from covaria.tasks.results import Table
-from covaria.tasks.scoring import BATCH_CELLS
-from covaria.tasks.significance import (
+from covaria.tasks.permuting import (
     ANALYTIC_ROWS,
     Method,
     check_test_options,
     count_reaching,
     no_analytic_pvalue,
 )
+from covaria.tasks.results import Table
+from covaria.tasks.scoring import BATCH_CELLS
 
 Wanted = bool | Literal["auto"]
 

@@ -10,10 +10,8 @@ from covaria.data.inputs import as_variable, check_same_rows
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.inference.two_by_two import make_exact
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.pair import ONE_PAIR, NanPolicy, Sample
-from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Result, Table
-from covaria.tasks.significance import (
+from covaria.tasks.pairs.scores import ONE_PAIR, NanPolicy, Sample
+from covaria.tasks.permuting import (
     ANALYTIC_ROWS,
     Method,
     check_test_options,
@@ -21,6 +19,8 @@ from covaria.tasks.significance import (
     no_analytic_pvalue,
     stratum_codes,
 )
+from covaria.tasks.placement import Device, place
+from covaria.tasks.results import Result, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

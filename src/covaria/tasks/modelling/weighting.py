@@ -11,9 +11,9 @@ from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.noise.search import Search
 from covaria.noise.weights import descend
-from covaria.tasks.candidates import MAX_CANDIDATES, shortlist
+from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlist
+from covaria.tasks.modelling.selection import Choice
 from covaria.tasks.results import Table, name_column, skip_remarks
-from covaria.tasks.selection import Choice
 
 MAX_ROWS = 2_000
 

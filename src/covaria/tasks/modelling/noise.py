@@ -10,14 +10,14 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind
 from covaria.executors.threads import running, tracked
 from covaria.inference.resampling import Rng, seed_of
-from covaria.measures import predictability_scales as scales
 from covaria.measures.predictability import Predictability
+from covaria.measures.shared import regression as scales
 from covaria.noise.design import Design
 from covaria.noise.differences import fit_line
 from covaria.noise.methods import METHODS, Estimator
 from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
-from covaria.tasks.pair import NanPolicy, Sample
-from covaria.tasks.regression import each_column, inputs_and_outputs
+from covaria.tasks.modelling.regression import each_column, inputs_and_outputs
+from covaria.tasks.pairs.scores import NanPolicy, Sample
 from covaria.tasks.results import Result, Table, name_column
 
 M_TEST_POINTS = 16

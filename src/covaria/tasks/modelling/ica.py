@@ -12,12 +12,12 @@ from covaria.data.inputs import as_source
 from covaria.data.variables import Kind
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng, seed_of
-from covaria.measures import predictability_scales as scales
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.predictability import KernelPredictability, Predictability
-from covaria.tasks import rotations
-from covaria.tasks.candidates import check_count
-from covaria.tasks.regression import each_column
+from covaria.measures.shared import regression as scales
+from covaria.tasks.modelling import rotations
+from covaria.tasks.modelling.candidates import check_count
+from covaria.tasks.modelling.regression import each_column
 from covaria.tasks.results import Result, Table, name_column
 
 MOST_COMPONENTS = 64

@@ -1,0 +1,1 @@
+"""Tasks built on residual variance: noise, the choice of inputs and lags, and ICA."""

@@ -1,0 +1,1 @@
+"""Tasks on two variables, or two samples."""

@@ -1,0 +1,1 @@
+"""Tasks on the many columns of a table: screening, the matrix and its strongest pairs."""
