@@ -28,7 +28,7 @@ def from_array(cells: NDArray[Any]) -> Column:
         return _with_gaps(from_array(cells.compressed()), ~np.ma.getmaskarray(cells))
     kind = cells.dtype.kind
     if kind in "bf" and cells.itemsize <= 8:
-        return Kind.NUMBER, np.require(cells, np.float64, "A")
+        return Kind.NUMBER, cells.astype(np.float64, copy=not cells.flags.aligned)
     if kind in "iu":
         return Kind.NUMBER, _from_integers(cells)
     if kind == "f":

@@ -42,26 +42,21 @@ def as_variable(data: Any, label: str) -> Variables:
 
 def check_same_rows(**inputs: tuple[Any, int]) -> None:
     """Given `label=(what the user passed, its rows)`, refuse inputs that do not pair up."""
-    (first_label, (_, n)), *others = inputs.items()
-    for label, (_, rows) in others:
-        if rows != n:
+    pandas, first, indexed = sys.modules.get("pandas"), None, None
+    for label, (data, rows) in inputs.items():
+        first = first or label
+        if rows != inputs[first][1]:
             raise InputError(
-                f"{first_label} has {n:,} rows and {label} has {rows:,}; "
+                f"{first} has {inputs[first][1]:,} rows and {label} has {rows:,}; "
                 "they must be of equal length, with one row per sample"
             )
-    if (pandas := sys.modules.get("pandas")) is None:
-        return
-    indexed = [
-        (label, data.index)
-        for label, (data, _) in inputs.items()
-        if isinstance(data, pandas.Series | pandas.DataFrame)
-    ]
-    for label, index in indexed[1:]:
-        if not index.equals(indexed[0][1]):
-            raise InputError(
-                f"the pandas indexes of {indexed[0][0]} and {label} differ; align them first, "
-                "or pass .to_numpy() to pair the rows by position"
-            )
+        if pandas and isinstance(data, (pandas.Series, pandas.DataFrame)):
+            indexed = indexed or label
+            if not data.index.equals(inputs[indexed][0].index):
+                raise InputError(
+                    f"the pandas indexes of {indexed} and {label} differ; align them first, "
+                    "or pass .to_numpy() to pair the rows by position"
+                )
 
 
 def is_on_gpu(data: Any) -> bool:

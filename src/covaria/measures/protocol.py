@@ -38,7 +38,8 @@ class Pairs:
         if not self.is_grid:
             both = np.arange(self.shape[0])
             return both, both
-        return np.divmod(np.arange(self.shape[0] * self.shape[1]), self.shape[1])
+        kx, ky = self.shape
+        return np.arange(kx).repeat(ky), np.tile(np.arange(ky), kx)
 
     def inner_products(self, xs: FloatArray, ys: FloatArray) -> FloatArray:
         """The dot product of each pair of rows, by BLAS where there are enough to gain by it."""
@@ -93,9 +94,9 @@ class Measure(ABC, Generic[Prepared]):
         return 1e-9 * n * log2(n + 1)
 
     def takes(self, kind: Kind) -> bool:
-        if kind is Kind.CATEGORY:
-            return self.takes_categories
-        return kind is Kind.NUMBER or self.takes_vectors
+        if kind is Kind.NUMBER:
+            return True
+        return self.takes_categories if kind is Kind.CATEGORY else self.takes_vectors
 
     def takes_sparse(self, partner: Kind) -> bool:
         """Whether x may be `SparseVariables`, when y is of this kind."""

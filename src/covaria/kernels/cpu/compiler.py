@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +32,11 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """A function that only kernels call. It skips the Python wrapper, so it compiles sooner."""
     return njit(no_cpython_wrapper=True, **_COMMON)(function)
+
+
+def also_in_kernels(function: Function) -> Function:
+    """A plain function, of numbers or of arrays, that kernels may call too."""
+    return register_jitable(error_model="numpy")(function)
 
 
 def inlined(function: Function) -> Function:

@@ -33,11 +33,11 @@ Forest = tuple[tuple[int, ...], int, int, FloatArray, NDArray[np.int32]]
 
 def plant(leaves: int, trees: int = 2) -> Forest:
     """A tree for each side of y's median. A key is twice the leaf, plus the side."""
-    *starts, size = level_starts(leaves)
-    padded = (*starts, *[0] * (_MAX_DEPTH - len(starts)))
+    starts = level_starts(leaves)
+    depth, size, padded = len(starts) - 1, starts[-1], (*starts, 0, 0)[:_MAX_DEPTH]
     slots = trees * size
     memory = aligned_empty(slots + slots // 2, np.float64)
-    return padded, len(starts), size, memory[:slots], memory[slots:].view(np.int32)
+    return padded, depth, size, memory[:slots], memory[slots:].view(np.int32)
 
 
 @inlined

@@ -13,6 +13,7 @@ import math
 from numba import int64, uint64
 
 from covaria.basics import FloatArray, RowArray
+from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu.compiler import kernel
 from covaria.kernels.cpu.lanes import prefetch
 
@@ -28,8 +29,11 @@ VALUE, ROW_SUM, KEY = range(3)
 
 
 @kernel
-def fold(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
-    """Fold sorted rows in place; give each one's power of two, sum K, sum K^2 and sum r^2."""
+def fold(values: FloatArray, rows: int, diagonal: float, summary: FloatArray) -> None:
+    """Fold sorted variables in place; give each one's power of two, sum K and sum A^2.
+
+    If there are more `rows` than values, the rest lie at the median.
+    """
     n = values.shape[1]
     middle = n // 2
     for column in range(len(values)):
@@ -64,29 +68,35 @@ def fold(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
                 squares += run_squares
                 row_squares += run_row_squares
         summary[0, column], summary[1, column] = power, total
-        summary[2, column], summary[3, column] = squares, row_squares
+        summary[2, column] = centred_variance(squares, row_squares, total, rows, diagonal)
 
 
 @kernel
 def write_records(
-    values: FloatArray, order: RowArray, diagonal: float, side: int, records: FloatArray
+    values: FloatArray,
+    order: RowArray,
+    diagonal: float,
+    first_side: int,
+    last_side: int,
+    records: FloatArray,
 ) -> None:
-    """Store, by row, the value, row sum and key of each point on one side of the median."""
+    """Store, by row, the value, row sum and key of each point on these sides of the median."""
     n = values.shape[1]
     middle = n // 2
-    size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
     for column in range(len(values)):
         y, rows, by_row = values[column], order[column], records[column]
-        inner = 0.0
-        for start in range(0, size, RUN):
-            run_inner = 0.0
-            for rank in range(start, start + RUN if start + RUN < size else size):
-                if rank + AHEAD < size:
-                    prefetch(by_row, 3 * int64(rows[uint64(first + step * (rank + AHEAD))]) + 1)
-                place = uint64(first + step * rank)
-                row, value = rows[place], y[place]
-                by_row[row, VALUE] = value
-                by_row[row, ROW_SUM] = inner + run_inner + (size - rank - 1 + diagonal) * value
-                by_row[row, KEY] = 2 * rank + side
-                run_inner += value
-            inner += run_inner
+        for side in range(first_side, last_side + 1):
+            size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
+            inner = 0.0
+            for start in range(0, size, RUN):
+                run_inner = 0.0
+                for rank in range(start, start + RUN if start + RUN < size else size):
+                    if rank + AHEAD < size:
+                        prefetch(by_row, 3 * int64(rows[uint64(first + step * (rank + AHEAD))]) + 1)
+                    place = uint64(first + step * rank)
+                    row, value = rows[place], y[place]
+                    by_row[row, VALUE] = value
+                    by_row[row, ROW_SUM] = inner + run_inner + (size - rank - 1 + diagonal) * value
+                    by_row[row, KEY] = 2 * rank + side
+                    run_inner += value
+                inner += run_inner

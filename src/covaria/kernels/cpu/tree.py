@@ -5,6 +5,8 @@ one slot per level, and an update is one masked vector addition per level. The s
 some level is `starts[level] + (leaf >> FAN_BITS * level)`.
 """
 
+from ctypes import addressof, c_char
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,21 +19,21 @@ FAN_BITS, FAN = lanes.WIDTH_BITS, lanes.WIDTH
 _CACHE_LINE = 64
 
 
-def level_starts(leaves: int) -> list[int]:
+@lru_cache(maxsize=256)
+def level_starts(leaves: int) -> tuple[int, ...]:
     """Where each level begins in a flat tree, leaves first, and then the size of the tree."""
     starts = [0]
     while leaves > 1 or len(starts) == 1:
         leaves = -(-leaves // FAN)
         starts.append(starts[-1] + leaves * FAN)
-    return starts
+    return tuple(starts)
 
 
 def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """An array that starts on a cache line, so that no vector store is split across two."""
-    length = size * np.dtype(dtype).itemsize
-    raw = np.empty(length + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + length].view(dtype)
+    raw = np.empty(size + _CACHE_LINE, dtype)
+    start = -addressof(c_char.from_buffer(raw.data)) % _CACHE_LINE // raw.itemsize
+    return raw[start : start + size]
 
 
 @inlined

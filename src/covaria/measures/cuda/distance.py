@@ -13,8 +13,8 @@ from covaria.measures.cuda.streaming import GpuClouds, centred_sums
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.distance.forms import Form, Summable
 from covaria.measures.distance.points import Points, as_points
+from covaria.measures.distance.routes import centred
 from covaria.measures.protocol import Pairs
-from covaria.measures.shared.centring import centred_product
 from covaria.measures.shared.streaming import make_cloud
 
 
@@ -38,12 +38,11 @@ class GpuDistanceCorrelation(DistanceCorrelation):
     def takes_sparse(self, partner: Kind) -> bool:
         return False
 
-    def products(self, xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
-        """For each pair of centred matrices: sum AB, and sum AA times sum BB."""
+    def products(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
         left, right = pairs.indices()
         if not (isinstance(xs, Summable) and isinstance(ys, Summable)):
             xy, xx, yy = centred_sums(_clouds(xs), _clouds(ys), left, right, self.diagonal)
-            return xy.reshape(pairs.shape), (xx * yy).reshape(pairs.shape)
+            return np.array([xy, xx * yy])
         assert isinstance(xs, GpuCategories | GpuScalars)
         assert isinstance(ys, GpuCategories | GpuScalars)
         if isinstance(xs, GpuCategories):
@@ -52,9 +51,7 @@ class GpuDistanceCorrelation(DistanceCorrelation):
             sums = cross_category(ys, xs, right, left)
         else:
             sums = cross_scalars(xs, ys, left, right)
-        sums, totals = sums.reshape(2, *pairs.shape), xs.total[pairs.left] * ys.total[pairs.right]
-        product = centred_product(sums[0], sums[1], totals, xs.n, self.diagonal)
-        return product, xs.variance[pairs.left] * ys.variance[pairs.right]
+        return centred(sums, xs, ys, pairs)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.on_gpu import cells_on_gpu
 from covaria.data.variables import Variables
 from covaria.inference.moments import Invariants
+from covaria.kernels.centring import centred_variance
 from covaria.kernels.cuda import distance, folding
 from covaria.kernels.cuda.arrays import GpuArray, gpu
 from covaria.kernels.cuda.compiler import TILE, TILE_BITS
 from covaria.kernels.cuda.runs import lanes_for, sums_before, sweep
 from covaria.measures.cuda.batches import in_batches
 from covaria.measures.distance.forms import Summable
-from covaria.measures.shared.centring import centred_variance
 
 _MOST_CHUNKS = 4096
 """In one segment. A single thread adds up a bucket's cells."""

@@ -6,12 +6,12 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray
 from covaria.executors.threads import slices, stream
+from covaria.kernels.centring import centred_product, centred_variance
 from covaria.kernels.cpu.pairwise import Cloud
 from covaria.kernels.cuda import pairwise as kernels
 from covaria.kernels.cuda.arrays import GpuArray, gpu
 from covaria.kernels.cuda.pairwise import FAR_FIELD, FIRST_FAR, GROUP, WEIGHT
 from covaria.measures.cuda.batches import in_batches
-from covaria.measures.shared.centring import centred_product, centred_variance
 
 _STRIP_GROUPS = 256
 """Groups of columns in one launch: few enough for Ctrl-C to be prompt and rounding to be slow."""

@@ -21,16 +21,16 @@ def blas_seconds(n: int, kx: int, ky: int) -> float:
     return 1e-9 * n * (n + 3) / 2 * (0.045 + 0.4 / kx + 0.4 / ky)
 
 
-def cross_by_blas(xs: Scalars, ys: Scalars) -> tuple[FloatArray, FloatArray]:
-    """For every x and y: sum K_ij L_ij, and the sum of the products of row sums."""
-    n = xs.n
+def cross_by_blas(xs: Scalars, ys: Scalars) -> FloatArray:
+    """(2, every x and y): sum K_ij L_ij, and the sum of the products of row sums."""
+    n, sums = xs.n, np.empty((2, len(xs.values), len(ys.values)))
+    products, spare = sums
 
-    def product(field: int) -> FloatArray:
-        return xs.records[..., field].copy() @ ys.records[..., field].copy().T
+    def multiply(field: int, out: FloatArray) -> None:
+        np.matmul(xs.records[..., field].copy(), ys.records[..., field].copy().T, out=out)
 
     sides = [xs] if xs is ys else [xs, ys]  # NumPy halves the work for a matrix times itself
     slabs = [np.empty((len(side.values), _SLAB + n + WIDTH)) for side in sides]
-    products = product(VALUE) / 2 if xs.diagonal else np.zeros((len(xs.values), len(ys.values)))
     first = 1
     while first < n:
         last, size = first, 0
@@ -38,7 +38,13 @@ def cross_by_blas(xs: Scalars, ys: Scalars) -> tuple[FloatArray, FloatArray]:
             last, size = last + 1, size + last
         for side, slab in zip(sides, slabs, strict=True):
             write_triangles(side.heights, first, last, slab)
-        products += slabs[0][:, :size] @ slabs[-1][:, :size].T
+        np.matmul(slabs[0][:, :size], slabs[-1][:, :size].T, out=spare if first > 1 else products)
+        if first > 1:
+            products += spare
         first = last
     products *= 2
-    return products, product(ROW_SUM)
+    if xs.diagonal:
+        multiply(VALUE, spare)
+        products += spare
+    multiply(ROW_SUM, spare)
+    return sums.reshape(2, -1)

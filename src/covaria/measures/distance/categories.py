@@ -7,11 +7,11 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
+from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu import categories as kernels
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.distance.forms import Summable
 from covaria.measures.distance.scalars import Scalars
-from covaria.measures.shared.centring import centred_variance
 
 
 class Categories(Summable):

@@ -9,6 +9,7 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind, Variables
 from covaria.inference.tail import quadratic_log_pvalues
+from covaria.kernels.centring import correlate
 from covaria.measures.distance.blas import blas_seconds, tree_seconds
 from covaria.measures.distance.categories import Categories
 from covaria.measures.distance.forms import Form, Summable
@@ -54,22 +55,22 @@ class DistanceCorrelation(Measure[Form]):
     def permute(self, variable: Variables, prepared: Form, moves: IntArray) -> Form:
         return prepared.moved(moves)
 
-    def score(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
-        return signed_root(self.squared(xs, ys, pairs))
-
-    def products(self, xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
-        """sum AB, and sum AA times sum BB: the one step that differs between devices."""
+    def products(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
+        """(2, pairs): sum AB, and sum AA times sum BB. It is the step that differs by device."""
         return centred_products(xs, ys, pairs)
 
+    def score(self, xs: Form, ys: Form, pairs: Pairs, squared: bool = False) -> FloatArray:
+        scores = np.empty(pairs.shape)
+        correlate(self.products(xs, ys, pairs), self.diagonal - 1, not squared, scores.ravel())
+        return scores
+
     def squared(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
-        product, variances = self.products(xs, ys, pairs)
-        squares = product / np.sqrt(np.where(variances > 0, variances, np.inf))
-        return np.minimum(np.maximum(squares, self.diagonal - 1), 1.0) + 0.0  # never -0.0
+        return self.score(xs, ys, pairs, squared=True)
 
     def covariance(self, xs: Form, ys: Form, pairs: Pairs, squared: bool) -> FloatArray:
         """In the units of the data. The root is taken first, as the square may overflow."""
         n = float(xs.n)
-        product, variances = self.products(xs, ys, pairs)
+        product, variances = self.products(xs, ys, pairs).reshape(2, *pairs.shape)
         scaled = np.where(variances > 0, 4 * product / (n * (n if self.diagonal else n - 3)), 0.0)
         if self.diagonal:
             scaled = np.maximum(scaled, 0.0)

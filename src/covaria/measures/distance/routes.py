@@ -1,6 +1,9 @@
 """The cheapest route to the centred product of any two forms."""
 
+import numpy as np
+
 from covaria.basics import FloatArray, IntArray
+from covaria.kernels.centring import centre_pairs
 from covaria.measures.distance.blas import blas_seconds, cross_by_blas, tree_seconds
 from covaria.measures.distance.categories import Categories, cross_category
 from covaria.measures.distance.forms import Form, Summable
@@ -8,23 +11,26 @@ from covaria.measures.distance.points import as_points, cross_points
 from covaria.measures.distance.scalars import Scalars, cross_compact, cross_scalars
 from covaria.measures.distance.steps import Steps, cross_steps
 from covaria.measures.protocol import Pairs
-from covaria.measures.shared.centring import centred_product
 
 
-def centred_products(xs: Form, ys: Form, pairs: Pairs) -> tuple[FloatArray, FloatArray]:
-    """For each pair of centred matrices: sum AB, and sum AA times sum BB."""
+def centred_products(xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
+    """(2, pairs): sum AB, and sum AA times sum BB, of the centred matrices."""
     if not (isinstance(xs, Summable) and isinstance(ys, Summable)):
-        points = as_points(_general(xs)), as_points(_general(ys))
-        xy, xx, yy = cross_points(*points, *pairs.indices())
-        return xy.reshape(pairs.shape), (xx * yy).reshape(pairs.shape)
+        xy, xx, yy = cross_points(
+            as_points(_general(xs)), as_points(_general(ys)), *pairs.indices()
+        )
+        return np.array([xy, xx * yy])
     if pairs.is_grid and _suits_blas(xs, ys, pairs):
         assert isinstance(xs, Scalars) and isinstance(ys, Scalars)
-        products, row_products = cross_by_blas(xs, ys)
-    else:
-        products, row_products = _cross_sums(xs, ys, *pairs.indices()).reshape(2, *pairs.shape)
-    totals = xs.total[pairs.left] * ys.total[pairs.right]
-    product = centred_product(products, row_products, totals, xs.n, xs.diagonal)
-    return product, xs.variance[pairs.left] * ys.variance[pairs.right]
+        return centred(cross_by_blas(xs, ys), xs, ys, pairs)
+    return centred(_cross_sums(xs, ys, *pairs.indices()), xs, ys, pairs)
+
+
+def centred(sums: FloatArray, xs: Summable, ys: Summable, pairs: Pairs) -> FloatArray:
+    """`centred_products`, from the (2, pairs) cross sums of the kernels."""
+    sums, x, y = np.ascontiguousarray(sums), (xs.total, xs.variance), (ys.total, ys.variance)
+    centre_pairs(sums, x, y, pairs.is_grid, xs.n, xs.diagonal)
+    return sums
 
 
 def _general(form: Form) -> Form:

@@ -15,7 +15,6 @@ from covaria.kernels.cpu.invariants import scalar_invariants
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.distance.forms import Summable
-from covaria.measures.shared.centring import centred_variance
 
 ONE_TREE_ROWS = 1 << 16
 """Longer variables are partitioned, since one tree over all their ranks would miss the cache."""
@@ -34,10 +33,9 @@ class Scalars(Summable):
         self.values, self.order = sort_columns(variables.values)
         if isinstance(variables, SparseVariables):
             self.order = np.take_along_axis(variables.rows, self.order, axis=1)
-        summary = np.empty((4, len(variables)))
-        fold(self.values, diagonal, summary)
-        self.power, self.total = summary[0], summary[1]
-        self.variance = centred_variance(summary[2], summary[3], self.total, self.n, diagonal)
+        summary = np.empty((3, len(variables)))
+        fold(self.values, self.n, diagonal, summary)
+        self.power, self.total, self.variance = summary[0], summary[1], summary[2]
 
     @property
     def is_compact(self) -> bool:
@@ -68,15 +66,11 @@ class Scalars(Summable):
     def records(self) -> FloatArray:
         """(k, n, 3): what the cross sums look up, by row, in the variable that plays y."""
         records = np.empty((*self.values.shape, 3))
-
-        def write(side: int) -> None:
-            write_records(self.values, self.order, self.diagonal, side, records)
-
+        form = self.values, self.order, self.diagonal
         if self.n > ONE_TREE_ROWS:
-            spread(write, (0, 1))
+            spread(lambda side: write_records(*form, side, side, records), (0, 1))
         else:
-            write(0)
-            write(1)
+            write_records(*form, 0, 1, records)
         return records
 
 

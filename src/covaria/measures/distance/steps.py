@@ -7,10 +7,10 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
+from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu import steps as kernels
 from covaria.measures.distance.forms import Summable
 from covaria.measures.distance.scalars import Scalars
-from covaria.measures.shared.centring import centred_variance
 
 LEAST_ROWS = 1024
 """Shorter variables sort in less time than this form takes to set up."""

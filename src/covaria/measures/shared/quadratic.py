@@ -10,8 +10,8 @@ from covaria.data.variables import Variables
 from covaria.executors.threads import slices, stream
 from covaria.inference.moments import Invariants
 from covaria.inference.tail import quadratic_log_pvalues
+from covaria.kernels.centring import centred_product
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.shared.centring import centred_product
 from covaria.measures.shared.features import Features, cross_features, sum_of_squares
 
 _LEADING = 16

@@ -7,8 +7,8 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray
 from covaria.executors.threads import stream
+from covaria.kernels.centring import centred_product, centred_variance
 from covaria.kernels.cpu.pairwise import PADDING, Cloud, strip_sums
-from covaria.measures.shared.centring import centred_product, centred_variance
 
 _STRIP_WORK = 1 << 24
 """Pairs times dimensions in one call of the kernel: some milliseconds."""

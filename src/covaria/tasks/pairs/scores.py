@@ -30,24 +30,24 @@ class Sample:
         if nan_policy not in ("raise", "omit"):
             raise InputError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}')
         self.measure = measure
-        named = {label: as_variable(data, label) for label, data in inputs.items()}
-        check_same_rows(**{label: (inputs[label], named[label].n) for label in named})
-        self.variables = list(named.values())
-        self.given_rows = self.variables[0].n
-        self.rows = None
-        """The rows kept, if any were left out."""
-
-        flaws = 0
-        for label, variable in named.items():
+        self.variables: list[Variables] = []
+        lengths, flaws = {}, 0
+        for label, data in inputs.items():
+            variable = as_variable(data, label)
             if not measure.takes(variable.kind):
                 raise InputError(f"{label} {refusal(measure, variable.kind)}")
             flaws |= _check_cells(variable, label, nan_policy)
+            self.variables.append(variable)
+            lengths[label] = data, variable.n
+        check_same_rows(**lengths)
+        self.n = self.given_rows = variable.n
+        self.rows = None
+        """The rows kept, if any were left out."""
         if flaws & MISSING:
             self.rows = np.flatnonzero(np.all([one.present()[0] for one in self.variables], 0))
             self.variables = [one.take_rows(self.rows) for one in self.variables]
-            flaws = max(one.flaws()[0] for one in self.variables)
+            self.n, flaws = len(self.rows), max(one.flaws()[0] for one in self.variables)
         self.has_constant = bool(flaws & CONSTANT)
-        self.n = self.variables[0].n
         if self.n < measure.least_rows:
             raise InputError(
                 f"{measure.title} needs at least {measure.least_rows} complete rows, not {self.n}"
