@@ -1,33 +1,45 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint test-oldest check-wheel benchmark
 
-demo: .venv/has-core
+demo: $(VENV)/has-core
 	@echo "examples/bakery.csv is synthetic. First by Pearson, which sees straight lines only:"
 	@$(BIN)/covaria screen examples/bakery.csv --target sales --measure pearson
 	@echo; echo "Then by distance correlation, which finds temperature and hour_opened too:"
 	@$(BIN)/covaria screen examples/bakery.csv --target sales
 
-test: .venv/has-test
-	$(BIN)/pytest -q -n auto
+test: $(VENV)/has-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-lint: .venv/has-lint .venv/has-test
+lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/has-benchmark
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet uv
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable ".[test]"
+	touch .venv-oldest/has-test
+	$(MAKE) test VENV=.venv-oldest
+
+check-wheel:
+	PYTHON=$(PYTHON) .ci/check-wheel
+
+# The peers' bytecode is cached, so Covaria's must be too; the other two would slow BLAS.
+benchmark: $(VENV)/has-benchmark
+	@env -u PYTHONDONTWRITEBYTECODE -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/has-core: pyproject.toml | $(BIN)/python
+$(VENV)/has-core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
-.venv/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@touch $@

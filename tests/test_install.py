@@ -22,7 +22,7 @@ def test_no_input_compiles_a_kernel_again():
     compiled = {
         f"{name}.{function.__name__}": len(function.signatures)
         for name, module in list(sys.modules.items())
-        if name.startswith("covaria.kernels.cpu")
+        if name.startswith(("covaria.kernels.cpu", "covaria.kernels.centring"))
         for function in vars(module).values()
         if isinstance(function, Dispatcher) and function.targetoptions.get("nogil")
     }

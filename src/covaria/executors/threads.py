@@ -73,17 +73,29 @@ class running:
     def _map_on_pool(
         self, function: Callable[[Item], Result], items: Iterable[Item], threads: int
     ) -> Iterator[Result]:
+        """The caller is one of the threads: its core is awake already, which a short task feels."""
         if self.pool is None:
-            self.pool = ThreadPoolExecutor(threads, "covaria", _current.set, (self,))
-        submitted = (self.pool.submit(function, item) for item in items)
+            self.pool = ThreadPoolExecutor(threads - 1, "covaria", _current.set, (self,))
+        submitted = ((self.pool.submit(function, item), item) for item in items)
         # A short queue bounds the memory held by results that wait for their turn.
-        queue: deque[Future[Result]] = deque(islice(submitted, threads * _QUEUED_PER_THREAD))
+        queue = deque(islice(submitted, threads * _QUEUED_PER_THREAD))
         while queue:
-            while not wait([queue[0]], WAKE_SECONDS).done:
-                pass  # on Windows, a wait without a limit would not notice Ctrl-C
-            result = queue.popleft().result()
+            while not queue[0][0].done():
+                for place, (future, item) in enumerate(queue):
+                    if future.cancel():  # no worker has begun it
+                        queue[place] = _finished(function(item)), item
+                        break
+                else:  # on Windows, a wait without a limit would not notice Ctrl-C
+                    wait([queue[0][0]], WAKE_SECONDS)
+            result = queue.popleft()[0].result()
             queue.extend(islice(submitted, 1))
             yield result
+
+
+def _finished(result: Result) -> Future[Result]:
+    future: Future[Result] = Future()
+    future.set_result(result)
+    return future
 
 
 _current: ContextVar[running | None] = ContextVar("covaria_running", default=None)

@@ -29,7 +29,7 @@ class Cloud(NamedTuple):
     form: int
     parameter: float
     coordinates: FloatArray
-    """(dimensions, n + PADDING)"""
+    """(dimensions, at least n + PADDING)"""
     weights: FloatArray
     """(n + PADDING,)"""
     far: IntArray
@@ -99,7 +99,7 @@ def strip_sums(
     n = len(x.weights) - PADDING
     a, b = np.empty(_TILE + WIDTH), np.empty(_TILE + WIDTH)
     xy = xx = yy = 0.0
-    for tile in range(first + 1, n, _TILE):
+    for tile in range(first & -WIDTH, n, _TILE):  # on cache lines, as the coordinates are
         stop = tile + _TILE if tile + _TILE < n else n
         zeros = tile_xy = tile_xx = tile_yy = lanes.splat(0.0)
         for row in range(first, last if last < stop else stop - 1):

@@ -9,6 +9,7 @@ from covaria.basics import FloatArray, IntArray
 from covaria.executors.threads import stream
 from covaria.kernels.centring import centred_product, centred_variance
 from covaria.kernels.cpu.pairwise import PADDING, Cloud, strip_sums
+from covaria.kernels.cpu.tree import aligned_empty
 
 _STRIP_WORK = 1 << 24
 """Pairs times dimensions in one call of the kernel: some milliseconds."""
@@ -26,11 +27,13 @@ def make_cloud(
 ) -> Cloud:
     """A cloud of (n, d) points, padded and laid out for the kernel."""
     n, d = points.shape
-    rows = np.zeros((d + 1 + len(far), n + PADDING))
-    rows[:d, :n] = points.T
-    rows[d, :n] = 1.0 if weights is None else weights
-    rows[d + 1 :, :n] = np.reshape(far_kernels, (len(far), n))
-    return Cloud(form, float(parameter), rows[:d], rows[d], far, rows[d + 1 :])
+    stride = (n + 2 * PADDING - 1) & -PADDING  # so that each dimension starts on a cache line
+    coordinates = aligned_empty(d * stride, np.float64).reshape(d, stride)
+    coordinates[:, :n], coordinates[:, n:] = points.T, 0.0
+    rows = np.zeros((1 + len(far), n + PADDING))
+    rows[0, :n] = 1.0 if weights is None else weights
+    rows[1:, :n] = np.reshape(far_kernels, (len(far), n))
+    return Cloud(form, float(parameter), coordinates, rows[0], far, rows[1:])
 
 
 def move_cloud(cloud: Cloud, move: IntArray) -> Cloud:

@@ -22,7 +22,6 @@ from covaria.tasks.permuting import CALL_SECONDS, Method, stratum_codes
 from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Result, Table, name_column, skip_remarks
 from covaria.tasks.scoring import (
-    BATCH_CELLS,
     CheckedBlock,
     Scorer,
     Scores,
@@ -32,6 +31,10 @@ from covaria.tasks.scoring import (
 from covaria.tasks.tables.iterative import iterate
 from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
 from covaria.tasks.tables.roles import Roles
+
+_WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
+"""A block this wide uses most of each cache line of a row-major table. It is narrower if threads
+would otherwise idle, and its cells are bounded to hide Python's overhead and to stay in cache."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,7 +198,8 @@ def screen(
             )
     if given is not None and pvalues:
         significance = Significance(notes=["Partial distance correlation has no p-values."])
-    names = [source.names[position] for position in positions.tolist()]
+    every_name = list(source.names)  # a range is slow to index
+    names = [every_name[position] for position in positions.tolist()]
     return Screening(
         names=names,
         scores=pairs.scores,
@@ -230,7 +234,8 @@ def score_columns(
     compact = measure.takes_sparse(target.kind)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
-    pieces = _cut(cells, min(BATCH_CELLS, affordable) * executor().scale)
+    wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
+    pieces = _cut(cells, min(wanted, affordable) * executor().scale)
     job = _ScreenBlock(scorer, source, right, compact)
     blocks = list(distribute(job, [positions[piece] for piece in pieces], "Screening"))
 
