@@ -17,7 +17,7 @@ lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
