@@ -257,7 +257,7 @@ def test_no_formula_reaches_a_reduced_table(run):
         ("screen t.csv --target one", "target is constant"),
         ("screen t.csv --target y --measure dcorr", "did you mean 'dcor'"),
         ("screen t.csv --target y --measure dcor:power=1", "exponent"),
-        ("screen t.csv --target y --measure xi --given a", "--given works with --measure dcor_bc"),
+        ("screen t.csv --target y --measure xi --given a", "takes no measure but dcor_bc"),
         ("screen t.csv --target y --group a,b", "--group"),
         ("screen t.csv --target y --encoding klingon", "encoding"),
         ("screen t.csv --target y --sheet 2", "not a workbook"),

@@ -264,7 +264,7 @@ def test_pytorch_tensors():
 def test_a_host_table_streams_in_blocks(gpu, monkeypatch, tmp_path, scanned):
     monkeypatch.setattr(gpu, "free_bytes", lambda: 0)
     monkeypatch.setattr(feeder, "SCALE_CELLS", 32)
-    monkeypatch.setattr("covaria.tasks.tables.screening.BATCH_CELLS", 32)
+    monkeypatch.setattr("covaria.tasks.tables.screening._BLOCK_CELLS", (32, 32))
     copied, upload = [], gpu.upload_aside
     monkeypatch.setattr(gpu, "upload_aside", lambda a, at: copied.append(a) or upload(a, at))
     table = (10 * X[:16]).astype(np.int8)

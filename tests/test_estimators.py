@@ -68,6 +68,11 @@ def test_the_coding_of_classes_does_not_matter():
         assert kept(InputSelector(), X, codes[classes]) == [4]
 
 
+def test_a_frame_with_dates():
+    frame = pd.DataFrame({"x": X[:, 2], "day": pd.date_range("2020", periods=300)})
+    pd.testing.assert_frame_equal(DependenceSelector(2).fit_transform(frame, y), frame)
+
+
 def test_too_few_rows_to_hold_out_lose_no_feature():
     with pytest.warns(UserWarning, match="keeping every feature"):
         assert len(kept(InputSelector(), X[:15], y[:15])) == 12

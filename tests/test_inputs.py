@@ -185,3 +185,42 @@ def test_bad_options():
 def test_omitting_missing_rows():
     a, b = [11, 12, 13, 14, 15, np.nan], [21, 22, 23, 24, np.nan, 26]
     assert cv.dcor(a, b, nan_policy="omit") == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pd.MultiIndex.from_product([["u", "v"], ["p", "q"]]),
+        pd.date_range("2020", periods=4),
+        pd.Index([850.0, 852.5, 855.0, 857.5]),
+        pd.Index([10, 20, 30, 40]),
+    ],
+)
+def test_any_label_names_a_column(names):
+    frame = pd.DataFrame(TABLE, columns=names)
+    np.testing.assert_array_equal(scores(frame, names[0]), scores(TABLE, 0))
+    np.testing.assert_array_equal(scores(frame, names[:2]), scores(TABLE, [0, 1]))
+
+
+def test_a_short_target_is_not_taken_for_names():
+    with pytest.raises(ValueError, match="X has 10 rows and y has 9"):
+        cv.screen(np.tile(TABLE[:10], 20), np.arange(9) % 2)
+
+
+def test_a_mask_chooses_columns():
+    codes = TABLE % 5
+    masked = cv.screen(codes, TARGET, categorical=[False, False, False, True])
+    np.testing.assert_array_equal(masked.scores, cv.screen(codes, TARGET, categorical=[3]).scores)
+    with pytest.raises(ValueError, match="needs 4 entries"):
+        cv.screen(codes, TARGET, categorical=True)
+
+
+def test_periods_and_128_bit_integers_are_numbers():
+    periods = pd.Series(pd.period_range("2020-01-01", periods=100, freq="D")[X])
+    assert cv.dcor(periods, TARGET) == pytest.approx(cv.dcor(X, TARGET))
+    np.testing.assert_allclose(scores(pl.DataFrame(NAMED).cast(pl.Int128)), scores(TABLE))
+
+
+def test_numbers_left_as_text_are_refused():
+    with pytest.raises(ValueError, match="y is text, and is an identifier"):
+        cv.dcor(X, TARGET.astype(str))

@@ -50,3 +50,32 @@ def test_categories_gaps_groups_and_skipped_columns():
     assert {name.split()[0] for name in result.top(3)} == {"level", "a", "bc"}
     assert np.isnan(result.residual_scores[result.ranking[3:]]).all()
     assert list(result.skipped) == ["flat"]
+
+
+a, b, c, noise = np.random.default_rng(0).normal(size=(4, 200))
+y = 2 * a + b + noise
+
+
+def test_rare_flags_do_not_inherit_a_chosen_column():
+    flags = np.random.default_rng(1).random((200, 50)) < 0.03
+    assert cv.screen(np.column_stack([a, b, flags]), y, iterative=True).top(2) == [0, 1]
+
+
+@pytest.mark.parametrize("column", [a, np.digitize(a, [-1, -0.3, 0.3, 1]).astype(str)])
+@pytest.mark.parametrize("gap", [0, np.argmin(np.abs(a - y / 2)), np.argmax(np.abs(a - y / 2))])
+def test_a_gap_does_not_hide_a_copy(column, gap):
+    copy = [None if row == gap else cell for row, cell in enumerate(column.tolist())]
+    result = cv.screen({"a": column, "copy": copy, "b": b, "c": c}, y, iterative=True)
+    assert sorted(result.top(2)) in (["a", "b"], ["b", "copy"])
+    assert np.isnan(result.residual_scores[result.ranking[-1]])
+
+
+def test_what_is_given_counts_as_chosen():
+    result = cv.screen({"a": a, "copy": a, "b": b, "c": c}, y, given="a", iterative=True)
+    assert result.top(3) == ["b", "c", "copy"]
+
+
+def test_a_group_keeps_its_units():
+    table = {"a": a, "large": 1000 * c, "small": noise}
+    result = cv.screen(table, y, groups={"g": ["large", "small"]}, iterative=True, pvalues=False)
+    assert result.residual_scores[1] == pytest.approx(result.scores[1])

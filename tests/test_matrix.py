@@ -90,6 +90,14 @@ def test_top_pairs_are_the_head_of_the_matrix(measure, two_tables):
     assert len(above.scores) == (strengths >= 0.3).sum()
 
 
+def test_pairs_without_a_score_are_explained():
+    halves = np.where((np.arange(40) < 20)[:, None] == [True, False], TABLE[:, :2], np.nan)
+    table = np.column_stack([halves, TABLE[:, 3], np.ones(40)])
+    for result in (cv.matrix(table), cv.top_pairs(table, pvalues=False)):
+        assert "No score for 1 of 3 pairs" in result.notes[0]
+    assert cv.matrix(TABLE, measure="xi").notes == cv.matrix(TABLE, TABLE[:, :3]).notes == []
+
+
 def test_no_pair_passes():
     assert len(cv.top_pairs(TABLE, threshold=2).to_polars()) == 0
     assert cv.top_pairs(TABLE[:, :1]).examined == 0

@@ -138,7 +138,8 @@ def test_mutual_information_leaves_out_levels_with_one_row():
     levels[:6] = ["a", "b", "c", "c", "d", "c"]
     for numbers in (x, np.c_[x, z]):
         assert cv.dependence(numbers, levels, measure="mi") == oracle("mi", numbers, levels)
-    assert cv.dependence(x, np.arange(len(x)).astype(str), measure="mi") == 0
+    with pytest.raises(cv.InputError, match="identifier"):
+        cv.dependence(x, np.arange(len(x)).astype(str), measure="mi")
 
 
 def test_cca_drops_collinear_and_constant_coordinates():

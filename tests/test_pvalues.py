@@ -88,6 +88,15 @@ def test_two_flags_get_the_exact_pvalue(measure, n, a, b):
     assert single.pvalue == pytest.approx(exact[-1])
 
 
+def test_a_vector_against_a_flag():
+    assert cv.independence_test(np.column_stack([x, noise]), x > 0).pvalue == 1e-4
+
+
+def test_rows_without_a_stratum_stay_put():
+    labels = np.where(np.arange(80) < 76, np.nan, 1)
+    assert cv.independence_test(x, x, strata=labels).pvalue == pytest.approx(1 / 24, abs=0.01)
+
+
 def test_rare_values_that_do_not_meet_are_no_discovery():
     a, b = np.zeros((2, 30))
     a[:2], b[2:4] = [1, 1.01], [1, 1.01]

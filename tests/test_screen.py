@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -77,7 +78,12 @@ def test_useless_columns_are_skipped_with_their_reason():
 
 @pytest.mark.parametrize(
     ("target", "message"),
-    [(np.ones(N), "target is constant"), (np.where(y > 1, np.inf, y), "infinity"), (y[1:], "99")],
+    [
+        (np.ones(N), "target is constant"),
+        (np.where(y > 1, np.inf, y), "infinity"),
+        (y[1:], "99"),
+        (np.where(y > 1.5, y, np.nan), "target has too few rows"),
+    ],
 )
 def test_bad_targets(target, message):
     with pytest.raises(ValueError, match=message):
@@ -106,6 +112,7 @@ def test_results_are_frozen_and_convert():
         result.scores[0] = 0
     with pytest.raises(AttributeError):
         result.names = []
+    assert not pickle.loads(pickle.dumps(result)).scores.flags.writeable
     assert result.to_pandas()["column"].tolist() == result.to_polars()["column"].to_list()
     assert "\x1b" not in repr(result)
     assert "<b>" not in result._repr_html_()

@@ -52,6 +52,8 @@ def from_series(series: Any) -> Column:
     dtype = series.dtype
     if dtype.is_nested():
         raise UnusableColumn(f"has the nested type {dtype}")
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
+        return from_array(np.array(series.to_list(), object))
     present = ~series.is_null().to_numpy()
     if not present.all():  # with nulls in it, an integer column would arrive as floats
         series = series.drop_nulls()
@@ -156,6 +158,8 @@ def _from_objects(cells: list[Any]) -> Column:
         return Kind.NUMBER, np.array(cells, np.float64)
     if all_are(datetime.date, np.datetime64):
         return from_array(np.array([_in_utc(cell) for cell in cells], "M8[us]"))
+    if all(hasattr(one, "start_time") for one in types):  # pandas periods
+        return _from_objects([cell.start_time for cell in cells])
     if all_are(datetime.time):
         today = datetime.date.min
         return _from_objects([datetime.datetime.combine(today, cell) for cell in cells])

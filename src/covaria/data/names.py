@@ -3,6 +3,7 @@
 import difflib
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,11 +30,18 @@ def unique_names(names: Iterable[Hashable]) -> list[Hashable]:
     return names
 
 
-def find_columns(names: Names, wanted: Iterable[Hashable] | Hashable) -> IntArray:
-    """Positions of the wanted names. Case and surrounding spaces count only where they must."""
-    if isinstance(wanted, str) or not isinstance(wanted, Iterable):
-        wanted = [wanted]
+def find_columns(names: Names, wanted: Any) -> IntArray:
+    """Positions of a name, several names or a mask. Case and spaces count only where they must."""
     positions = {name: position for position, name in enumerate(names)}
+    is_one_name = isinstance(wanted, str) or (isinstance(wanted, tuple) and wanted in positions)
+    wanted = list(wanted) if isinstance(wanted, Iterable) and not is_one_name else [wanted]
+    flags = (bool, np.bool_)  # they equal 0 and 1, which name the first columns of an array
+    if any(isinstance(one, flags) for one in wanted) and not any(
+        isinstance(n, flags) for n in names
+    ):
+        if len(wanted) != len(names):
+            raise InputError(f"a mask of columns needs {len(names):,} entries, not {len(wanted):,}")
+        return np.flatnonzero(np.array(wanted))
     found = [positions[name] if name in positions else _loosely(names, name) for name in wanted]
     return np.array(found, np.int64)
 

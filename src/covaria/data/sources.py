@@ -70,7 +70,10 @@ class FrameSource(Source):
         dtypes = frame.schema.dtypes()
         # Columns of one numeric type convert in bulk, which matters for wide tables.
         self._bulk_types = [
-            type(dtype) if dtype.is_float() or dtype.is_integer() else None for dtype in dtypes
+            type(dtype)
+            if (dtype.is_float() or dtype.is_integer()) and "128" not in type(dtype).__name__
+            else None
+            for dtype in dtypes
         ]
 
     def read(self, positions: IntArray) -> Block:

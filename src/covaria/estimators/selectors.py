@@ -5,6 +5,7 @@ from abc import abstractmethod
 from numbers import Integral, Real
 from typing import Any, Self
 
+import narwhals
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
@@ -39,11 +40,14 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected features. A Polars frame with text in it stays a frame."""
-        if type(X).__module__.startswith("polars") and not all(t.is_numeric() for t in X.dtypes):
-            validate_data(self, X, skip_check_array=True, reset=False)
-            return X[:, self.get_support(indices=True).tolist()]  # as an array it would be objects
-        return super().transform(X)
+        """Keep the selected features. A frame with text or dates in it stays a frame."""
+        frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+        if not isinstance(frame, narwhals.DataFrame) or all(
+            t.is_numeric() for t in frame.schema.values()
+        ):
+            return super().transform(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return frame[:, self.get_support(indices=True).tolist()].to_native()
 
     @abstractmethod
     def _select(self, X: Any, y: Any) -> BoolArray: ...

@@ -20,6 +20,8 @@ def make_exact(log_pvalues: FloatArray, x: Variables, y: Variables) -> FloatArra
     if not len(right):
         return log_pvalues
     left, x_marks = _two_valued(x)
+    if not len(left):
+        return log_pvalues
     if log_pvalues.ndim == 1:
         both, in_x, in_y = np.intersect1d(left, right, return_indices=True)
         cells, x_marks, y_marks = (both,), x_marks[in_x], y_marks[in_y]

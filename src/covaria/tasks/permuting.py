@@ -37,13 +37,16 @@ def no_analytic_pvalue(measure: Measure[Any]) -> InputError:
 
 
 def stratum_codes(strata: Variables) -> IntArray:
-    """One code for each distinct label, or combination of labels."""
-    if not strata.present().all():
-        raise InputError("strata has missing values; give every row a stratum")
-    labels = strata.values.reshape(strata.n, -1)
-    codes = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+    """One code for each distinct label, or combination of labels. A row without one stays put."""
+    labelled, codes = strata.present()[0], np.empty(strata.n, np.int64)
+    labels = strata.values.reshape(strata.n, -1)[labelled]
+    distinct, inverse = np.unique(labels, axis=0, return_inverse=True)
+    codes[labelled] = inverse.ravel()
+    codes[~labelled] = len(distinct) + np.arange(strata.n - len(labels))
     if codes.max() + 1 == strata.n:
-        raise InputError("every row is a stratum of its own, so no row can be permuted")
+        raise InputError(
+            "every row is a stratum of its own, or is missing its label, so no row can be permuted"
+        )
     return codes
 
 

@@ -29,6 +29,10 @@ class Result(ABC):
             if isinstance(value := getattr(self, field.name), np.ndarray):
                 value.setflags(write=False)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()  # pickling loses the arrays' read-only flags
+
     @abstractmethod
     def headline(self) -> str:
         """One line that says what was computed, and by which estimator."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from covaria.basics import InputError
 from covaria.data.inputs import as_variable, check_same_rows
-from covaria.data.variables import Variables
+from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import spread
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.catalogue import MeasureLike, resolve
@@ -14,13 +14,15 @@ from covaria.measures.distance import BiasCorrectedDistanceCorrelation, Distance
 from covaria.measures.distance.partial import partial_square
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.placement import Device, place
-from covaria.tasks.scoring import refusal
+from covaria.tasks.scoring import reasons_to_skip, refusal
 
 NanPolicy = Literal["raise", "omit"]
 
 ONE_PAIR = Pairs(1)
 _THREADED_ROWS = 30_000
 """Below this, starting threads costs more than preparing two variables side by side saves."""
+_FEW_LABELS = 10
+"""So few may all differ without being an identifier."""
 
 
 class Sample:
@@ -64,6 +66,9 @@ def _check_cells(variable: Variables, label: str, nan_policy: NanPolicy) -> int:
     if flaws & INFINITE:
         row = np.argwhere(np.isinf(variable.values[0]))[0, 0]
         raise InputError(f"{label} holds an infinity at row {row}; remove it or make it NaN")
+    if variable.kind is Kind.CATEGORY and variable.n > _FEW_LABELS and not flaws & CONSTANT:
+        for reason in reasons_to_skip(variable, np.array([flaws]), 0).values():
+            raise InputError(f"{label} is text, and {reason}; if it holds numbers, convert it")
     if flaws & MISSING and nan_policy == "raise":
         row = np.argmin(variable.present()[0])
         raise InputError(

@@ -5,7 +5,7 @@ p-value is known well enough, so that the resamples go to the few pairs that lea
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -65,13 +65,13 @@ class Significance:
     method: str | None = None
     notes: list[str] = field(default_factory=list)
 
-    def fields(self, arrange: Any = np.asarray) -> dict[str, Any]:
+    def fields(self, arrange: Any = np.asarray, notes: Sequence[str] = ()) -> dict[str, Any]:
         """The fields that every table result has, each array put through `arrange`."""
         arrays: dict[str, Any] = dict.fromkeys(["pvalues", "log10_pvalues", "qvalues"])
         if self.log_pvalues is not None:
             found = np.exp(self.log_pvalues), self.log_pvalues / np.log(10), self.qvalues
             arrays = dict(zip(arrays, map(arrange, found), strict=True))
-        return arrays | {"method": self.method, "notes": self.notes}
+        return arrays | {"method": self.method, "notes": [*notes, *self.notes]}
 
 
 def pvalue_columns(result: Any, index: Any) -> Table:

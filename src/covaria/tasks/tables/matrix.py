@@ -147,9 +147,11 @@ def matrix(
         analytic = np.empty(shape) if scorer.analytic else None
         skipped: dict[Hashable, str] = {}
         kinds: frozenset[Kind] = frozenset()
+        scored = 0
         for tile in distribute(tiling, tiling.tiles(), "Scoring pairs"):
             skipped |= tile.skipped
             kinds |= tile.kinds
+            scored += int(np.count_nonzero(tiling.scored(tile)))
             where = tile.rows, tile.columns, tiling.mirrored
             _place(values, tile.scores.values, *where)
             _place(n, tile.scores.n, *where)
@@ -191,7 +193,7 @@ def matrix(
         square=tiling.square,
         symmetric=tiling.mirrored,
         signed=measure.signed,
-        **significance.fields(as_matrix),
+        **significance.fields(as_matrix, tiling.unscored_notes(scored, skipped)),
     )
 
 

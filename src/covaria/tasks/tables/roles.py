@@ -32,20 +32,37 @@ class Roles:
         return self.source.variable(positions)
 
     def _names_columns(self, data: Any) -> bool:
-        if isinstance(data, str | int | np.integer):
+        """A single value is a name. So are several, if they are not one for each row."""
+        names = self.source.names
+        if isinstance(data, str) or not hasattr(data, "__len__"):
+            is_data = isinstance(data, Source) or hasattr(data, "__array__")
+            return isinstance(data, np.generic) or not (is_data or data is None)
+        if (
+            isinstance(data, tuple)
+            and all(isinstance(part, Hashable) for part in data)
+            and data in names
+        ):
             return True
-        if not isinstance(data, list | tuple) or len(data) in (0, self.source.n_rows):
+        if len(data) == self.source.n_rows or not 0 < len(data) < len(names):
             return False
-
-        if all(isinstance(name, str) for name in data):
+        if not isinstance(data, list | tuple) and (getattr(data, "ndim", 0) != 1):
+            return False
+        wanted = list(data)
+        if not all(isinstance(one, Hashable) for one in wanted) or len(set(wanted)) < len(wanted):
+            return False
+        if all(isinstance(one, str) for one in wanted):
             return True
-        known = set(self.source.names)
-        return len(data) < len(known) and all(type(name) is int and name in known for name in data)
+        # Numbers that could name columns are more likely a target that lacks a few rows.
+        return 2 * len(wanted) < self.source.n_rows and set(wanted) <= set(names)
 
     def candidates(self, groups: Mapping[Hashable, Any] | None = None) -> tuple[Source, IntArray]:
         """A source and the positions in it to score. A group stands where its first column did."""
         if not self.free.any():
             raise InputError("X has no columns left to score, besides the target")
+        if groups is not None and not isinstance(groups, Mapping):
+            raise TypeError(
+                "groups must map a name to each group's columns, as {'size': ['w', 'h']}"
+            )
         if not groups:
             return self.source, np.flatnonzero(self.free)
         members, alone = {}, self.free.copy()

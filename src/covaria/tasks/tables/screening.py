@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,8 @@ class Screening(Result):
 
     def top(self, k: int | None = None) -> list[Hashable]:
         """The names of the k best columns. The default is the usual model size, n / log n."""
-        if k is not None and k < 0:
-            raise InputError(f"k must not be negative, but is {k}")
+        if k is not None and not (isinstance(k, Integral) and k >= 0):
+            raise InputError(f"k must be a whole number of columns, not {k!r}")
         best = self.ranking[: model_size(self.n_rows) if k is None else k]
         return [self.names[position] for position in best.tolist()]
 
@@ -164,13 +165,16 @@ def screen(
     measure, running = place(resolve(measure), (X, y), n_jobs, progress, device, client)
     with running:
         roles = Roles(X, categorical)
+        given = None if isinstance(given, list | tuple) and not given else given
         target = roles.take(y, "y")
         target_names = [roles.source.names[at] for at in np.flatnonzero(~roles.free).tolist()]
+        min_rows = rows_needed(min_rows, target.n, measure)
         check_target(target, measure, min_rows)
-        if given is not None:
+        known = None if given is None else roles.take(given, "given")
+        if known is not None:
             if not isinstance(measure, BiasCorrectedDistanceCorrelation) or pvalues is True:
-                raise InputError('given= works with measure="dcor_bc" alone, and has no p-values')
-            measure, target = conditioning(measure, target, roles.take(given, "given"))
+                raise InputError("given= has no p-values, and takes no measure but dcor_bc")
+            measure, target = conditioning(measure, target, known)
         labels = None if strata is None else roles.take(strata, "strata")
         source, positions = roles.candidates(groups)
         rows = np.flatnonzero(target.present()[0])
@@ -179,22 +183,22 @@ def screen(
         codes = None if labels is None else stratum_codes(labels.take_rows(rows))
         scheme = Scheme(target.n, seed_of(rng), serial, codes)
         testing = Testing(given is None and pvalues, method, n_resamples, fdr, scheme)
-        scorer = Scorer(measure, rows_needed(min_rows, target.n, measure), testing.uses_analytic)
+        scorer = Scorer(measure, min_rows, testing.uses_analytic)
 
         pairs, reasons = score_columns(scorer, source, positions, target)
         significance = testing.run(pairs, len(positions) - len(reasons))
         ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
         ranking, residual_scores = ranking[: len(positions) - len(reasons)], None
         if iterative:
-
-            def score(residuals: Source, at: IntArray) -> FloatArray:
-                return score_columns(replace(scorer, analytic=False), residuals, at, target)[
-                    0
-                ].scores
-
-            size = model_size(target.n)
+            plain, size = replace(scorer, analytic=False), model_size(target.n)
             ranking, residual_scores = iterate(
-                source, positions, pairs.scores, size, score, measure.strength
+                source,
+                positions,
+                pairs.scores,
+                size,
+                given=None if known is None else known.take_rows(rows),
+                score=lambda left, at: score_columns(plain, left, at, target)[0].scores,
+                strength=measure.strength,
             )
     if given is not None and pvalues:
         significance = Significance(notes=["Partial distance correlation has no p-values."])
@@ -215,9 +219,8 @@ def screen(
     )
 
 
-def check_target(target: Variables, measure: Measure[Any], min_rows: int | None) -> CheckedBlock:
-    rows_needed(min_rows, target.n, measure)
-    checked = CheckedBlock(Block.of(target), measure, measure.least_rows)
+def check_target(target: Variables, measure: Measure[Any], min_rows: int) -> CheckedBlock:
+    checked = CheckedBlock(Block.of(target), measure, min_rows)
     if checked.skipped:
         what = "the target, or what is given," if target.kind is Kind.CONDITIONED else "the target"
         raise InputError(f"{what} {checked.skipped[0]}")
@@ -229,7 +232,7 @@ def score_columns(
 ) -> tuple[Scored, dict[int, str]]:
     """Score some columns against a complete target; also say, by place, why any was skipped."""
     measure, n = scorer.measure, source.n_rows
-    right = check_target(target, measure, None)
+    right = check_target(target, measure, scorer.min_rows)
     _ = right.batches[0].prepared  # once, here, and not by every worker
     compact = measure.takes_sparse(target.kind)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)

@@ -149,7 +149,7 @@ def top_pairs(
         skipped=skipped,
         measure=measure.name,
         estimator=measure.title,
-        **significance.fields(),
+        **significance.fields(notes=search.tiling.unscored_notes(examined, skipped)),
     )
 
 
@@ -176,7 +176,7 @@ class _Search(Job[Span, _Findings]):
         """The best of one tile, so that a worker sends back little."""
         tile = self.tiling(span)
         strength = self.tiling.scorer.measure.strength(tile.scores.values)
-        scored = self.tiling.distinct(*span) & ~np.isnan(strength)
+        scored = self.tiling.scored(tile)
         candidates, bar = strength[scored], self.threshold
         if len(candidates) > self.keep:
             bar = max(bar, np.partition(candidates, -self.keep)[-self.keep])

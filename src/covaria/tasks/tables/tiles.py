@@ -1,7 +1,7 @@
 """All pairs of columns, scored a square tile at a time."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from math import isqrt
 
@@ -102,6 +102,22 @@ class Tiling(Job[Span, Tile]):
             for place, reason in block.skipped.items()
         }
         return Tile(rows, columns, self.scorer.score(xs, ys), skipped, xs.kinds | ys.kinds)
+
+    def scored(self, tile: Tile) -> BoolArray:
+        return self.distinct(tile.rows, tile.columns) & ~np.isnan(tile.scores.values)
+
+    def unscored_notes(self, scored: int, skipped: Collection[Hashable]) -> list[str]:
+        """Why fewer pairs have a score than the columns that were not skipped would make."""
+        left, right = (
+            sum(name not in skipped for name in side.names) for side in (self.left, self.right)
+        )
+        pairs = left * (right - self.square) // (1 + self.mirrored)
+        if pairs <= scored:
+            return []
+        return [
+            f"No score for {pairs - scored:,} of {pairs:,} pairs: they share fewer than "
+            f"{self.scorer.min_rows} rows, or a column is constant on the rows that they share."
+        ]
 
     def distinct(self, rows: slice, columns: slice) -> BoolArray:
         """Which cells of a part of the matrix are tests: not the diagonal, nor a mirror image."""
