@@ -194,22 +194,32 @@ def test_an_error_on_a_worker_is_explained(client, tmp_path):
 
 
 def test_an_interrupt_drops_the_queued_tasks(client, tmp_path, monkeypatch):
+    gate = tmp_path / "gate"  # holds the running tasks, however slowly the interrupt travels
+
     def counted(x, y):
         (tmp_path / str(x[1])).touch()
+        while not gate.exists():
+            time.sleep(0.01)
         time.sleep(0.005)
         return 0.0
 
     def interrupt(future):
-        future.result()
+        while not any(tmp_path.iterdir()):
+            time.sleep(0.01)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(cluster, "_result_of", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        cv.screen(X, Y, measure=counted, pvalues=False, client=client)
-    while any(client.processing().values()):
-        time.sleep(0.01)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cv.screen(X, Y, measure=counted, pvalues=False, client=client)
+        for _ in range(3000):
+            if not any(client.processing().values()):
+                break
+            time.sleep(0.01)
+    finally:
+        gate.touch()
     client.gather(client.map(abs, [1, 2], priority=-(10**9)))  # after whatever is still queued
-    assert 0 < len(list(tmp_path.iterdir())) < X.shape[1] / 2
+    assert 1 < len(list(tmp_path.iterdir())) < X.shape[1] / 2
 
 
 def test_an_address_will_do(client):

@@ -41,7 +41,7 @@ def test_the_page_loads_offline_sorts_and_shows_a_hostile_name_as_text(tmp_path,
     address, requests, faults = covaria(tmp_path, "screen --target y").as_uri(), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.goto(address)
 
     def column(place):
