@@ -78,6 +78,10 @@ class RDC(Measure[list[Features]]):
         features = np.sin(weights[:-1].T @ points + weights[-1][:, None])
         features -= features.mean(axis=1, keepdims=True)
         basis = orthonormal_rows(features[None], self.cutoff)[0]
+        # Rounding gives equal points unequal values, and the rows' order would tell who gets which.
+        starts = np.flatnonzero(np.append(True, (points[:, 1:] != points[:, :-1]).any(axis=0)))
+        sizes = np.diff(starts, append=points.shape[1])
+        basis = (np.add.reduceat(basis, starts, axis=1) / sizes).repeat(sizes, axis=1)
         return basis - basis.mean(axis=1, keepdims=True)
 
     def permute(
