@@ -20,7 +20,9 @@ from oracles.hard_cases import hard_cases, with_value
 
 import covaria as cv
 
-pytest.importorskip("numba_cuda", reason="needs numba-cuda, which has no build for macOS or Python 3.15")
+pytest.importorskip(
+    "numba_cuda", reason="needs numba-cuda, which has no build for macOS or Python 3.15"
+)
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 numba.config.reload_config()
 

@@ -2,6 +2,7 @@
 
 import _thread
 import multiprocessing
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -50,7 +51,15 @@ def test_an_error_in_a_worker_is_raised():
         cv.screen(TABLE, 1, measure=broken, n_jobs=2)
 
 
-def test_an_interrupt_stops_queued_and_nested_work():
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_stops_queued_and_nested_work(interruptible):
     started, pause = [], threading.Event()
 
     def step(item):

@@ -39,7 +39,7 @@ class GpuScalars(Summable):
             folding.row_sums_in_runs.launch(k * table.shape[1], *arguments)
 
         sums = sweep(launch, k, n, folding.OWN_SUMS, depth=2)
-        self.power, self.total = gpu().download(powers), sums[folding.TOTAL]
+        self.power, self.total = gpu().download(powers), sums[folding.TOTAL].copy()
         squares, row_squares = sums[folding.SQUARES], sums[folding.ROW_SQUARES]
         self.variance = centred_variance(squares, row_squares, self.total, n, diagonal)
 
