@@ -22,6 +22,7 @@ from covaria.files.options import FileOptions, counted, excerpt, some
 
 _STRAY_SHARE = 0.1
 _FEW_LEVELS = 12
+_BAND_CELLS, _LEAST_BAND = 1 << 20, 4096
 
 
 @dataclass
@@ -71,15 +72,27 @@ def read_columns(
     return _Reader(grid, names, options, delimiter).read(as_text)
 
 
+def _cast(cells: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
+    """Each column as floats, and whether all of its cells are plain numbers.
+
+    It goes by bands of rows, since fresh memory for a whole second table is slow to come by.
+    """
+    values, nulls = np.empty((cells.width, len(cells))), np.zeros(cells.width, np.int64)
+    band = max(_LEAST_BAND, _BAND_CELLS // cells.width)
+    for start in range(0, len(cells), band):
+        plain = cells.slice(start, band).cast(pl.Float64, strict=False)
+        values[:, start : start + band] = plain.to_numpy(order="fortran").T
+        nulls += plain.null_count().row(0)
+    return values, nulls == cells.null_count().row(0)
+
+
 class _Reader:
     def __init__(
         self, grid: Grid, names: list[str], options: FileOptions, delimiter: str | None
     ) -> None:
         self.grid, self.names, self.options, self.delimiter = grid, names, options, delimiter
         self.text = grid.cells.get_columns()
-        plain = grid.cells.cast(pl.Float64, strict=False)
-        self.is_plain = np.equal(plain.null_count().row(0), grid.cells.null_count().row(0))
-        self.values: FloatArray = plain.to_numpy(order="fortran", writable=True).T
+        self.values, self.is_plain = _cast(grid.cells)
         self.kinds = np.full(len(names), "number", object)
         self.result = Columns()
         self.marks = _Convention(None if options.decimal is None else ".,".index(options.decimal))

@@ -111,8 +111,13 @@ def subtract(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def multiply(typing: Any, left: Any, right: Any) -> Any:
-    return left(left, left), _lowering(ir.IRBuilder.fmul)
+def add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
+    """total + left * right, in one rounding where the CPU can."""
+
+    def emit(builder: Any, total: Any, a: Any, b: Any) -> Any:
+        return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+    return total(total, total, total), _lowering(emit)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -61,7 +61,7 @@ def fill_row(cloud: Cloud, row: int, start: int, size: int, out: FloatArray) -> 
         for dimension in range(len(coordinates)):
             others = lanes.load(coordinates, dimension * stride + start + block)
             gaps = lanes.subtract(others, lanes.splat(coordinates[dimension, row]))
-            squares = lanes.add(squares, lanes.multiply(gaps, gaps))
+            squares = lanes.add_product(squares, gaps, gaps)
         lanes.store(out, block, squares)
 
     whole, own, other = (size + WIDTH - 1) & -WIDTH, weights[row], weights[start:]
@@ -109,9 +109,9 @@ def strip_sums(
             x_sum = y_sum = zeros
             for block in range(int64(0), stop - start, WIDTH):
                 ks, ls, at = lanes.load(a, block), lanes.load(b, block), start + block
-                tile_xy = lanes.add(tile_xy, lanes.multiply(ks, ls))
-                tile_xx = lanes.add(tile_xx, lanes.multiply(ks, ks))
-                tile_yy = lanes.add(tile_yy, lanes.multiply(ls, ls))
+                tile_xy = lanes.add_product(tile_xy, ks, ls)
+                tile_xx = lanes.add_product(tile_xx, ks, ks)
+                tile_yy = lanes.add_product(tile_yy, ls, ls)
                 x_sum, y_sum = lanes.add(x_sum, ks), lanes.add(y_sum, ls)
                 lanes.store(x_rows, at, lanes.add(lanes.load(x_rows, at), ks))
                 lanes.store(y_rows, at, lanes.add(lanes.load(y_rows, at), ls))

@@ -97,8 +97,7 @@ def _brownian_cloud(points: FloatArray, exponent: float, diagonal: float) -> tup
     ]
     points = np.ldexp(points, -np.clip(shift, -4000, 4000))
     points[np.abs(points) < _NEGLIGIBLE] = 0.0
-    # Summed in the kernel's order, so that the kernel with a point at the median is exactly 0.
-    squares = np.cumsum(points * points, axis=1)[:, -1]
+    squares = (points * points).sum(axis=1)
     weights = np.sqrt(squares) if exponent == 1 else squares ** (exponent / 2)
     cloud = make_cloud(BROWNIAN, points, exponent, weights, far, far_kernels)
     return cloud, (shift + headroom) * exponent
