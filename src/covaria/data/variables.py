@@ -1,5 +1,6 @@
 """The form in which measures receive data."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -96,6 +97,14 @@ class Variables:
 def _vector_flaws(by_coordinate: IntArray) -> int:
     in_any, in_all = np.bitwise_or.reduce(by_coordinate), np.bitwise_and.reduce(by_coordinate)
     return int(in_any & ~CONSTANT | in_all & CONSTANT)
+
+
+def by_gaps(present: BoolArray) -> list[list[int]]:
+    """The variables of a (k, n) mask, in groups that have the same rows."""
+    groups = defaultdict(list)
+    for index, rows in enumerate(present):
+        groups[rows.tobytes()].append(index)
+    return list(groups.values())
 
 
 def join(variables: Sequence[Variables]) -> Variables:

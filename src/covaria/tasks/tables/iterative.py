@@ -5,7 +5,6 @@ chooses the residuals that depend most on the target. So a copy of a chosen colu
 while a column that matters only together with the chosen ones comes to light.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.sources import Source
-from covaria.data.variables import Block, Kind, Variables
+from covaria.data.variables import Block, Kind, Variables, by_gaps
 from covaria.executors.threads import tracked
 from covaria.measures.shared.scaling import unit_rows
 
@@ -106,10 +105,8 @@ class _Span:
         The fit uses rows without gaps, if there are enough, so that a copy leaves exactly nothing.
         """
         residuals, shares = np.empty(units.shape), np.empty(len(units))
-        present, by_gaps = ~np.isnan(units), defaultdict(list)
-        for index, rows in enumerate(present):
-            by_gaps[rows.tobytes()].append(index)
-        for indices in by_gaps.values():
+        present = ~np.isnan(units)
+        for indices in by_gaps(present):
             rows = present[indices[0]] & self.known
             if rows.sum() < 2 * len(self.basis) + 10:
                 rows = present[indices[0]]

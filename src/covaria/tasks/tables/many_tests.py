@@ -4,7 +4,6 @@ Pairs without a sound analytic p-value are permuted in growing rounds. A pair dr
 p-value is known well enough, so that the resamples go to the few pairs that lead.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,7 +13,7 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.sources import Source
 from covaria.data.stored import Columns
-from covaria.data.variables import Kind, Variables
+from covaria.data.variables import Kind, by_gaps
 from covaria.executors.jobs import Job, distribute
 from covaria.executors.threads import slices
 from covaria.inference.fdr import Procedure, qvalues
@@ -217,7 +216,9 @@ class _Round(Job[_Run, IntArray]):
         y = self.right_source.variable(np.array([right]))
         counts = np.zeros((2, len(left)), np.int64)
         for places, xs in self.left_source.read(left).parts:
-            for indices, rows in _by_shared_rows(xs, y):
+            shared = xs.present() & y.present()
+            for indices in by_gaps(shared):
+                rows = np.flatnonzero(shared[indices[0]])
                 scheme, at = self.scheme.on_rows(rows), places[indices]
                 drawn = range(resamples.start, scheme.available(resamples.stop))
                 x_cut, y_cut = xs.select(indices).take_rows(rows), y.take_rows(rows)
@@ -226,12 +227,3 @@ class _Round(Job[_Run, IntArray]):
                 )
                 counts[1, at] = len(drawn)
         return counts
-
-
-def _by_shared_rows(xs: Variables, y: Variables) -> Iterator[tuple[list[int], IntArray]]:
-    shared = xs.present() & y.present()
-    patterns = defaultdict(list)
-    for index, rows in enumerate(shared):
-        patterns[rows.tobytes()].append(index)
-    for indices in patterns.values():
-        yield indices, np.flatnonzero(shared[indices[0]])

@@ -18,9 +18,10 @@ from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.permuting import Method, stratum_codes
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.roles import Roles
 from covaria.tasks.tables.tiles import Side, Tiling
 
@@ -28,7 +29,7 @@ _BYTES_PER_CELL, _BYTES_WITH_PVALUES = 12, 140
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Matrix(Result):
+class Matrix(TableResult):
     """`values[i, j]` is the dependence of column j on column i; NaN where there is no score."""
 
     row_names: list[Hashable]
@@ -39,11 +40,6 @@ class Matrix(Result):
     """NaN on the diagonal of one table's matrix: a column against itself is no test."""
     log10_pvalues: FloatArray | None
     qvalues: FloatArray | None
-    skipped: dict[Hashable, str]
-    measure: str
-    estimator: str
-    method: str | None
-    notes: list[str]
     square: bool
     """Whether rows and columns are those of one table."""
     symmetric: bool
@@ -71,13 +67,6 @@ class Matrix(Result):
             "score": scores[best],
         }
         return pairs | pvalue_columns(self, cells) | {"n": self.n[cells]}
-
-    def remarks(self) -> list[str]:
-        return self.notes + skip_remarks(self.skipped)
-
-    def details(self) -> dict[str, Any]:
-        skipped = {str(name): reason for name, reason in self.skipped.items()}
-        return {"measure": self.measure, "method": self.method, "skipped": skipped}
 
 
 def open_sides(

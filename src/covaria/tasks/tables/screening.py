@@ -21,7 +21,7 @@ from covaria.measures.distance.partial import conditioning
 from covaria.measures.protocol import Measure
 from covaria.tasks.permuting import CALL_SECONDS, Method, stratum_codes
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import (
     CheckedBlock,
     Scorer,
@@ -31,6 +31,7 @@ from covaria.tasks.scoring import (
 )
 from covaria.tasks.tables.iterative import iterate
 from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
+from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.roles import Roles
 
 _WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
@@ -39,7 +40,7 @@ would otherwise idle, and its cells are bounded to hide Python's overhead and to
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Screening(Result):
+class Screening(TableResult):
     """The arrays follow the order of X's columns, with NaN where a column was skipped."""
 
     names: list[Hashable]
@@ -53,12 +54,6 @@ class Screening(Result):
     """Positions in `names`, best first, without the skipped columns."""
     residual_scores: FloatArray | None
     """If iterative: the score of what was left of each column; NaN if nothing was."""
-    skipped: dict[Hashable, str]
-    measure: str
-    estimator: str
-    method: str | None
-    """How the p-values were found."""
-    notes: list[str]
     target: list[Hashable]
     """The columns of X that made the target, if it was given by name."""
     n_rows: int
@@ -81,13 +76,6 @@ class Screening(Result):
         if self.residual_scores is not None:
             scores["residual"] = self.residual_scores[best]
         return scores | pvalue_columns(self, best) | {"n": self.n[best]}
-
-    def remarks(self) -> list[str]:
-        return self.notes + skip_remarks(self.skipped)
-
-    def details(self) -> dict[str, Any]:
-        skipped = {str(name): reason for name, reason in self.skipped.items()}
-        return {"measure": self.measure, "method": self.method, "skipped": skipped}
 
 
 def model_size(n: int) -> int:

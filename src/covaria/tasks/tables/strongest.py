@@ -17,10 +17,11 @@ from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.permuting import Method
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.tables.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
 from covaria.tasks.tables.matrix import open_sides
+from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.tiles import Span, Tiling
 
 USUAL_PAIRS = 100
@@ -32,7 +33,7 @@ _FOUND = np.dtype(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TopPairs(Result):
+class TopPairs(TableResult):
     """Pairs of columns, strongest first. A directed measure means left -> right."""
 
     left: list[Hashable]
@@ -44,11 +45,6 @@ class TopPairs(Result):
     qvalues: FloatArray | None
     examined: int
     """How many pairs had a score. The q-values allow for all of them."""
-    skipped: dict[Hashable, str]
-    measure: str
-    estimator: str
-    method: str | None
-    notes: list[str]
 
     def headline(self) -> str:
         return f"The strongest {len(self.scores):,} of {self.examined:,} pairs by {self.estimator}"
@@ -56,13 +52,6 @@ class TopPairs(Result):
     def table(self) -> Table:
         names = {"left": name_column(self.left), "right": name_column(self.right)}
         return {**names, "score": self.scores, **pvalue_columns(self, slice(None)), "n": self.n}
-
-    def remarks(self) -> list[str]:
-        return self.notes + skip_remarks(self.skipped)
-
-    def details(self) -> dict[str, Any]:
-        skipped = {str(name): reason for name, reason in self.skipped.items()}
-        return {"measure": self.measure, "method": self.method, "skipped": skipped}
 
 
 def top_pairs(

@@ -1,0 +1,24 @@
+"""What the results of all table tasks share."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from covaria.tasks.results import Result, skip_remarks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableResult(Result):
+    skipped: dict[Hashable, str]
+    measure: str
+    estimator: str
+    method: str | None
+    """How the p-values were found."""
+    notes: list[str]
+
+    def remarks(self) -> list[str]:
+        return self.notes + skip_remarks(self.skipped)
+
+    def details(self) -> dict[str, Any]:
+        skipped = {str(name): reason for name, reason in self.skipped.items()}
+        return {"measure": self.measure, "method": self.method, "skipped": skipped}
