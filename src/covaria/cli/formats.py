@@ -10,9 +10,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from covaria.cli import terminal
-from covaria.files.options import counted
 from covaria.files.writing import delimited_text
-from covaria.plots.text import printable
 from covaria.tasks.results import (
     Table,
     aligned_lines,
@@ -21,6 +19,7 @@ from covaria.tasks.results import (
     row_count,
     skip_remarks,
 )
+from covaria.text import counted, printable
 
 TERMINAL_ROWS = 20
 _PIECE_CELLS = 1_000_000

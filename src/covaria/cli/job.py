@@ -13,10 +13,11 @@ from covaria.cli.formats import Answer
 from covaria.cli.groups import settings
 from covaria.cli.options import Input, LargeWork, Names, Output, Work
 from covaria.cli.output import check_destinations, emit
-from covaria.files.options import FileOptions, counted, excerpt, some
+from covaria.files.options import FileOptions
 from covaria.files.selection import Selection, match_columns
 from covaria.files.writing import replacing, write_table
 from covaria.tasks.results import Result, Table
+from covaria.text import counted, excerpt, some
 
 if TYPE_CHECKING:
     import polars as pl

@@ -21,7 +21,6 @@ from covaria.cli.options import (
     parse_measure,
 )
 from covaria.data.inputs import as_source
-from covaria.files.options import excerpt
 from covaria.noise.methods import METHODS
 from covaria.tasks.modelling.candidates import usable_columns
 from covaria.tasks.modelling.ica import Separation, ica as separate
@@ -29,6 +28,7 @@ from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
 from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.modelling.weighting import Weighting, weight_inputs
+from covaria.text import excerpt, keyword
 
 
 def noise(
@@ -54,7 +54,7 @@ def noise(
 
     Plots: variance, m_test; with --method gamma: m_test, line, variance.
     """
-    method = method.strip().lower().replace("-", "_")
+    method = keyword(method)
     options = given(
         bandwidth=bandwidth, debias=debias, order=order, neighbours=neighbours, smoothing=smoothing
     )
@@ -184,7 +184,7 @@ def ica(
     """
     import polars as pl
 
-    scoring = parse_measure(contrast) if ":" in contrast else contrast.strip().lower()
+    scoring = parse_measure(contrast)
     job = Job(source, output, work, Separation, [], sources=sources)
     job.skipped = {
         name: "is not numeric" for name, dtype in job.frame.schema.items() if not dtype.is_numeric()

@@ -14,8 +14,8 @@ from numba.core import event
 
 from covaria.basics import InputError
 from covaria.executors.progress import QUIET_SECONDS
-from covaria.plots.text import printable
 from covaria.tasks.results import WIDTH
+from covaria.text import printable
 
 
 def width() -> int:

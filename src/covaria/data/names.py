@@ -1,13 +1,13 @@
 """Column names: making them unique, and finding the one that a user means."""
 
 import difflib
-import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import InputError, IntArray
+from covaria.text import folded
 
 Names = Sequence[Hashable]
 
@@ -47,17 +47,14 @@ def find_columns(names: Names, wanted: Any) -> IntArray:
 
 
 def _loosely(names: Names, wanted: Hashable) -> int:
-    def plain(name: Hashable) -> str:
-        return unicodedata.normalize("NFKC", str(name)).strip().casefold()
-
-    key = plain(wanted)
-    matches = [position for position, name in enumerate(names) if plain(name) == key]
+    key = folded(wanted)
+    matches = [position for position, name in enumerate(names) if folded(name) == key]
     if len(matches) == 1:
         return matches[0]
     if matches:
         choices = " or ".join(repr(names[position]) for position in matches)
         raise InputError(f"{wanted!r} could be the column {choices}; spell it exactly")
-    spellings = {plain(name): name for name in names}
+    spellings = {folded(name): name for name in names}
     if close := difflib.get_close_matches(key, spellings, n=1):
         raise InputError(f"there is no column {wanted!r}; did you mean {spellings[close[0]]!r}?")
     shown = ", ".join(repr(name) for name in names[:8]) + (", ..." if len(names) > 8 else "")

@@ -18,7 +18,8 @@ from covaria.files.dates import DAY
 from covaria.files.grid import SPACES, Grid, trimmed
 from covaria.files.labels import read_labels
 from covaria.files.numerals import SYMBOL
-from covaria.files.options import FileOptions, counted, excerpt, some
+from covaria.files.options import FileOptions
+from covaria.text import counted, excerpt, some
 
 _STRAY_SHARE = 0.1
 _FEW_LEVELS = 12

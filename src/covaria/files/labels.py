@@ -8,7 +8,7 @@ import polars as pl
 
 from covaria.basics import BoolArray
 from covaria.files.grid import MISSING, SPACES, stacked
-from covaria.files.options import excerpt
+from covaria.text import excerpt
 
 
 def read_labels(columns: list[pl.Series], tidy: BoolArray) -> Iterator[tuple[pl.Series, str]]:

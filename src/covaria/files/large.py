@@ -11,9 +11,10 @@ from covaria.basics import InputError
 from covaria.data.memory import available_bytes
 from covaria.data.sources import ArraySource, FrameSource, Source, WithCategories
 from covaria.files.limits import check_bytes, check_shape
-from covaria.files.options import FileOptions, counted
+from covaria.files.options import FileOptions
 from covaria.files.scanning import Scan, scan
 from covaria.files.selection import Selection
+from covaria.text import counted
 
 
 @dataclass(frozen=True)

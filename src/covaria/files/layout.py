@@ -12,7 +12,8 @@ from covaria.data.names import unique_names
 from covaria.files.grid import Grid, matching, stacked, trimmed
 from covaria.files.header import Top
 from covaria.files.limits import check_shape
-from covaria.files.options import FileOptions, Log, counted, excerpt, some
+from covaria.files.options import FileOptions, Log
+from covaria.text import counted, excerpt, some
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 _TOTAL = re.compile(

@@ -15,7 +15,8 @@ from typing import IO, Any, TypeAlias
 from covaria.basics import InputError
 from covaria.data.memory import available_bytes
 from covaria.files.limits import check_bytes
-from covaria.files.options import Log, some
+from covaria.files.options import Log
+from covaria.text import some
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
 

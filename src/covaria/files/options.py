@@ -1,7 +1,6 @@
 """How a file is to be read, and the record of what was done to it."""
 
 import codecs
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from covaria.basics import InputError
@@ -56,17 +55,3 @@ class Log:
     """What was left out because it is no part of the data."""
     cautions: list[str] = field(default_factory=list)
     """Judgements that may change a result."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def excerpt(text: str) -> str:
-    """A cell, quoted and short enough for a message."""
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
-def some(items: Sequence[object], shown: int = 3) -> str:
-    more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
-    return ", ".join(map(str, items[:shown])) + more

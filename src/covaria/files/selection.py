@@ -9,6 +9,7 @@ import numpy as np
 
 from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
+from covaria.text import folded
 
 
 def match_columns(names: Names, wanted: Sequence[str]) -> list[int]:
@@ -19,13 +20,13 @@ def match_columns(names: Names, wanted: Sequence[str]) -> list[int]:
     if not wanted:
         return []
     exact = {name: at for at, name in enumerate(names)}
-    plain = [str(name).strip().casefold() for name in names]
+    plain = list(map(folded, names))
     known = set(plain)
 
     def match(text: str, may_split: bool) -> list[int]:
         if text in exact:
             return [exact[text]]
-        key = text.strip().casefold()
+        key = folded(text)
         if key not in known and may_split and "," in text:
             parts = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))
             return [at for part in parts if part.strip() for at in match(part, False)]
@@ -69,4 +70,4 @@ class Selection:
 
     def asks_for(self, name: str) -> bool:
         texts = [*(self.columns or ()), *self.exclude, *self.required, *self.categorical]
-        return any(part.strip().casefold() == name for text in texts for part in text.split(","))
+        return any(folded(part) == name for text in texts for part in text.split(","))

@@ -14,8 +14,9 @@ from covaria.files.grid import Grid
 from covaria.files.kinds import Columns, read_columns
 from covaria.files.layout import find_body
 from covaria.files.opening import Location, label_of, load
-from covaria.files.options import FileOptions, Log, counted, excerpt, some
+from covaria.files.options import FileOptions, Log
 from covaria.files.selection import Selection
+from covaria.text import counted, excerpt, some
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SHOWN_CAUTIONS = 12

@@ -14,7 +14,8 @@ from covaria.files.grid import Grid, matching, stacked
 from covaria.files.limits import check_shape
 from covaria.files.numerals import EITHER_MARK
 from covaria.files.opening import DAMAGE
-from covaria.files.options import Log, excerpt, some
+from covaria.files.options import Log
+from covaria.text import excerpt, folded, some
 
 
 def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> tuple[Grid, bool]:
@@ -67,7 +68,7 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | int | None) -> str:
                 return name
         return names[0]
     for name in names:
-        if name.strip().casefold() == str(wanted).strip().casefold():
+        if folded(name) == folded(wanted):
             return name
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]

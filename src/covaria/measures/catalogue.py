@@ -1,6 +1,5 @@
 """Every named measure. What is imported "as" itself is exported as `covaria.measures.Name`."""
 
-import difflib
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -39,6 +38,7 @@ from covaria.measures.rdc import RDC as RDC
 from covaria.measures.sirs import SIRS as SIRS
 from covaria.measures.spearman import Spearman as Spearman
 from covaria.measures.xi import Xi as Xi
+from covaria.text import keyword, unknown
 
 MeasureLike: TypeAlias = str | Measure[Any] | Callable[..., Any]
 
@@ -81,9 +81,6 @@ def resolve(measure: MeasureLike) -> Measure[Any]:
         return Function(measure)
     if not isinstance(measure, str):
         raise TypeError(f"measure must be a name, a measure or a function, not {measure!r}")
-    name = measure.strip().lower()
-    if name not in CATALOGUE:
-        close = difflib.get_close_matches(name, CATALOGUE, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(CATALOGUE)}"
-        raise InputError(f"there is no measure {measure!r}; {hint}")
-    return CATALOGUE[name]
+    if keyword(measure) not in CATALOGUE:
+        raise InputError(unknown("measure", measure, CATALOGUE))
+    return CATALOGUE[keyword(measure)]

@@ -1,6 +1,5 @@
 """The estimators by name: their options, the data that each fits, and the automatic choice."""
 
-import difflib
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -11,6 +10,7 @@ import numpy as np
 from covaria.basics import FloatArray, InputError
 from covaria.noise import differences, neighbours, smoothing, spline
 from covaria.noise.design import Design
+from covaria.text import keyword, unknown
 
 FEWEST_ROWS = 10
 """Below this there is too little to choose a penalty or to extrapolate from."""
@@ -48,12 +48,10 @@ class Estimator:
     """A method and its options, checked. An option of None is one that was not given."""
 
     def __init__(self, method: str, **options: Any) -> None:
-        self.name = str(method).strip().lower().replace("-", "_")
+        self.name = keyword(method)
         self.options = {name: value for name, value in options.items() if value is not None}
         if self.name not in (names := ["auto", *METHODS]):
-            close = difflib.get_close_matches(self.name, names, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(names)}"
-            raise InputError(f"there is no method {method!r}; {hint}")
+            raise InputError(unknown("method", method, names))
         if self.name == "auto" and self.options.keys() & METHODS["muller"].options:
             self.name = "muller"
         for option, value in self.options.items():

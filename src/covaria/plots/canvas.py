@@ -11,7 +11,7 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from covaria.plots.text import printable, shortened
+from covaria.text import printable, shortened
 
 STRONG, ACCENT, FAINT, INK = "#1f6aa5", "#d1600f", "#b4bcc4", "#30363d"
 WIDTH = 8.0

@@ -13,10 +13,10 @@ import jinja2
 
 from covaria.basics import InputError
 from covaria.plots.canvas import save
-from covaria.plots.text import printable
 from covaria.report.wording import CAPTIONS, MEANINGS, findings, method
 from covaria.tasks import figures
 from covaria.tasks.results import Result, Table, column_text, row_count
+from covaria.text import printable
 
 MOST_ROWS = 5_000
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import InputError
-from covaria.files.options import counted
 from covaria.tasks.data_figures import missed_by_pearson, pearson_of_columns
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.lags import LagSelection
@@ -18,6 +17,7 @@ from covaria.tasks.results import LEVEL, Result, Table, pvalue_text
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
+from covaria.text import counted
 
 CAPTIONS = {
     "ranking": "The scores, strongest first.",

@@ -24,6 +24,7 @@ from covaria.tasks.results import LEVEL, Result, pvalue_text
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
+from covaria.text import keyword
 
 MOST_SHOWN = 200
 _BARS, _OUTPUTS, _SOURCES = 25, 6, 12
@@ -55,7 +56,7 @@ def check_kind(result_type: type[Result], kind: str | None) -> str:
     kinds = list(kinds_of(result_type))
     if not kinds:
         raise InputError("this result has no plot")
-    name = kinds[0] if kind is None else kind.strip().lower().replace("-", "_")
+    name = kinds[0] if kind is None else keyword(kind)
     if name not in kinds:
         raise InputError(f"this result has no {kind!r} plot; choose from {', '.join(kinds)}")
     return name

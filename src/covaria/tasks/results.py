@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
-from covaria.plots.text import printable, shortened
+from covaria.text import printable, shortened
 
 SHOWN_ROWS = 10
 WIDTH = 80

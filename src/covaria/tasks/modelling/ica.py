@@ -19,6 +19,7 @@ from covaria.tasks.modelling import rotations
 from covaria.tasks.modelling.candidates import check_count
 from covaria.tasks.modelling.regression import each_column
 from covaria.tasks.results import Result, Table, name_column
+from covaria.text import counted
 
 MOST_COMPONENTS = 64
 EQUATION_9_ROWS = 2_000
@@ -58,7 +59,7 @@ class Separation(Result):
     def headline(self) -> str:
         n, count = self.sources.shape
         return (
-            f"{count} source{'s' * (count != 1)} from {len(self.names):,} channels on {n:,} rows, "
+            f"{counted(count, 'source')} from {len(self.names):,} channels on {n:,} rows, "
             f"by {self.contrast}"
         )
 

@@ -19,6 +19,7 @@ from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
 from covaria.tasks.modelling.regression import each_column, inputs_and_outputs
 from covaria.tasks.pairs.scores import NanPolicy, Sample
 from covaria.tasks.results import Result, Table, name_column
+from covaria.text import counted
 
 M_TEST_POINTS = 16
 
@@ -94,7 +95,7 @@ class GammaTest(Result):
 
 
 def _extent(inputs: list[Hashable], n: int) -> str:
-    return f"from {len(inputs):,} input{'s' * (len(inputs) != 1)} on {n:,} rows"
+    return f"from {counted(len(inputs), 'input')} on {n:,} rows"
 
 
 def _cautions(estimates: FloatArray, inputs: list[Hashable]) -> list[str]:

@@ -33,6 +33,7 @@ from covaria.tasks.tables.iterative import iterate
 from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
 from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.roles import Roles
+from covaria.text import counted
 
 _WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
 """A block this wide uses most of each cache line of a row-major table. It is narrower if threads
@@ -67,8 +68,8 @@ class Screening(TableResult):
         return [self.names[position] for position in best.tolist()]
 
     def headline(self) -> str:
-        count, how = len(self.ranking), "" if self.residual_scores is None else "iteratively "
-        return f"{count:,} column{'s' * (count != 1)} ranked {how}by {self.estimator}"
+        how = "" if self.residual_scores is None else "iteratively "
+        return f"{counted(len(self.ranking), 'column')} ranked {how}by {self.estimator}"
 
     def table(self) -> Table:
         best = self.ranking
