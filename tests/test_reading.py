@@ -434,6 +434,9 @@ TOO_LARGE = {
     "zip": lambda: zipped(b"1,2\n" * 1_000_000),
     "padding": lambda: b"a," * 1000 + b"\n" * 100_000,
     "parquet": lambda: saved(pl.DataFrame({"a": np.zeros(1_000_000)}).write_parquet),
+    "arrow stream": lambda: saved(
+        lambda out: pl.DataFrame(np.zeros((100_000, 10))).write_ipc_stream(out, compression="zstd")
+    ),
     "excel": far_cell,
 }
 
@@ -445,3 +448,26 @@ def test_a_file_that_cannot_fit_is_refused(name, monkeypatch):
         monkeypatch.setattr(f"covaria.files.{module}.available_bytes", lambda free=free: free)
     with pytest.raises(InputError, match=r"needs about .* of memory"):
         read(TOO_LARGE[name]())
+
+
+def test_only_the_wanted_columns_of_an_arrow_stream_count_against_memory(monkeypatch):
+    monkeypatch.setattr("covaria.files.limits.available_bytes", lambda: 10_000_000)
+    frame = read(TOO_LARGE["arrow stream"](), columns=["column_7", "column_2"])
+    assert frame.columns == ["column_2", "column_7"]
+    assert len(frame) == 100_000
+
+
+def test_zeros_of_either_sign_are_one_label():
+    stored = saved(pl.DataFrame({"dose": [0.0, -0.0, 1.5, np.nan]}).write_parquet)
+    assert read(stored, categorical="dose")["dose"].to_list() == ["0.0", "0.0", "1.5", None]
+
+
+def test_a_long_file_is_split_alike_across_its_bands():
+    notes = [f'line {row},\n"{row}"' for row in range(150_000)]
+    frame = pl.DataFrame(np.arange(1_200_000).reshape(-1, 8) / 8 + 0.01).with_columns(
+        note=pl.Series(notes)
+    )
+    content = frame.write_csv().encode()
+    assert read(content).equals(frame)
+    with pytest.raises(InputError, match="line 300,002 has 2 fields"):
+        read(content + b"1,2\n")

@@ -1,7 +1,6 @@
 """Parquet, Arrow and .npy files, whose columns come with their types."""
 
 import io
-import re
 from collections.abc import Callable
 
 import numpy as np
@@ -12,27 +11,21 @@ from covaria.data.names import Names
 from covaria.files.limits import check_shape
 from covaria.files.opening import DAMAGE
 from covaria.files.options import Log
+from covaria.files.signatures import PANDAS_INDEX, damaged, format_of
 
-MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow", b"\x93NUMPY": ".npy"}
-
-
-def format_of(content: bytes) -> str | None:
-    # A text file may well start with the name PAR1.
-    is_text = re.match(rb"[ -~\t\r\n]{8}", content)
-    found = [name for magic, name in MAGIC.items() if content.startswith(magic)]
-    return found[0] if found and not is_text else None
+_Table = tuple[list[str], int, Callable[[list[int]], pl.DataFrame]]
+"""The names, the number of rows, and what decodes the columns at some positions."""
 
 
 def read_binary(
     content: bytes, choose: Callable[[Names], IntArray], transpose: bool, log: Log
 ) -> pl.DataFrame:
     """The columns that `choose` picks. Only an array is transposed here."""
-    name = format_of(content)
-    log.form.append(str(name))
+    name = str(format_of(content))
+    log.form.append(name)
     try:
-        table = _array(content, transpose).lazy() if name == ".npy" else _scan(content)
-        names = table.collect_schema().names()
-        kept = [at for at, one in enumerate(names) if not re.fullmatch(r"__index_level_\d+__", one)]
+        names, n_rows, decode = _open(content, transpose)
+        kept = [at for at, one in enumerate(names) if not PANDAS_INDEX.fullmatch(one)]
         if len(kept) < len(names) and not transpose:
             log.notes.append("Left out the pandas index.")
         else:
@@ -40,28 +33,44 @@ def read_binary(
         if not kept:
             raise InputError("it has no columns")
         chosen = [kept[at] for at in choose([names[at] for at in kept])]
-        check_shape(table.select(pl.len()).collect().item(), len(chosen))
-        return (table if len(chosen) == len(names) else table.select(pl.nth(chosen))).collect()
+        check_shape(n_rows, len(chosen))
+        return decode(chosen)
     except InputError:
         raise
     except pl.exceptions.DuplicateError:
         raise InputError(f"this {name} file repeats a column name; rename one") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, MemoryError, *DAMAGE) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"this {name} file is damaged or cut short ({cause})") from None
+        raise damaged(name, error) from None
 
 
-def _scan(content: bytes) -> pl.LazyFrame:
-    if content.startswith(b"PAR1"):
-        return pl.scan_parquet(io.BytesIO(content))
-    if content.startswith(b"ARROW1"):
-        return pl.scan_ipc(io.BytesIO(content))
-    return pl.read_ipc_stream(io.BytesIO(content)).lazy()
+def _open(content: bytes, transpose: bool) -> _Table:
+    if content.startswith(b"\xff"):
+        return _open_stream(content)
+    if format_of(content) == ".npy":
+        table = _array(content, transpose).lazy()
+    else:
+        scan = pl.scan_parquet if content.startswith(b"PAR1") else pl.scan_ipc
+        table = scan(io.BytesIO(content))
+    names = table.collect_schema().names()
+
+    def decode(chosen: list[int]) -> pl.DataFrame:
+        return (table if len(chosen) == len(names) else table.select(pl.nth(chosen))).collect()
+
+    return names, table.select(pl.len()).collect().item(), decode
+
+
+def _open_stream(content: bytes) -> _Table:
+    """Polars cannot scan an Arrow stream. Its first message, whose length leads, is the schema."""
+
+    def decode(chosen: list[int]) -> pl.DataFrame:
+        return pl.read_ipc_stream(io.BytesIO(content), columns=chosen)
+
+    schema = content[: 8 + int.from_bytes(content[4:8], "little")]
+    names = pl.read_ipc_stream(io.BytesIO(schema)).columns
+    return names, len(decode([0])) if names else 0, decode
 
 
 def _array(content: bytes, transpose: bool) -> pl.DataFrame:
-    if re.search(rb"'\|O'", content[: content.find(b"\n")]):
-        raise InputError("it holds pickled Python objects, which are unsafe to load")
     array = np.load(io.BytesIO(content), allow_pickle=False)
     if array.dtype.names and array.ndim == 1 and not transpose:
         columns = {name: array[name] for name in array.dtype.names}

@@ -8,13 +8,16 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from covaria.basics import InputError, IntArray
+from covaria.executors.threads import slices, spread
 from covaria.files.grid import Grid
 from covaria.files.limits import check_shape
 from covaria.files.options import DELIMITER_NAMES, FileOptions, Log
 
 _SAMPLE = 1 << 15
+_BAND_BYTES = 1 << 20
 _LEADING_ROWS = 1000
 _MOST_WORDS = 500
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
@@ -206,8 +209,13 @@ def _standardised(content: bytes, delimiter: str, quote: str, escape: str) -> by
 
 def _count_fields(content: bytes, delimiter: str) -> tuple[IntArray, IntArray]:
     """Each row's number of fields and first line. Polars pads a short row without a word."""
-    others = bytes(set(range(256)) - set(f'{delimiter}"\n'.encode()))
-    marks = np.frombuffer(content.translate(None, others), np.uint8)
+    text = np.frombuffer(content, np.uint8)
+
+    def marks_in(band: slice) -> NDArray[np.uint8]:
+        part = text[band]
+        return part.compress((part == ord(delimiter)) | (part == ord("\n")) | (part == ord('"')))
+
+    marks = np.concatenate(spread(marks_in, slices(len(text), _BAND_BYTES)))
     check_shape(int(np.count_nonzero(marks == ord("\n"))), 1)
     ends = np.flatnonzero(marks == ord("\n"))
     last_lines = np.arange(1, len(ends) + 1)

@@ -48,3 +48,10 @@ def trimmed(cells: pl.Series) -> pl.Series:
 
 def matching(cells: pl.Series, pattern: str) -> BoolArray:
     return cells.str.contains(pattern).fill_null(False).to_numpy(writable=True)
+
+
+def spelt_out(column: pl.Series) -> pl.Series:
+    """A typed column as labels. Equal numbers get one label, and NaN none."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None).set(column == 0, 0.0)
+    return column.cast(pl.String)

@@ -13,6 +13,7 @@ import polars as pl
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
+from covaria.executors.threads import slices, spread
 from covaria.files.cells import Cells, batches
 from covaria.files.dates import DAY
 from covaria.files.grid import SPACES, Grid, trimmed
@@ -78,13 +79,15 @@ def _cast(cells: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
 
     It goes by bands of rows, since fresh memory for a whole second table is slow to come by.
     """
-    values, nulls = np.empty((cells.width, len(cells))), np.zeros(cells.width, np.int64)
-    band = max(_LEAST_BAND, _BAND_CELLS // cells.width)
-    for start in range(0, len(cells), band):
-        plain = cells.slice(start, band).cast(pl.Float64, strict=False)
-        values[:, start : start + band] = plain.to_numpy(order="fortran").T
-        nulls += plain.null_count().row(0)
-    return values, nulls == cells.null_count().row(0)
+    values = np.empty((cells.width, len(cells)))
+
+    def cast_band(band: slice) -> tuple[int, ...]:
+        plain = cells[band].cast(pl.Float64, strict=False)
+        values[:, band] = plain.to_numpy(order="fortran").T
+        return plain.null_count().row(0)
+
+    nulls = spread(cast_band, slices(len(cells), max(_LEAST_BAND, _BAND_CELLS // cells.width)))
+    return values, np.sum(nulls, axis=0) == cells.null_count().row(0)
 
 
 class _Reader:

@@ -10,6 +10,7 @@ import polars as pl
 from covaria.basics import InputError
 from covaria.data.memory import available_bytes
 from covaria.data.sources import ArraySource, FrameSource, Source, WithCategories
+from covaria.files.grid import spelt_out
 from covaria.files.limits import check_bytes, check_shape
 from covaria.files.options import FileOptions
 from covaria.files.scanning import Scan, scan
@@ -50,7 +51,7 @@ class Scanning:
             cells = zip(part.names, native.T, strict=True)
             columns = [pl.Series(str(name), one, nan_to_null=True) for name, one in cells]
         return pl.DataFrame(
-            [one.cast(pl.String) if one.name in self.categorical else one for one in columns]
+            [spelt_out(one) if one.name in self.categorical else one for one in columns]
         )
 
     def _narrowed(self, names: Iterable[str]) -> Scan:

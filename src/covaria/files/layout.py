@@ -133,15 +133,16 @@ def _without_asides(grid: Grid, header: list[str] | None, log: Log) -> Grid:
     """Drop comments among the rows, and the repeats of the header that joining files leaves."""
     first, keep = grid.cells.to_series(0), np.ones(len(grid.cells), np.bool_)
     if grid.fields is not None:
-        hashed = matching(first, r"^#")
+        hashed = first.str.starts_with("#").fill_null(False).to_numpy()
         usual = _most_common(grid.fields[~hashed]) if not hashed.all() else grid.fields[0]
-        keep = ~(hashed & ((grid.fields != usual) | matching(first, r"^#+ +\p{L}")))
+        is_worded = matching(first.filter(hashed), r"^#+ +\p{L}")
+        keep[hashed] = (grid.fields[hashed] == usual) & ~is_worded
         if not keep.any():
             return grid
         if not keep.all():
             log.notes.append(f"Left out {counted(int((~keep).sum()), 'comment row')}.")
     if header is not None and any(re.search(r"[^\W\d]", name) for name in header):
-        rows = np.flatnonzero((trimmed(first) == header[0]).to_numpy())
+        rows = np.flatnonzero(first.fill_null("").str.contains(header[0], literal=True).to_numpy())
         for at, name in enumerate(header[:64]):
             if len(rows):
                 rows = rows[(trimmed(grid.cells.to_series(at).gather(rows)) == name).to_numpy()]

@@ -1,7 +1,6 @@
 """`scan`: Parquet and .npy files as tables whose columns are read on demand."""
 
-import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
 from covaria.data.sources import ArraySource, FrameSource, Source, as_slice
 from covaria.data.stored import Recipe, Stored
+from covaria.files.signatures import PANDAS_INDEX, damaged, format_of
 
 _MAPPED_BYTES = 1 << 24
 """Mapped pages count as a process's memory, so only this much of a file is mapped at a time."""
@@ -76,10 +76,11 @@ def scan(
         raise TypeError(f"scan takes the path of a file, not {type(path).__name__}")
     path = Path(path).expanduser().absolute()
     with _reading(path):
-        opener = opener_of(path)
-        if opener is None:
+        with path.open("rb") as file:
+            name = format_of(file.read(8))
+        if name not in ("Parquet", ".npy"):
             raise InputError("it is neither Parquet nor .npy; read_table reads other formats")
-        table = opener(path, transpose)
+        table = (_Parquet if name == "Parquet" else _Npy).open(path, transpose)
     if columns is None and isinstance(exclude, tuple) and not exclude:
         return table
     kept = np.arange(len(table.names)) if columns is None else find_columns(table.names, columns)
@@ -87,15 +88,6 @@ def scan(
     if not len(kept):
         raise InputError(f"columns= and exclude= leave no column of {path}")
     return table.narrowed(kept)
-
-
-def opener_of(path: Path) -> Callable[[Path, bool], Scan] | None:
-    """What scans this file, if anything can."""
-    with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith(b"PAR1") and not re.fullmatch(rb"[ -~\t\r\n]*", start):
-        return _Parquet.open
-    return _Npy.open if start.startswith(b"\x93NUMPY") else None
 
 
 @contextmanager
@@ -110,11 +102,6 @@ def _reading(path: Path, size: int | None = None) -> Iterator[None]:
     except OSError as error:
         hint = "" if size is None else "; it must stay at this path, for every worker too"
         raise InputError(f"cannot scan {path}: {error.strerror or error}{hint}") from None
-
-
-def _damaged(error: BaseException) -> InputError:
-    cause = str(error).partition("\n")[0]
-    return InputError(f"it is damaged or cut short ({cause})")
 
 
 @dataclass(frozen=True)
@@ -133,9 +120,7 @@ class _Npy:
         try:
             array = np.load(path, mmap_mode="r", allow_pickle=False)
         except (ValueError, EOFError) as error:
-            if "Python objects" in str(error):
-                raise InputError("it holds pickled Python objects, unsafe to load") from None
-            raise _damaged(error) from None
+            raise damaged(".npy", error) from None
         if array.dtype.names:
             raise InputError("it holds records; save it as Parquet, or use read_table")
         if array.ndim not in (1, 2) or array.dtype.kind not in "biufmMSU":
@@ -180,7 +165,7 @@ class _Parquet:
             names = table.collect_schema().names()
             n_rows = table.select(pl.len()).collect().item()
         whole = Scan(cls(path, path.stat().st_size, n_rows), names, np.arange(len(names)))
-        is_data = [not re.fullmatch(r"__index_level_\d+__", name) for name in names]
+        is_data = [not PANDAS_INDEX.fullmatch(name) for name in names]
         return whole.narrowed(np.flatnonzero(is_data))
 
     def load(self, positions: IntArray) -> Source:
@@ -200,4 +185,4 @@ def _parquet(path: Path) -> Iterator[tuple[Any, Any]]:
     except pl.exceptions.DuplicateError:
         raise InputError("it repeats a column name; rename one") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise _damaged(error) from None
+        raise damaged("Parquet", error) from None

@@ -8,14 +8,16 @@ import polars as pl
 
 from covaria.basics import InputError, IntArray
 from covaria.data.names import Names
-from covaria.files.binary import format_of, read_binary
+from covaria.executors.threads import running
+from covaria.files.binary import read_binary
 from covaria.files.delimited import split_text
-from covaria.files.grid import Grid
+from covaria.files.grid import Grid, spelt_out
 from covaria.files.kinds import Columns, read_columns
 from covaria.files.layout import find_body
 from covaria.files.opening import Location, label_of, load
 from covaria.files.options import FileOptions, Log
 from covaria.files.selection import Selection
+from covaria.files.signatures import PANDAS_INDEX, format_of
 from covaria.text import counted, excerpt, some
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -45,7 +47,8 @@ class Reading:
 def read_file(location: Location, options: FileOptions, selection: Selection) -> Reading:
     label, log = label_of(location), Log()
     try:
-        columns = _read(location, options, selection, log)
+        with running(pl.thread_pool_size(), progress=False):
+            columns = _read(location, options, selection, log)
     except InputError as error:
         raise InputError(f"cannot read {label}: {error}") from None
     chosen = selection.positions([series.name for series in columns.series]).tolist()
@@ -115,7 +118,7 @@ def _with_text_read(
     series = frame.get_columns()
     for at in selection.text_positions(frame.columns):
         if series[at].dtype.is_numeric() or series[at].dtype in (pl.Date, pl.Datetime):
-            series[at] = series[at].cast(pl.String)
+            series[at] = spelt_out(series[at])
     places = [at for at, column in enumerate(series) if column.dtype == pl.String]
     if not places:
         return Columns(series)
@@ -135,7 +138,7 @@ def _with_text_read(
 
 def _as_grid(frame: pl.DataFrame) -> Grid:
     """A typed table as text, under its names. A pandas index, stored last, goes first."""
-    columns = sorted(frame, key=lambda column: not column.name.startswith("__index_level_"))
+    columns = sorted(frame, key=lambda column: not PANDAS_INDEX.fullmatch(column.name))
     try:
         text = [
             pl.Series(str(at), [column.name]).append(column.cast(pl.String))
