@@ -14,7 +14,7 @@ STAGES = {
     "transposition": ["_transpose"],
     "checks": ["_find_flaws", "find_levels"],
     "sort and repair": ["_sort_short", "_sort_buckets", "_deal"],
-    "fold": ["fold", "write_records"],
+    "fold": ["fold", "write_records", "write_keys"],
     "tree": ["cross_sums", "deal_chunk", "settle_buckets"],
     "moments": ["scalar_invariants"],
 }

@@ -10,18 +10,14 @@ out.
 
 import math
 
-from numba import int64, uint64
+from numba import uint64
 
 from covaria.basics import FloatArray, RowArray
 from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu.compiler import kernel
-from covaria.kernels.cpu.lanes import prefetch
 
 RUN = 1024
 """Long sums are taken in runs of this length, so that rounding grows slowly with n."""
-
-AHEAD = 32
-"""How many points ahead a record is prefetched."""
 
 # The fields of a record, which holds what is known of y at one row. The key is twice the rank,
 # counted outwards from the median, plus 1 on the upper side.
@@ -73,26 +69,19 @@ def fold(values: FloatArray, rows: int, diagonal: float, summary: FloatArray) ->
 
 @kernel
 def write_records(
-    values: FloatArray,
-    order: RowArray,
-    diagonal: float,
-    first_side: int,
-    last_side: int,
-    records: FloatArray,
+    values: FloatArray, order: RowArray, diagonal: float, records: FloatArray
 ) -> None:
-    """Store, by row, the value, row sum and key of each point on these sides of the median."""
+    """Store, by row, the value, row sum and key of each point."""
     n = values.shape[1]
     middle = n // 2
     for column in range(len(values)):
         y, rows, by_row = values[column], order[column], records[column]
-        for side in range(first_side, last_side + 1):
+        for side in range(2):
             size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
             inner = 0.0
             for start in range(0, size, RUN):
                 run_inner = 0.0
                 for rank in range(start, start + RUN if start + RUN < size else size):
-                    if rank + AHEAD < size:
-                        prefetch(by_row, 3 * int64(rows[uint64(first + step * (rank + AHEAD))]) + 1)
                     place = uint64(first + step * rank)
                     row, value = rows[place], y[place]
                     by_row[row, VALUE] = value

@@ -10,6 +10,7 @@ from numba import int64, uint64
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import kernel, subroutine
+from covaria.kernels.cpu.lanes import prefetch
 
 _CACHED_ROWS = 1 << 17
 """Longer columns are first dealt into buckets that fit the cache."""
@@ -28,7 +29,7 @@ def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
     if n <= _CACHED_ROWS:
         _sort_short(columns, values, order, _scratch(n))
         return values, order
-    bits = min(_DIGIT_BITS, n.bit_length() - 12)
+    bits = min(_DIGIT_BITS, n.bit_length() - 13)
     for column in range(k):
         bounds = np.zeros((1 << bits) + 1, np.int64)
         _deal(columns[column], bits, values[column], order[column], bounds, np.empty(_STRIDE))
@@ -229,6 +230,8 @@ def _deal(
             for k in range(len(part)):
                 place = uint64(free[buckets[k]])
                 free[buckets[k]] = place + uint64(1)
+                prefetch(values, int64(place) + 8)
+                prefetch(order, int64(place) + 16)
                 values[place], order[place] = part[k], start + k
         if not dealing:
             filled = 0

@@ -1,0 +1,157 @@
+"""The cross sum of `distance`, for variables so long that one tree would miss the cache.
+
+x's order is cut into *chunks*, and y's ranks into *buckets*. A pair of points shares a bucket, or
+else a chunk, or else neither; then the totals of the *cells*, where chunks meet buckets, settle it.
+
+Only y's keys are looked up by row, as they take a sixth of the cache that its records would. So a
+chunk works out what each y is to be multiplied by, and deals that to the bucket, which knows y.
+"""
+
+import numpy as np
+from numba import int64, uint64
+from numpy.typing import NDArray
+
+from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.kernels.cpu.compiler import inlined, kernel
+from covaria.kernels.cpu.distance import Forest, clear, enter
+from covaria.kernels.cpu.folding import RUN
+from covaria.kernels.cpu.lanes import prefetch
+
+BUCKET_BITS = 12
+BUCKET = 1 << BUCKET_BITS
+"""Ranks in one bucket: their tree stays in the cache."""
+_AHEAD = 48
+"""How many points ahead a key is prefetched."""
+
+COUNT, SUM_X, SUM_Y, SUM_XY, SUM_Y_ROWS = range(5)
+CELL_FIELDS = 5
+
+# What is dealt of a point: its x; its sum of min(x, x') over the points of its chunk in higher
+# buckets; and its row sum, less the x of the chunks further in.
+_X, _HIGHER, _ROW_SUM = range(3)
+DEALT_FIELDS = 3
+
+Ranks = NDArray[np.uint16]
+
+
+@kernel
+def write_keys(
+    y: FloatArray, rows: RowArray, diagonal: float, side: int, keys: RowArray, row_sums: FloatArray
+) -> None:
+    """For one side of the median: each point's key, by row, and its row sum, in sorted order."""
+    middle = len(y) // 2
+    size, first, step = (len(y) - middle, middle, 1) if side else (middle, middle - 1, -1)
+    inner = 0.0
+    for start in range(0, size, RUN):
+        run_inner = 0.0
+        for rank in range(start, start + RUN if start + RUN < size else size):
+            if rank + _AHEAD < size:
+                prefetch(keys, rows[uint64(first + step * (rank + _AHEAD))])
+            place = uint64(first + step * rank)
+            keys[rows[place]] = 2 * rank + side
+            row_sums[place] = inner + run_inner + (size - rank - 1 + diagonal) * y[place]
+            run_inner += y[place]
+        inner += run_inner
+
+
+@inlined
+def _bucket_of(key: int) -> int:
+    return uint64(key >> (BUCKET_BITS + 1) << 1 | key & 1)
+
+
+@kernel
+def deal_chunk(
+    x: FloatArray,
+    rows: RowArray,
+    y_keys: RowArray,
+    first: int,
+    step: int,
+    weight: float,
+    forest: Forest,
+    cells: FloatArray,
+    dealt: FloatArray,
+    dealt_ranks: Ranks,
+) -> None:
+    """Group the points of one chunk by bucket, each from the outside in, and count them.
+
+    The chunk runs outwards from `first`; `weight` counts the points beyond that, and the diagonal.
+    """
+    size, buckets = len(dealt), len(cells)
+    keys, ends = np.empty(size, np.uint32), np.zeros(buckets, np.uint32)
+    for point in range(size):
+        if point + _AHEAD < size:
+            prefetch(y_keys, rows[uint64(first + step * (point + _AHEAD))])
+        keys[point] = y_keys[rows[uint64(first + step * point)]]
+    for point in range(size):
+        ends[_bucket_of(int64(keys[point]))] += 1
+    all_higher, filled = np.zeros(buckets + 2, np.int64), size
+    for bucket in range(buckets - 1, -1, -1):
+        cells[bucket, COUNT] = count = int64(ends[bucket])
+        all_higher[bucket] = all_higher[bucket + 2] + count
+        ends[bucket], filled = filled, filled - count
+
+    clear(forest)
+    inner = 0.0
+    for point in range(size):
+        key, value = int64(keys[point]), x[uint64(first + step * point)]
+        bucket = _bucket_of(key)
+        nearer, seen = enter(forest, int64(bucket), value, False)
+        place = ends[bucket] - np.uint32(1)
+        ends[bucket] = place
+        # The hardware follows too few streams, and a store that misses holds up all the others.
+        prefetch(dealt, DEALT_FIELDS * int64(place) - 16)
+        prefetch(dealt_ranks, int64(place) - 32)
+        dealt[place, _X] = value
+        dealt[place, _HIGHER] = nearer + (all_higher[bucket + uint64(2)] - seen) * value
+        dealt[place, _ROW_SUM] = inner + (weight - point) * value
+        dealt_ranks[place] = (key >> 1) & (BUCKET - 1)
+        inner += value
+
+
+@kernel
+def settle_buckets(
+    y: FloatArray,
+    y_row_sums: FloatArray,
+    dealt: FloatArray,
+    dealt_ranks: Ranks,
+    bounds: IntArray,
+    first_bucket: int,
+    last_bucket: int,
+    tree: Forest,
+    cells: FloatArray,
+) -> tuple[float, float]:
+    """Sum K_ij L_ij over the pairs that share a bucket or a chunk, and the row-sum products.
+
+    Chunk c dealt the points of bucket b to `bounds[c, b]` and up to `bounds[c, b + 1]`.
+    """
+    middle = len(y) // 2
+    by_rank = np.empty((BUCKET, 2))
+    products = row_products = 0.0
+    for bucket in range(first_bucket, last_bucket):
+        lowest = bucket >> 1 << BUCKET_BITS
+        first, step = (middle + lowest, 1) if bucket & 1 else (middle - 1 - lowest, -1)
+        ranks = len(y) - first if bucket & 1 else first + 1
+        for rank in range(ranks if ranks < BUCKET else BUCKET):  # in order, so it is prefetched
+            place = uint64(first + step * rank)
+            by_rank[rank, 0], by_rank[rank, 1] = y[place], y_row_sums[place]
+        clear(tree)
+        for chunk in range(len(bounds)):
+            start, stop = bounds[chunk, bucket], bounds[chunk, bucket + 1]
+            onward = bounds[chunk + 1 if chunk + 1 < len(bounds) else chunk, bucket] - start
+            run = run_rows = sum_x = sum_y = sum_xy = sum_y_rows = 0.0
+            for point in range(start, stop):
+                prefetch(dealt, DEALT_FIELDS * (point + onward))
+                prefetch(dealt_ranks, point + onward)
+                place = uint64(point)
+                rank, value = dealt_ranks[place], dealt[place, _X]
+                partner, row_sum = by_rank[rank, 0], by_rank[rank, 1]
+                lower, higher = enter(tree, 2 * int64(rank), partner, True)
+                run += value * lower + partner * (higher * value + dealt[place, _HIGHER])
+                run_rows += row_sum * dealt[place, _ROW_SUM]
+                sum_x, sum_y = sum_x + value, sum_y + partner
+                sum_xy, sum_y_rows = sum_xy + value * partner, sum_y_rows + row_sum
+            products, row_products = products + run, row_products + run_rows
+            cell = cells[chunk, bucket]
+            cell[SUM_X], cell[SUM_Y], cell[SUM_XY] = sum_x, sum_y, sum_xy
+            cell[SUM_Y_ROWS] = sum_y_rows
+    return products, row_products
