@@ -97,7 +97,7 @@ def _traceless(a: Invariants, n: float) -> tuple[FloatArray, FloatArray, FloatAr
     squares = a.squares - c * a.trace
     third = [
         shifted_cubes(-mean),
-        a.cubes + 3 * e * a.squares + n * n * e**3 - shifted_cubes(e) + shifted_cubes(-mean),
+        a.cubes + 3 * e * a.squares + (n * e) ** 2 * e - shifted_cubes(e) + shifted_cubes(-mean),
         a.diagonal_form - c * diagonal_squares,
         a.weighted_squares - 2 * c * a.diagonal_squares + c * mean * a.trace - mean * squares,
         a.triangles - 3 * c * a.squares + 2 * c * c * a.trace,

@@ -10,7 +10,7 @@ from covaria.kernels.cpu.lanes import prefetch
 
 MISSING, INFINITE, CONSTANT = 1, 2, 4
 
-_BAND = 16
+_BAND = 32
 """Rows transposed at a time."""
 
 
@@ -29,7 +29,7 @@ def _transpose(memory: FloatArray, step: int, columns: FloatArray) -> None:
     k, n = columns.shape
     for start in range(0, n, _BAND):
         stop = start + _BAND if start + _BAND < n else n
-        if k < 4 * _BAND:  # pieces this short escape the hardware's prefetcher
+        if k < 64:  # pieces this short escape the hardware's prefetcher
             for row in range(stop, stop + _BAND):
                 for column in range(0, k + 7, 8):
                     prefetch(memory, row * step + column)

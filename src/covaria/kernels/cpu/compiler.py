@@ -42,3 +42,9 @@ def also_in_kernels(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A subroutine for inner loops. It counts no references, so it must allocate nothing."""
     return njit(no_cpython_wrapper=True, forceinline=True, _nrt=False, **_COMMON)(function)
+
+
+def fused(function: Function) -> Function:
+    """An `inlined` polynomial, whose products and sums may be rounded together."""
+    options = {"forceinline": True, "fastmath": {"contract"}, "_nrt": False}
+    return njit(no_cpython_wrapper=True, **options, **_COMMON)(function)

@@ -82,7 +82,9 @@ def _masking(comparison: str, lanes: Any) -> Any:
         numbers = ir.Constant(ir.VectorType(integer, WIDTH), list(range(WIDTH)))
         bound = _broadcast(builder, builder.trunc(lane, integer))
         kept = builder.icmp_signed(comparison, numbers, bound)
-        return builder.select(kept, vector, ir.Constant(vector.type, None))
+        # Adding -0.0 changes nothing, not even -0.0, so LLVM may mask the addition instead.
+        zero = -0.0 if isinstance(lanes.item, types.Float) else 0
+        return builder.select(kept, vector, ir.Constant(vector.type, [zero] * WIDTH))
 
     return lanes(lanes, types.int64), _lowering(emit)
 

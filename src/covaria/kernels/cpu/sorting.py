@@ -27,20 +27,21 @@ def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
     k, n = columns.shape
     values, order = np.empty((k, n)), np.empty((k, n), np.uint32)
     if n <= _CACHED_ROWS:
-        _sort_short(columns, values, order, _scratch(n))
+        _sort_short(columns, values, order)
         return values, order
     bits = min(_DIGIT_BITS, n.bit_length() - 13)
     for column in range(k):
         bounds = np.zeros((1 << bits) + 1, np.int64)
         _deal(columns[column], bits, values[column], order[column], bounds, np.empty(_STRIDE))
-        _sort_buckets(values[column], order[column], bounds, _scratch(np.diff(bounds).max()))
+        _sort_buckets(values[column], order[column], bounds, np.diff(bounds).max())
     return values, order
 
 
+@subroutine
 def _scratch(n: int) -> Scratch:
     counts = np.empty(2 << _DIGIT_BITS, np.uint32)
     pending = np.empty(2 * (n // _LONG_RUN + 1), np.int64)
-    return np.empty(max(n, _SAMPLE)), np.empty((3, n), np.uint32), counts, pending
+    return np.empty(n + _SAMPLE), np.empty(3 * n, np.uint32), counts, pending
 
 
 @subroutine
@@ -87,7 +88,8 @@ def _sort_range(
 ) -> None:
     """Sort a range in place. If it is a `whole` column, its rows are still to be numbered."""
     unsorted, work, counts, pending = scratch
-    codes, items, rows = work[0], work[1], work[2]
+    room = len(work) // 3
+    codes, items, rows = work[:room], work[room:], work[2 * room :]
     waiting, centre, width = 0, 0.0, 0.0
     if whole:
         for k in range(_SAMPLE):
@@ -180,8 +182,9 @@ def _repair(
 
 
 @kernel
-def _sort_short(columns: FloatArray, values: FloatArray, order: RowArray, scratch: Scratch) -> None:
+def _sort_short(columns: FloatArray, values: FloatArray, order: RowArray) -> None:
     n = columns.shape[1]
+    scratch = _scratch(n)
     for column in range(len(columns)):
         for row in range(n):
             values[column, row] = columns[column, row]
@@ -189,7 +192,8 @@ def _sort_short(columns: FloatArray, values: FloatArray, order: RowArray, scratc
 
 
 @kernel
-def _sort_buckets(values: FloatArray, order: RowArray, bounds: IntArray, scratch: Scratch) -> None:
+def _sort_buckets(values: FloatArray, order: RowArray, bounds: IntArray, longest: int) -> None:
+    scratch = _scratch(longest)
     for bucket in range(len(bounds) - 1):
         start, stop = bounds[bucket], bounds[bucket + 1]
         if start < stop:
