@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from covaria.basics import InputError
 from covaria.cli import terminal
@@ -13,6 +16,7 @@ from covaria.cli.formats import Answer
 from covaria.cli.groups import settings
 from covaria.cli.options import Input, LargeWork, Names, Output, Work
 from covaria.cli.output import check_destinations, emit
+from covaria.data.variables import Kind, Variables
 from covaria.files.options import FileOptions
 from covaria.files.selection import Selection, match_columns
 from covaria.files.writing import replacing, write_table
@@ -58,7 +62,7 @@ class Job:
             [text for names in required for text in names or ()],
             source.categorical or (),
         )
-        with terminal.waiting("Reading", work.progress):
+        with terminal.waiting("Reading", work.progress), _loading_kernels():
             self.scanning = None
             if isinstance(work, LargeWork):
                 self.scanning = scan_file(source.file, options, selection, bool(work.scheduler))
@@ -181,6 +185,14 @@ def save_table(frame: "pl.DataFrame", path: Path) -> None:
     terminal.tell(
         f"Wrote {counted(len(frame), 'row')} and {counted(frame.width, 'column')} to {path}."
     )
+
+
+@contextmanager
+def _loading_kernels() -> Iterator[None]:
+    """A process's first kernel takes a quarter of a second to load, which can pass meanwhile."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(Variables(Kind.NUMBER, np.zeros((1, 1))).flaws)
+        yield
 
 
 @contextmanager

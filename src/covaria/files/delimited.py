@@ -1,4 +1,4 @@
-"""Delimited text, decoded and split into a grid."""
+"""Delimited text, decoded, sniffed and made standard."""
 
 import csv
 import io
@@ -8,17 +8,13 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from covaria.basics import InputError, IntArray
-from covaria.executors.threads import slices, spread
+from covaria.basics import InputError
 from covaria.files.grid import Grid
-from covaria.files.limits import check_shape
 from covaria.files.options import DELIMITER_NAMES, FileOptions, Log
+from covaria.files.splitting import MARGIN, split_rows
 
 _SAMPLE = 1 << 15
-_BAND_BYTES = 1 << 20
-_LEADING_ROWS = 1000
 _MOST_WORDS = 500
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _PREAMBLE = re.compile(rb"(?:[ \t]*+(?:#.*)?\n)*+")
@@ -49,19 +45,9 @@ def split_text(content: bytes, options: FileOptions, log: Log) -> tuple[Grid, st
         content = re.sub(rb"(?m)^# +", b"#", content)
     if quote != '"' or escape or not _is_standard(content, mark):
         content = _standardised(content, mark, quote, escape)
-    fields, lines = _count_fields(content, mark)
-    width = int(fields[:_LEADING_ROWS].max())
-    check_shape(len(fields), width)
-    # Polars takes the width from the first line, and would skip it if it were empty.
-    padded = fields[0] < width or width == 1
-    cells = pl.read_csv(
-        (mark.join("x" * width) + "\n").encode() + content if padded else content,
-        has_header=False,
-        separator=mark,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    )
-    return Grid(cells[int(padded) :], lines, fields), delimiter
+    # Among semicolons, even a plain number such as 1.234 must be seen as it is spelt.
+    may_parse = mark != ";" and not options.transpose and (options.header_row or 0) < MARGIN
+    return split_rows(content, mark, may_parse), delimiter
 
 
 def _as_utf8(content: bytes, encoding: str | None, log: Log) -> bytes:
@@ -205,23 +191,3 @@ def _standardised(content: bytes, delimiter: str, quote: str, escape: str) -> by
             f"a quote opens on line {start + 1:,} and never closes; is the file cut short?"
         )
     return rewritten.getvalue()[:-1].encode()
-
-
-def _count_fields(content: bytes, delimiter: str) -> tuple[IntArray, IntArray]:
-    """Each row's number of fields and first line. Polars pads a short row without a word."""
-    text = np.frombuffer(content, np.uint8)
-
-    def marks_in(band: slice) -> NDArray[np.uint8]:
-        part = text[band]
-        return part.compress((part == ord(delimiter)) | (part == ord("\n")) | (part == ord('"')))
-
-    marks = np.concatenate(spread(marks_in, slices(len(text), _BAND_BYTES)))
-    check_shape(int(np.count_nonzero(marks == ord("\n"))), 1)
-    ends = np.flatnonzero(marks == ord("\n"))
-    last_lines = np.arange(1, len(ends) + 1)
-    if b'"' in content:
-        quotes = marks == ord('"')
-        outside = ~np.logical_xor.accumulate(quotes) & ~quotes
-        last_lines = last_lines[outside[ends]]
-        ends = np.flatnonzero(marks[outside] == ord("\n"))
-    return np.diff(ends, prepend=-1), np.concatenate([[0], last_lines[:-1]]) + 1

@@ -7,13 +7,13 @@ at a time, end to end, so that a wide file costs no more than a tall one.
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
-from covaria.executors.threads import slices, spread
 from covaria.files.cells import Cells, batches
 from covaria.files.dates import DAY
 from covaria.files.grid import SPACES, Grid, trimmed
@@ -24,7 +24,6 @@ from covaria.text import counted, excerpt, some
 
 _STRAY_SHARE = 0.1
 _FEW_LEVELS = 12
-_BAND_CELLS, _LEAST_BAND = 1 << 20, 4096
 
 
 @dataclass
@@ -74,29 +73,13 @@ def read_columns(
     return _Reader(grid, names, options, delimiter).read(as_text)
 
 
-def _cast(cells: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
-    """Each column as floats, and whether all of its cells are plain numbers.
-
-    It goes by bands of rows, since fresh memory for a whole second table is slow to come by.
-    """
-    values = np.empty((cells.width, len(cells)))
-
-    def cast_band(band: slice) -> tuple[int, ...]:
-        plain = cells[band].cast(pl.Float64, strict=False)
-        values[:, band] = plain.to_numpy(order="fortran").T
-        return plain.null_count().row(0)
-
-    nulls = spread(cast_band, slices(len(cells), max(_LEAST_BAND, _BAND_CELLS // cells.width)))
-    return values, np.sum(nulls, axis=0) == cells.null_count().row(0)
-
-
 class _Reader:
     def __init__(
         self, grid: Grid, names: list[str], options: FileOptions, delimiter: str | None
     ) -> None:
         self.grid, self.names, self.options, self.delimiter = grid, names, options, delimiter
-        self.text = grid.cells.get_columns()
-        self.values, self.is_plain = _cast(grid.cells)
+        self.text = cache(grid.column)
+        self.values, self.is_plain = grid.numbers()
         self.kinds = np.full(len(names), "number", object)
         self.result = Columns()
         self.marks = _Convention(None if options.decimal is None else ".,".index(options.decimal))
@@ -120,7 +103,7 @@ class _Reader:
         labelled = np.flatnonzero(self.kinds == "label")
         labels = {}
         for batch in batches(labelled, len(self.grid.cells)):
-            columns = [self.text[at] for at in batch]
+            columns = [self.text(at) for at in batch]
             for at, (series, merged) in zip(
                 batch, read_labels(columns, wanted[batch]), strict=True
             ):
@@ -137,7 +120,7 @@ class _Reader:
     def _examine(self, chosen: BoolArray) -> None:
         for batch in batches(np.flatnonzero(chosen), len(self.grid.cells)):
             cells = Cells(
-                [self.text[at] for at in batch],
+                [self.text(at) for at in batch],
                 self.values[batch],
                 self.options.date_format,
                 trust_points=self.delimiter is None,
@@ -186,9 +169,9 @@ class _Reader:
         if not len(strays):
             return True
         count = int(readable.sum())
-        words = trimmed(self.text[at].gather(strays)).unique(maintain_order=True)
+        words = trimmed(self.text(at).gather(strays)).unique(maintain_order=True)
         few = len(strays) <= max(2, _STRAY_SHARE * (count + len(strays))) and count > len(strays)
-        accepted = few or self.text[at].filter(readable).n_unique() > max(_FEW_LEVELS, len(words))
+        accepted = few or self.text(at).filter(readable).n_unique() > max(_FEW_LEVELS, len(words))
         shown = some([excerpt(word) for word in words.head(4)], 3).replace("and 1 more", "...")
         if accepted:
             self._caution(
@@ -205,7 +188,7 @@ class _Reader:
     def _settle_marks(self) -> None:
         way = self.marks.verdict()
         for at, (row, second) in self.marks.undecided.items():
-            cell = self.text[at][row].strip(SPACES)
+            cell = self.text(at)[row].strip(SPACES)
             # Where commas delimit, they are not decimal marks; where semicolons do, they may be.
             usual = self.delimiter == "," or (self.delimiter != ";" and "," not in cell)
             if way == 1:
@@ -255,13 +238,13 @@ class _Reader:
             return series.cast(pl.Int64)
         # Floats have lost the last digits of these, so go back to the text.
         for dtype in (pl.Int64, pl.UInt64):
-            exact = trimmed(self.text[at]).cast(dtype, strict=False)
+            exact = trimmed(self.text(at)).cast(dtype, strict=False)
             if exact.null_count() == series.null_count():
                 return exact.alias(name)
         return series
 
     def _cell(self, at: int, row: int) -> str:
-        cell = excerpt(self.text[at][row].strip(SPACES))
+        cell = excerpt(self.text(at)[row].strip(SPACES))
         return f"{cell} (column {excerpt(self.names[at])}, row {self.grid.lines[row]:,})"
 
     def _caution(self, at: int, text: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -50,7 +50,7 @@ def find_body(grid: Grid, options: FileOptions, log: Log) -> Body:
             used.remove(at)
     places = sorted(used)
     if len(places) < grid.cells.width:
-        grid = Grid(grid.cells[:, places], grid.lines)
+        grid = replace(grid, cells=grid.cells[:, places])
     if header is None:
         if options.header_row != 0 or options.transpose:
             log.cautions.append(
@@ -118,11 +118,11 @@ def _blank_rows(grid: Grid) -> BoolArray:
     if grid.cells.width == 1:  # there, "" is how a missing value is written
         return ~matching(grid.cells.to_series(), r"^$|\S")
     # A few columns rule out nearly every row, so the rest need not be searched.
-    rows, columns = np.arange(len(blank)), grid.cells.get_columns()
+    rows, columns = np.delete(np.arange(len(blank)), grid.bulk_rows()), grid.cells.get_columns()
     start = 0
     while len(rows) and start < len(columns):
         some_columns = columns[start : 2 * start + 1]
-        cells = stacked([one.gather(rows) for one in some_columns] if start else some_columns)
+        cells = stacked([one.gather(rows) for one in some_columns])
         filled = matching(cells, r"[^\s\x00\ufeff]").reshape(len(some_columns), -1)
         rows, start = rows[~filled.any(axis=0)], 2 * start + 1
     blank[rows] = True
@@ -145,7 +145,7 @@ def _without_asides(grid: Grid, header: list[str] | None, log: Log) -> Grid:
         rows = np.flatnonzero(first.fill_null("").str.contains(header[0], literal=True).to_numpy())
         for at, name in enumerate(header[:64]):
             if len(rows):
-                rows = rows[(trimmed(grid.cells.to_series(at).gather(rows)) == name).to_numpy()]
+                rows = rows[(trimmed(grid.column(at).gather(rows)) == name).to_numpy()]
         if 0 < len(rows) < keep.sum():
             keep[rows] = False
             log.notes.append(f"Left out {counted(len(rows), 'repeat')} of the header.")
