@@ -14,7 +14,7 @@ from covaria.files.limits import check_shape
 
 MARGIN = 1000
 """Titles, the header and notes are sought within this many rows of the ends."""
-_PIECE_BYTES = 1 << 19
+_PIECE_BYTES = 1 << 20
 
 
 def split_rows(content: bytes, delimiter: str, may_parse: bool) -> Grid:
