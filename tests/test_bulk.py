@@ -10,8 +10,8 @@ import pytest
 from covaria import InputError
 from covaria.files import splitting
 from covaria.files.options import FileOptions
-from covaria.files.selection import Selection
 from covaria.files.tables import read_file
+from covaria.files.wanted import Wanted
 
 ROWS, MIDDLE = 12_000, 6_000
 
@@ -61,7 +61,7 @@ CASES = {
 
 def outcome(content, categorical=(), **options):
     try:
-        chosen = Selection(categorical=categorical)
+        chosen = Wanted(categorical=categorical)
         reading = read_file(io.BytesIO(content), FileOptions(**options), chosen)
     except InputError as error:
         return pl.DataFrame(), str(error)

@@ -74,6 +74,18 @@ def test_every_plot_of_every_result_draws(task):
     assert result.plot().axes  # the first kind needs no data
 
 
+def test_ace_shows_its_fit_and_each_term_over_the_rows_it_used():
+    x = np.where(np.arange(150) == 3, np.nan, a)
+    result = cv.ace_transformations(x, np.exp(a**2), nan_policy="omit")
+    (points,) = result.plot().axes[0].collections
+    np.testing.assert_array_equal(points.get_offsets(), np.column_stack([result.x, result.y]))
+    of_x, of_y = result.plot("terms", data=x, target=np.exp(a**2)).axes
+    np.testing.assert_array_equal(of_x.collections[0].get_offsets().T, [np.delete(a, 3), result.x])
+    np.testing.assert_array_equal(of_y.collections[0].get_offsets()[:, 1], result.y)
+    with pytest.raises(cv.InputError, match="the x and y that were fitted"):
+        result.plot("terms", data=INPUTS)
+
+
 def test_the_ranking_shows_scores_names_and_significance():
     result = result_of("screen")
     figure, table = result.plot(), result.table()

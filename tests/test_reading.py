@@ -18,8 +18,8 @@ from polars.testing import assert_frame_equal
 from covaria import InputError, read_table
 from covaria.files import ReadingWarning
 from covaria.files.options import FileOptions
-from covaria.files.selection import Selection
 from covaria.files.tables import read_file
+from covaria.files.wanted import Wanted
 
 pytestmark = pytest.mark.filterwarnings("error::covaria.files.ReadingWarning")
 
@@ -89,7 +89,7 @@ def read(content, **options):
 
 
 def account(content):
-    return "\n".join(read_file(io.BytesIO(content.encode()), FileOptions(), Selection()).account())
+    return "\n".join(read_file(io.BytesIO(content.encode()), FileOptions(), Wanted()).account())
 
 
 ROWS = [CLEAN.columns, *CLEAN.rows()]

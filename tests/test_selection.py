@@ -201,6 +201,7 @@ def test_other_series(rng):
     rain, wind, noise = rng.normal(size=(3, 500))
     river = np.roll(rain, 3) ** 2 + 0.3 * noise
     result = select_lags(river, max_lag=3, others={"wind": wind, "rain": rain, "dam": 0 * rain})
+    assert "{rain lag 3}" in repr(result)
     assert (result.selected, result.skipped) == ([("rain", 3)], {"dam": "is constant"})
     assert result.to_polars().row(0)[:2] == ("rain", 3)
 

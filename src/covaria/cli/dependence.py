@@ -9,7 +9,6 @@ from typer import Option
 
 from covaria.basics import InputError
 from covaria.cli.formats import Answer
-from covaria.cli.job import Job, save_table
 from covaria.cli.options import (
     Format,
     Input,
@@ -26,6 +25,7 @@ from covaria.cli.options import (
     parse_measure,
 )
 from covaria.cli.output import check_destinations, emit, format_of
+from covaria.cli.run import Run, save_table
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.results import Table, name_column
@@ -64,18 +64,18 @@ def screen(
     """
     scoring, members = parse_measure(measure), _parse_groups(group or [])
     required = [target, given, tests.strata, list(members.values())]
-    job = Job(source, output, work, screening.Screening, required, reduced=reduced)
-    targets, groups = job.names(target), {k: job.names([v]) for k, v in members.items()}
+    run = Run(source, output, work, screening.Screening, required, reduced=reduced)
+    targets, groups = run.names(target), {k: run.names([v]) for k, v in members.items()}
     arguments = tests.arguments() | work.arguments()
     if max_qvalue is not None:
         arguments["pvalues"] = True
     result = screening.screen(
-        job.table(),
+        run.table(),
         targets if len(targets) > 1 else targets[0],
         measure=scoring,
-        given=job.names(given) or None,
+        given=run.names(given) or None,
         groups=groups,  # type: ignore[arg-type]
-        strata=job.names(tests.strata) or None,
+        strata=run.names(tests.strata) or None,
         iterative=iterative,
         min_rows=min_rows,
         rng=work.seed,
@@ -88,11 +88,11 @@ def screen(
     table = {name: cells[rows[:top]] for name, cells in table.items()}
     question = f"What goes with {', '.join(targets)}"
     printed = _with_pvalue_columns(table, output)
-    job.finish(result, question, target=targets, table=table, printed=printed)
+    run.finish(result, question, target=targets, table=table, printed=printed)
     if reduced is not None:
         kept: Any = result.top() if top is None and max_qvalue is None else table["column"]
         columns = [name for one in kept for name in groups.get(one, [one])]
-        save_table(job.part(dict.fromkeys([*columns, *job.names(given), *targets])), reduced)
+        save_table(run.part(dict.fromkeys([*columns, *run.names(given), *targets])), reduced)
 
 
 def _parse_groups(texts: list[str]) -> dict[str, str]:
@@ -140,21 +140,21 @@ def matrix(
     scoring, is_full = parse_measure(measure), top is None and threshold is None
     if square and not is_full:
         raise InputError("--square needs the full matrix; leave out --top and --threshold")
-    job = Job(source, output, work, Matrix if is_full else TopPairs, [against, tests.strata])
-    right, strata = job.names(against), job.names(tests.strata)
-    left = job.others(right, strata)
+    run = Run(source, output, work, Matrix if is_full else TopPairs, [against, tests.strata])
+    right, strata = run.names(against), run.names(tests.strata)
+    left = run.others(right, strata)
     if len(left) < (1 if right else 2):
         raise InputError("there is no pair of columns to score")
-    sides = [job.table(left), job.table(right) if right else None]
+    sides = [run.table(left), run.table(right) if right else None]
     arguments = tests.arguments() | work.arguments()
     arguments |= {"measure": scoring, "min_rows": min_rows, "rng": work.seed}
-    arguments["strata"] = job.part(strata) if strata else None
+    arguments["strata"] = run.part(strata) if strata else None
     if not is_full:
         pairs = top_pairs(*sides, k=top, threshold=threshold, **arguments)
-        job.finish(pairs, "The strongest dependences")
+        run.finish(pairs, "The strongest dependences")
         return
     result = all_pairs(*sides, **arguments)
-    job.finish(
+    run.finish(
         result, "Dependence between the columns", printed=_square(result) if square else None
     )
 
@@ -183,22 +183,22 @@ def test(
     scoring = parse_measure(measure)
     if output.plot is not None:
         output.plot_kind = output.plot_kind or "scatter"
-    job = Job(source, output, work, HypothesisTest, [x, y, tests.strata], only_required=True)
-    xs, ys, strata = job.names(x), job.names(y), job.names(tests.strata)
-    job.frame = job.frame.filter(job.complete_rows(list(dict.fromkeys(xs + ys + strata))))
+    run = Run(source, output, work, HypothesisTest, [x, y, tests.strata], only_required=True)
+    xs, ys, strata = run.names(x), run.names(y), run.names(tests.strata)
+    run.frame = run.frame.filter(run.complete_rows(list(dict.fromkeys(xs + ys + strata))))
     result = independence_test(
-        job.part(xs),
-        job.part(ys),
+        run.part(xs),
+        run.part(ys),
         measure=scoring,
-        strata=job.part(strata) if strata else None,
+        strata=run.part(strata) if strata else None,
         rng=work.seed,
         **tests.arguments(),
         **work.arguments(),
     )
     details = {"x": xs, "y": ys, "statistic": result.statistic, "pvalue": result.pvalue}
     question = f"{', '.join(xs)} against {', '.join(ys)}"
-    job.finish(
-        result, question, data=job.part(xs), target=job.part(ys), details=details | {"n": result.n}
+    run.finish(
+        result, question, data=run.part(xs), target=run.part(ys), details=details | {"n": result.n}
     )
 
 

@@ -78,8 +78,9 @@ def as_csv(answer: Answer) -> Iterator[str]:
 
 def as_json(answer: Answer) -> Iterator[str]:
     """One object, with a line for each row. A missing or infinite number is null."""
-    extras = {"skipped": {str(k): v for k, v in answer.skipped.items()}} if answer.skipped else {}
-    fields = {"title": answer.headline, **answer.details, **extras, "notes": answer.remarks}
+    skipped = {str(name): reason for name, reason in answer.skipped.items()}
+    fields = {"title": answer.headline, **answer.details}
+    fields |= {"skipped": skipped, "notes": answer.remarks}
     yield "{\n"
     for name, value in fields.items():
         yield f"  {json.dumps(name)}: {json.dumps(_finite(value), allow_nan=False)},\n"

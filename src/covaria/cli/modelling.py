@@ -7,7 +7,6 @@ import numpy as np
 from typer import Option
 
 from covaria.basics import InputError
-from covaria.cli.job import Job, save_table
 from covaria.cli.options import (
     Input,
     MinRows,
@@ -20,6 +19,7 @@ from covaria.cli.options import (
     given,
     parse_measure,
 )
+from covaria.cli.run import Run, save_table
 from covaria.data.inputs import as_source
 from covaria.noise.methods import METHODS
 from covaria.tasks.modelling.candidates import usable_columns
@@ -59,29 +59,29 @@ def noise(
         bandwidth=bandwidth, debias=debias, order=order, neighbours=neighbours, smoothing=smoothing
     )
     is_gamma = method == "gamma" and set(options) <= {"neighbours"}
-    job = Job(source, output, work, GammaTest if is_gamma else NoiseEstimate, [target])
-    targets = job.names(target)
-    inputs = _usable(job, job.others(targets), chosen=bool(source.columns))
-    job.frame = job.part(inputs + targets).filter(job.complete_rows(inputs + targets))
-    X, y = job.part(inputs), job.part(targets) if len(targets) > 1 else job.frame.to_series(-1)
+    run = Run(source, output, work, GammaTest if is_gamma else NoiseEstimate, [target])
+    targets = run.names(target)
+    inputs = _usable(run, run.others(targets), chosen=bool(source.columns))
+    run.frame = run.part(inputs + targets).filter(run.complete_rows(inputs + targets))
+    X, y = run.part(inputs), run.part(targets) if len(targets) > 1 else run.frame.to_series(-1)
     result: Any
     if is_gamma:
         result = gamma_test(X, y, rng=work.seed, **options, **work.arguments())
     else:
         result = estimate_noise(X, y, method=method, **options, **work.arguments())
-    job.finish(result, f"The noise of {', '.join(targets)}", target=targets)
+    run.finish(result, f"The noise of {', '.join(targets)}", target=targets)
 
 
-def _usable(job: Job, names: list[str], chosen: bool) -> list[str]:
+def _usable(run: Run, names: list[str], chosen: bool) -> list[str]:
     """For a task that needs whole rows: a mostly empty column would cost the others theirs."""
     if not names:
         raise InputError("there are no input columns")
     skipped: dict[Any, str] = {}
-    least = 2 if chosen else max(2, len(job.frame) // 2)
-    usable = [names[at] for at, _ in usable_columns(as_source(job.part(names)), least, skipped)]
+    least = 2 if chosen else max(2, len(run.frame) // 2)
+    usable = [names[at] for at, _ in usable_columns(as_source(run.part(names)), least, skipped)]
     if not usable:
         raise InputError("no column can be used: {!r} {}".format(*next(iter(skipped.items()))))
-    job.skipped |= skipped
+    run.skipped |= skipped
     return usable
 
 
@@ -112,16 +112,16 @@ def select(
         raise InputError("--search and --max-inputs do not apply with --weights")
     if threshold is not None and not weights:
         raise InputError("--threshold applies only with --weights")
-    job = Job(source, output, work, Weighting if weights else Selection, [target], reduced=reduced)
-    targets = job.names(target)
-    if not (inputs := job.others(targets)):
+    run = Run(source, output, work, Weighting if weights else Selection, [target], reduced=reduced)
+    targets = run.names(target)
+    if not (inputs := run.others(targets)):
         raise InputError("there are no input columns")
     task: Any = weight_inputs if weights else select_inputs
     options |= {"min_rows": min_rows, "rng": work.seed, **work.arguments()}
-    result = task(job.part(inputs), job.part(targets), **options)
-    job.finish(result, f"The inputs to keep for {', '.join(targets)}", target=targets)
+    result = task(run.part(inputs), run.part(targets), **options)
+    run.finish(result, f"The inputs to keep for {', '.join(targets)}", target=targets)
     if reduced is not None:
-        save_table(job.part([*result.selected, *targets]), reduced)
+        save_table(run.part([*result.selected, *targets]), reduced)
 
 
 def lags(
@@ -144,23 +144,23 @@ def lags(
     Plots: path, importance.
     """
     source.columns = [*(source.columns or []), *(others or [])]
-    job = Job(source, output, work, LagSelection, [[column]], only_required=True)
-    if len(series := job.names([column])) > 1:
+    run = Run(source, output, work, LagSelection, [[column]], only_required=True)
+    if len(series := run.names([column])) > 1:
         raise InputError(f"--column {column!r} names several columns; give the rest to --others")
-    if dates := job.reading.newest_first:
-        job.frame = job.frame.reverse()
-        job.note(f"The dates in {excerpt(dates)} run backwards, so the rows were reversed.")
-    rest = job.others(series)
+    if dates := run.reading.newest_first:
+        run.frame = run.frame.reverse()
+        run.note(f"The dates in {excerpt(dates)} run backwards, so the rows were reversed.")
+    rest = run.others(series)
     result = select_lags(
-        job.part(series),
+        run.part(series),
         max_lag=max_lag,
         horizon=horizon,
-        others=job.part(rest) if rest else None,
+        others=run.part(rest) if rest else None,
         window=window,
         **searching.arguments(),
         **work.arguments(),
     )
-    job.finish(result, f"The lags that forecast {series[0]}", target=series)
+    run.finish(result, f"The lags that forecast {series[0]}", target=series)
 
 
 def ica(
@@ -185,20 +185,20 @@ def ica(
     import polars as pl
 
     scoring = parse_measure(contrast)
-    job = Job(source, output, work, Separation, [], sources=sources)
-    job.skipped = {
-        name: "is not numeric" for name, dtype in job.frame.schema.items() if not dtype.is_numeric()
+    run = Run(source, output, work, Separation, [], sources=sources)
+    run.skipped = {
+        name: "is not numeric" for name, dtype in run.frame.schema.items() if not dtype.is_numeric()
     }
-    channels = _usable(job, job.others(job.skipped), chosen=bool(source.columns))
-    complete = job.complete_rows(channels)
+    channels = _usable(run, run.others(run.skipped), chosen=bool(source.columns))
+    complete = run.complete_rows(channels)
     result = separate(
-        job.part(channels).filter(complete),
+        run.part(channels).filter(complete),
         n_components=components,
         contrast=scoring,
         rng=work.seed,
         **work.arguments(),
     )
-    job.finish(result, "Independent sources")
+    run.finish(result, "Independent sources")
     if sources is not None:
         signals = np.full((len(complete), result.sources.shape[1]), np.nan)
         signals[complete.to_numpy()] = result.sources

@@ -66,8 +66,7 @@ class running:
                 yield from self._map_on_pool(function, items, threads)
                 return
         for item in items:
-            if self.stopped:
-                raise CancelledError
+            heed_stop()
             yield function(item)
 
     def _map_on_pool(
@@ -114,6 +113,13 @@ def threads_at_hand() -> int:
     """How many threads the running task may use."""
     run = _current.get()
     return 1 if run is None else thread_count(run.n_jobs)
+
+
+def heed_stop() -> None:
+    """In a worker, give up if the task has ended, as it does on Ctrl-C. `spread` calls it too."""
+    run = _current.get()
+    if run is not None and run.stopped:
+        raise CancelledError
 
 
 def stream(

@@ -14,7 +14,7 @@ from covaria.files.grid import spelt_out
 from covaria.files.limits import check_bytes, check_shape
 from covaria.files.options import FileOptions
 from covaria.files.scanning import Scan, scan
-from covaria.files.selection import Selection
+from covaria.files.wanted import Wanted
 from covaria.text import counted
 
 
@@ -59,22 +59,20 @@ class Scanning:
         return self.table.narrowed(np.array([places[name] for name in names], np.int64))
 
 
-def scan_file(
-    path: Path, options: FileOptions, selection: Selection, wanted: bool
-) -> Scanning | None:
-    """The file, scanned, if it can be and either that is wanted or it would not fit in memory."""
+def scan_file(path: Path, options: FileOptions, wanted: Wanted, always: bool) -> Scanning | None:
+    """The file, scanned, if it can be and either `always` is set or it would not fit in memory."""
     if str(path) == "-" or options.sheet is not None or not path.is_file():
         return None
     try:
         whole = scan(path, transpose=options.transpose)
     except InputError:  # the reader takes more formats, and explains what it cannot take
         return None
-    if not wanted and _fits(whole, path):
+    if not always and _fits(whole, path):
         return None
     names = [str(name) for name in whole.names]
-    chosen = selection.positions(names)
+    chosen = wanted.positions(names)
     columns = [names[at] for at in chosen.tolist()]
-    categorical = {names[at] for at in selection.text_positions(names).tolist()}
+    categorical = {names[at] for at in wanted.text_positions(names).tolist()}
     table = Scan(whole.file, columns, whole.in_file[chosen])
     return Scanning(table, columns, categorical, str(path))
 

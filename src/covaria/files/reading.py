@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from covaria.files.opening import Location
 from covaria.files.options import FileOptions
-from covaria.files.selection import Selection
+from covaria.files.wanted import Wanted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -74,8 +74,8 @@ def read_table(
     from covaria.files.tables import read_file
 
     options = FileOptions(encoding, delimiter, decimal, header_row, date_format, sheet, transpose)
-    wanted = None if columns is None else _texts(columns)
-    reading = read_file(path, options, Selection(wanted, _texts(exclude), (), _texts(categorical)))
+    kept = None if columns is None else _texts(columns)
+    reading = read_file(path, options, Wanted(kept, _texts(exclude), (), _texts(categorical)))
     for caution in reading.log.cautions:
         warnings.warn(caution, ReadingWarning, stacklevel=2)
     return reading.frame

@@ -16,8 +16,8 @@ from covaria.files.kinds import Columns, read_columns
 from covaria.files.layout import find_body
 from covaria.files.opening import Location, label_of, load
 from covaria.files.options import FileOptions, Log
-from covaria.files.selection import Selection
 from covaria.files.signatures import PANDAS_INDEX, format_of
+from covaria.files.wanted import Wanted
 from covaria.text import counted, excerpt, some
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -44,14 +44,14 @@ class Reading:
         return [summary, *self.log.notes, *self.log.cautions]
 
 
-def read_file(location: Location, options: FileOptions, selection: Selection) -> Reading:
+def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Reading:
     label, log = label_of(location), Log()
     try:
         with running(pl.thread_pool_size(), progress=False):
-            columns = _read(location, options, selection, log)
+            columns = _read(location, options, wanted, log)
     except InputError as error:
         raise InputError(f"cannot read {label}: {error}") from None
-    chosen = selection.positions([series.name for series in columns.series]).tolist()
+    chosen = wanted.positions([series.name for series in columns.series]).tolist()
     for at in chosen:
         if at in columns.doubts:
             raise InputError(f"cannot read {label}: {columns.doubts[at]}")
@@ -76,7 +76,7 @@ def _falling_dates(columns: Columns) -> str | None:
     return None
 
 
-def _read(location: Location, options: FileOptions, selection: Selection, log: Log) -> Columns:
+def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
     content, delimiter = load(location, log), None
     if options.sheet is not None and not content.startswith(_WORKBOOK_MAGIC):
         raise InputError("it is not a workbook, so --sheet does not apply")
@@ -87,21 +87,21 @@ def _read(location: Location, options: FileOptions, selection: Selection, log: L
         delimiter = "" if has_commas else None
     elif name := format_of(content):
         by_grid = options.transpose and name != ".npy"
-        choose = _everything if by_grid else selection.to_load
+        choose = _everything if by_grid else wanted.to_load
         frame = read_binary(content, choose, options.transpose, log)
         if frame.is_empty():
             raise InputError("it has no rows of data")
         if not by_grid:
-            return _with_text_read(frame, options, selection, log)
+            return _with_text_read(frame, options, wanted, log)
         grid = _as_grid(frame)
     else:
         grid, delimiter = split_text(content, options, log)
     del content
 
     body = find_body(grid, options, log)
-    as_text = selection.text_positions(body.names)
+    as_text = wanted.text_positions(body.names)
     columns = read_columns(body.grid, body.names, options, delimiter, as_text)
-    if body.has_index and _is_row_labels(columns.series[0]) and not selection.asks_for("index"):
+    if body.has_index and _is_row_labels(columns.series[0]) and not wanted.asks_for("index"):
         log.notes.append("Left out the first column: it has no name and labels the rows.")
         return _without_first(columns)
     return columns
@@ -111,12 +111,10 @@ def _everything(names: Names) -> IntArray:
     return np.arange(len(names))
 
 
-def _with_text_read(
-    frame: pl.DataFrame, options: FileOptions, selection: Selection, log: Log
-) -> Columns:
+def _with_text_read(frame: pl.DataFrame, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
     """Text in a typed file may be numbers or dates that a stray word kept from converting."""
     series = frame.get_columns()
-    for at in selection.text_positions(frame.columns):
+    for at in wanted.text_positions(frame.columns):
         if series[at].dtype.is_numeric() or series[at].dtype in (pl.Date, pl.Datetime):
             series[at] = spelt_out(series[at])
     places = [at for at, column in enumerate(series) if column.dtype == pl.String]
@@ -124,7 +122,7 @@ def _with_text_read(
         return Columns(series)
     names = [series[at].name for at in places]
     text = pl.DataFrame([series[at].alias(str(at)) for at in places])
-    as_text = np.flatnonzero(np.isin(places, selection.text_positions(frame.columns)))
+    as_text = np.flatnonzero(np.isin(places, wanted.text_positions(frame.columns)))
     read = read_columns(Grid(text, np.arange(1, len(text) + 1)), names, options, "", as_text)
     for at, column in zip(places, read.series, strict=True):
         series[at] = column

@@ -6,7 +6,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import slices, spread
+from covaria.executors.threads import heed_stop, slices, spread
 from covaria.kernels.cpu.smoother import SCRATCH_ROWS, smooth
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.protocol import Measure, Pairs
@@ -35,12 +35,8 @@ class Smoother:
         """The centred smooth of each target on one coordinate of its variable."""
         fits, scratch = np.empty_like(targets), np.empty((SCRATCH_ROWS, self.n))
         columns, is_category = which * self.width + axis, self.kind is Kind.CATEGORY
-
-        def run(some: slice) -> None:
-            arguments = columns[some], is_category, int(bass), targets[some], scratch, fits[some]
-            smooth(self.values, self.order, *arguments)
-
-        spread(run, [slice(None)])  # a worker learns of Ctrl-C in `spread`
+        heed_stop()
+        smooth(self.values, self.order, columns, is_category, int(bass), targets, scratch, fits)
         return fits - fits.mean(axis=1, keepdims=True)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind
-from covaria.executors.threads import slices, spread
+from covaria.executors.threads import heed_stop, slices, spread
 from covaria.kernels.cpu import grids as kernels
 from covaria.measures.protocol import Pairs
 from covaria.measures.shared.options import check_choice, check_positive, check_range
@@ -85,16 +85,12 @@ class GridMeasure(RankMeasure):
         def search(piece: tuple[int, slice, slice]) -> None:
             side, some, lines = piece
             us, v_places, vs, u_index, v_index = sides[side]
-            scratch = kernels.scratch_for(xs.n, plan[lines])
-
-            def advance(state: tuple[int, int]) -> tuple[int, int]:
-                axes = us.order, us.at_most, v_places, vs.at_most, u_index[some], v_index[some]
-                tables = plan[lines], entropy, unit, scratch
-                return kernels.score_grids(*axes, *tables, *state, best[side, some])
-
-            state = 0, 1
-            while state[0] < len(u_index[some]) * len(plan[lines]):
-                (state,) = spread(advance, [state])  # a worker learns of Ctrl-C in `spread`
+            axes = us.order, us.at_most, v_places, vs.at_most, u_index[some], v_index[some]
+            tables = plan[lines], entropy, unit, kernels.scratch_for(xs.n, plan[lines])
+            job, end = 0, 1
+            while job < len(u_index[some]) * len(plan[lines]):
+                heed_stop()
+                job, end = kernels.score_grids(*axes, *tables, job, end, best[side, some])
 
         spread(search, _pieces(len(left), _seconds(xs.n, plan)), "Searching grids")
         even_y, even_x = np.clip([best[0], best[1][:, shapes.transposed]], 0.0, 1.0)

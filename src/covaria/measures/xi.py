@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.basics import FloatArray, RowArray
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.cpu.xi import mean_rank_gaps
 from covaria.measures.distance.scalars import Scalars
-from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.shared.ranks import Ranks
+from covaria.measures.protocol import Pairs
+from covaria.measures.shared.ranks import RankMeasure, Ranks
 
 
 @dataclass(frozen=True)
-class Xi(Measure[Ranks]):
+class Xi(RankMeasure):
     """How nearly y is a function of x: near 0 under independence and near 1 for a function.
 
     Tied values of x are averaged over all their orders, so the order of the rows never matters.
@@ -24,12 +24,6 @@ class Xi(Measure[Ranks]):
     name = "xi"
     title = "Chatterjee's xi"
     symmetric = False
-
-    def prepare(self, variables: Variables) -> Ranks:
-        return Ranks.of(variables)
-
-    def permute(self, variable: Variables, prepared: Ranks, moves: IntArray) -> Ranks:
-        return prepared.moved(moves)
 
     def score(self, xs: Ranks, ys: Ranks, pairs: Pairs) -> FloatArray:
         n, below = ys.order.shape[1], ys.below.astype(np.float64)

@@ -105,8 +105,10 @@ def _points(axes: Axes, x: FloatArray, y: FloatArray) -> None:
     axes.scatter(x, y, size, STRONG, alpha=alpha, linewidths=0, rasterized=len(x) > 200)
 
 
-def _density(axes: Axes, x: FloatArray, y: FloatArray) -> None:
-    counts, x_edges, y_edges = np.histogram2d(x, y, _BINS, [_bulk(x), _bulk(y)])
+def _density(
+    axes: Axes, x: FloatArray, y: FloatArray, bins: int = _BINS, ranges: Any = None
+) -> None:
+    counts, x_edges, y_edges = np.histogram2d(x, y, bins, ranges or [_bulk(x), _bulk(y)])
     shown = np.ma.masked_equal(counts.T, 0)
     axes.pcolormesh(x_edges, y_edges, shown, cmap=_DENSITY, norm=LogNorm(), rasterized=True)
 
@@ -171,9 +173,7 @@ def against_pearson(
     axes = figure.subplots()
     if len(scores) > 4 * MOST_POINTS:
         ranges = [(0, max(pearson.max(), 1e-9)), (scores.min(), scores.max())]
-        counts, x_edges, y_edges = np.histogram2d(pearson, scores, 2 * _BINS, ranges)
-        shown = np.ma.masked_equal(counts.T, 0)
-        axes.pcolormesh(x_edges, y_edges, shown, cmap=_DENSITY, norm=LogNorm(), rasterized=True)
+        _density(axes, pearson, scores, 2 * _BINS, ranges)
     else:
         _points(axes, pearson, scores)
     top = 1.08 * max(pearson.max(), scores.max(), 0.1)

@@ -8,7 +8,6 @@ import numpy as np
 from covaria.basics import InputError
 from covaria.tasks.data_figures import missed_by_pearson, pearson_of_columns
 from covaria.tasks.modelling.ica import Separation
-from covaria.tasks.modelling.lags import LagSelection
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
@@ -158,13 +157,7 @@ def _noise(outputs: Sequence[Any], shares: Any, variances: Any) -> list[str]:
 
 
 def _selection(result: Selection | Weighting, about: str) -> str:
-    if isinstance(result, LagSelection):
-        names = [
-            f"lag {name[1]} of {_quoted(name[0])}" if isinstance(name, tuple) else f"lag {name}"
-            for name in result.selected
-        ]
-    else:
-        names = [_quoted(name) for name in result.selected]
+    names = [_quoted(result.label(name)) for name in result.selected]
     return (
         f"To predict {about}, keep {_listed(names, 12)}, out of {len(result.names):,} candidates."
     )

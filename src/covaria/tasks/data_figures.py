@@ -19,6 +19,7 @@ from covaria.tasks.modelling.regression import some_columns
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
+from covaria.tasks.pairs.transformations import Transformations
 from covaria.tasks.results import LEVEL, Table, name_column, pvalue_text
 from covaria.tasks.tables.matrix import Matrix, matrix
 from covaria.tasks.tables.screening import Screening, screen
@@ -74,6 +75,29 @@ def tested_pair(
     pairs = [(_axis(source, x), _axis(ys, y)) for x, y in places]
     title = f"{result.estimator} {result.statistic:.3f}, p {pvalue_text(result.pvalue)}"
     return _panels(title[0].upper() + title[1:], pairs, [""] * len(pairs))
+
+
+def fitted_sums(result: Transformations) -> Figure:
+    x, y = (terms.reshape(len(terms), -1).sum(axis=1) for terms in (result.x, result.y))
+    pair = Axis("transformed x", x), Axis("transformed y", y)
+    return _panels(result.headline(), [pair], [""])
+
+
+def fitted_terms(
+    result: Transformations, data: Any = None, target: Any = None, top: int = _PANELS
+) -> Figure:
+    """Each transformation over its own variable. `data` is x, and `target`, if given, is y."""
+    source, pairs = as_source(data), []
+    sides = [] if target is None else [(_target(result, source, target), result.y)]
+    for table, terms in [(source, result.x), *sides]:
+        terms = terms.reshape(len(terms), -1)
+        if terms.shape[1] != len(table.names) or table.n_rows <= result.rows[-1]:
+            raise InputError("the terms plot needs the x and y that were fitted, a term a column")
+        for at, term in enumerate(terms.T[:top]):
+            axis = _axis(table, at)
+            original = replace(axis, values=axis.values[result.rows])
+            pairs.append((original, Axis("transformed", term)))
+    return _panels("The transformations that ACE fitted", pairs, [""] * len(pairs))
 
 
 def pearson_of_columns(result: Screening, data: Any, target: Any = None) -> FloatArray:

@@ -20,6 +20,7 @@ from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, gamma_test
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
+from covaria.tasks.pairs.transformations import Transformations
 from covaria.tasks.results import LEVEL, Result, pvalue_text
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
@@ -49,13 +50,11 @@ def draw(result: Result, kind: str | None = None, **options: Any) -> Figure:
 
 
 def kinds_of(result_type: type[Result]) -> dict[str, Callable[..., Figure]]:
-    return next((_KINDS[base] for base in result_type.__mro__ if base in _KINDS), {})
+    return _KINDS[result_type]
 
 
 def check_kind(result_type: type[Result], kind: str | None) -> str:
     kinds = list(kinds_of(result_type))
-    if not kinds:
-        raise InputError("this result has no plot")
     name = kinds[0] if kind is None else keyword(kind)
     if name not in kinds:
         raise InputError(f"this result has no {kind!r} plot; choose from {', '.join(kinds)}")
@@ -73,7 +72,7 @@ def _ranking(
     if "column" in table:
         names, noun = list(table["column"][:top]), "columns"
     else:
-        link = "&" if getattr(CATALOGUE.get(result.measure), "symmetric", True) else "→"
+        link = "→" if _is_directed(result) else "&"
         pairs = zip(table["left"][:top], table["right"][:top], strict=True)
         names, noun = [(left, link, right) for left, right in pairs], "pairs"
     title = f"The strongest {len(names):,} {noun}"
@@ -101,7 +100,6 @@ def _heat_map(result: Matrix, cluster: bool = True) -> Figure:
     title = "Dependence between columns" + ", clustered" * cluster
     if max(values.shape) == heatmap.MOST_CLUSTERED < max(result.values.shape):
         title += f": the {heatmap.MOST_CLUSTERED:,} with the strongest links"
-    is_directed = not getattr(CATALOGUE.get(result.measure), "symmetric", True)
     return heatmap.heat_map(
         title,
         values,
@@ -109,8 +107,12 @@ def _heat_map(result: Matrix, cluster: bool = True) -> Figure:
         [result.column_names[at] for at in columns],
         result.estimator,
         result.signed,
-        ("from", "to") if is_directed else ("", ""),
+        ("from", "to") if _is_directed(result) else ("", ""),
     )
+
+
+def _is_directed(result: Screening | Matrix | TopPairs) -> bool:
+    return result.measure in CATALOGUE and not CATALOGUE[result.measure].symmetric
 
 
 def _best_linked(result: Matrix, values: FloatArray, names: list[Hashable]) -> IntArray:
@@ -160,15 +162,9 @@ def _gamma_line(result: GammaTest, top: int = _OUTPUTS) -> Figure:
     return curves.gamma_line(result.headline(), result.outputs[:top], result.deltas, gammas, fits)
 
 
-def _input_name(result: Selection, name: Hashable) -> str:
-    if not isinstance(result, LagSelection):
-        return str(name)
-    return "{} lag {}".format(*name) if isinstance(name, tuple) else f"lag {name}"
-
-
 def _path(result: Selection) -> Figure:
     def changes(sign: str, names: Iterable[Hashable], without: list[Hashable]) -> list[str]:
-        return [f"{sign} {_input_name(result, name)}" for name in names if name not in without]
+        return [f"{sign} {result.label(name)}" for name in names if name not in without]
 
     steps = ["nothing"] + [
         ", ".join(changes("+", after, before) + changes("\N{MINUS SIGN}", before, after))
@@ -182,7 +178,7 @@ def _path(result: Selection) -> Figure:
 
 def _importance(result: Selection, top: int = _BARS) -> Figure:
     order = np.argsort(-result.importances, kind="stable")
-    names = [_input_name(result, result.selected[at]) for at in order[:top]]
+    names = [result.label(result.selected[at]) for at in order[:top]]
     axis = "predictability lost without it"
     return bars.ranked_bars("What each selected input adds", names, result.importances[order], axis)
 
@@ -227,6 +223,7 @@ _KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
     Matrix: {"heatmap": _heat_map, **_PAIRS},
     TopPairs: _PAIRS,
     HypothesisTest: {"pvalue": _pvalue, "scatter": data_figures.tested_pair},
+    Transformations: {"fit": data_figures.fitted_sums, "terms": data_figures.fitted_terms},
     NoiseEstimate: {"variance": _variance, "m_test": _m_test_of_estimate},
     GammaTest: {"m_test": _m_test, "line": _gamma_line, "variance": _gamma_variance},
     Selection: {"path": _path, "importance": _importance, "scatter": data_figures.selected_inputs},

@@ -13,7 +13,7 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, InputError, IntArray, lazy
 from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
-from covaria.executors.threads import slices, stream
+from covaria.executors.threads import slices, spread
 from covaria.inference.two_by_two import make_exact
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.protocol import Measure, Pairs
@@ -173,5 +173,4 @@ class Scorer:
                 cells = cut_x.places, cut_y.places
                 self._fill(scores, cells, cut_x, cut_y, Pairs(len(cut_x.places)))
 
-        for _ in stream(score_group, groups):
-            pass
+        spread(score_group, groups)

@@ -32,9 +32,8 @@ class GpuGrams(Grams):
 
     @lazy
     def variance(self) -> FloatArray:
-        return centred_sums(self.on_gpu, self.on_gpu, *Pairs(self.count).indices(), self.diagonal)[
-            1
-        ]
+        each = np.arange(self.count)
+        return centred_sums(self.on_gpu, self.on_gpu, each, each, self.diagonal)[1]
 
     def products(self, others: Grams, pairs: Pairs) -> FloatArray:
         assert isinstance(others, GpuGrams)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covaria.basics import FloatArray
-from covaria.executors.threads import spread
+from covaria.executors.threads import heed_stop
 from covaria.kernels.cpu.cholesky import extend_factor
 
 EXACT = 1e-13
@@ -24,13 +24,10 @@ def gaussian_factor(
     scaled = np.multiply(points, np.sqrt(0.5), order="C")
     limit, allowed = min(max_rank, n), tolerance * float(counts.sum())
     factor, residual, rank = np.empty((min(limit, _FIRST_ROWS), n)), np.ones(n), 0
-
-    def extend(stop: int) -> tuple[int, float]:
-        return extend_factor(scaled, counts, factor, residual, rank, stop, allowed)
-
     while True:
         stop = min(len(factor), rank + 1 + _STEPS_PER_CALL // (n * (rank + d + 30)))
-        ((rank, left_over),) = spread(extend, [stop])  # a worker learns of Ctrl-C in `spread`
+        heed_stop()
+        rank, left_over = extend_factor(scaled, counts, factor, residual, rank, stop, allowed)
         if left_over <= allowed or rank == limit:
             return factor[:rank], left_over <= allowed or rank == n
         if rank == len(factor):

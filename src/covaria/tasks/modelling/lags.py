@@ -51,6 +51,9 @@ class LagSelection(Selection):
     def details(self) -> dict[str, Any]:
         return super().details() | {"horizon": self.horizon, "window": self.window}
 
+    def label(self, name: Hashable) -> str:
+        return "{} lag {}".format(*name) if isinstance(name, tuple) else f"lag {name}"
+
     def _noun(self) -> str:
         return "lag"
 

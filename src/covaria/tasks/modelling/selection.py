@@ -41,22 +41,29 @@ class Choice(Result):
             "training_score": _number(self.training_score),
             "n_training": self.n_training,
             "n_held_out": self.n_held_out,
-            "skipped": {str(name): reason for name, reason in self.skipped.items()},
         }
+
+    def label(self, name: Hashable) -> str:
+        """An input, as remarks and plots name it."""
+        return str(name)
+
+    def _listed(self, names: Sequence[Hashable]) -> str:
+        return "{" + ", ".join(map(self.label, names)) + "}"
 
     def _verdict(self, best: Sequence[Hashable]) -> str:
         """What the held-out rows say of the best inputs."""
         if not best:
             return "Nothing is selected: no inputs predict the target better than its mean does."
+        inputs = self._listed(best)
         if np.isnan(self.score):
-            return f"Nothing is selected: too few held-out rows can test {_listed(best)}."
+            return f"Nothing is selected: too few held-out rows can test {inputs}."
         scores = (
             f"{self.score:.3f} on {self.n_held_out:,} held-out rows, and "
             f"{self.training_score:.3f} on the {self.n_training:,} searched"
         )
         if self.selected:
             return f"Predictability: {scores}."
-        return f"Nothing is selected: {_listed(best)} scored {scores}, which chance can explain."
+        return f"Nothing is selected: {inputs} scored {scores}, which chance can explain."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,7 +92,7 @@ class Selection(Choice):
 
     def remarks(self) -> list[str]:
         steps = [
-            f"{_listed(subset)} {score:.3f}"
+            f"{self._listed(subset)} {score:.3f}"
             for subset, score in zip(self.path[1:], self.path_scores[1:], strict=True)
         ]
         label = "Best of each size" if self.search == "exhaustive" else "Path"
@@ -113,10 +120,6 @@ def _number(value: float) -> float | None:
 
 def _plain(names: Sequence[Hashable]) -> list[Any]:
     return [name if isinstance(name, int) else str(name) for name in names]
-
-
-def _listed(names: Sequence[Hashable]) -> str:
-    return "{" + ", ".join(map(str, names)) + "}"
 
 
 def run_search(

@@ -124,7 +124,10 @@ class Testing:
                     notes += _extend_by_analytic(log_p, pairs.analytic, pending[reached == 0])
             else:
                 which = f"{len(pending):,} of the scores have" if methods else "There are"
-                notes.append(f"{which} no p-values: permuting would be slow. Ask for them to wait.")
+                notes.append(
+                    f"{which} no p-values: permuting would be slow. "
+                    "To wait for them, pass pvalues=True (--pvalues)."
+                )
         if not methods:
             return Significance(notes=notes)
         return Significance(log_p, qvalues(log_p, tests, self.fdr), " and ".join(methods), notes)

@@ -8,22 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, InputError
-from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.memory import available_bytes
-from covaria.data.sources import WithCategories
 from covaria.data.variables import Kind
-from covaria.executors.jobs import distribute, executor
+from covaria.executors.jobs import distribute
 from covaria.inference.fdr import Procedure
-from covaria.inference.resampling import Rng, Scheme, seed_of
+from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.permuting import Method, stratum_codes
+from covaria.tasks.permuting import Method
 from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
 from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.roles import Roles
-from covaria.tasks.tables.tiles import Side, Tiling
+from covaria.tasks.tables.tiles import Tiling, open_sides
 
 _BYTES_PER_CELL, _BYTES_WITH_PVALUES = 12, 140
 
@@ -69,27 +66,6 @@ class Matrix(TableResult):
         return pairs | pvalue_columns(self, cells) | {"n": self.n[cells]}
 
 
-def open_sides(
-    X: Any, Y: Any, categorical: Iterable[Hashable] | None, strata: Any
-) -> tuple[Side, Side, Any]:
-    """The sides of an all-pairs task, which are one if there is no Y, and the strata's codes."""
-    other, in_x = None, categorical
-    if Y is not None:
-        other = as_source(executor().stage(Y), "Y")
-        if categorical is not None:  # a name may belong to either table, or to both
-            wanted = [categorical] if isinstance(categorical, str) else list(categorical)
-            own = as_source(X).names
-            in_x = [name for name in wanted if name in own or name not in other.names]
-            other = WithCategories(other, [name for name in wanted if name in other.names])
-    roles = Roles(X, in_x)
-    codes = None if strata is None else stratum_codes(roles.take(strata, "strata"))
-    left = Side(*roles.candidates())
-    if other is None:
-        return left, left, codes
-    check_same_rows(X=(X, left.source.n_rows), Y=(Y, other.n_rows))
-    return left, Side(other, np.arange(len(other.names))), codes
-
-
 def matrix(
     X: Any,
     Y: Any = None,
@@ -123,12 +99,10 @@ def matrix(
     """
     measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
     with running:
-        left, right, codes = open_sides(X, Y, categorical, strata)
-        n_rows, shape = left.source.n_rows, (len(left.names), len(right.names))
-        testing = Testing(
-            pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
-        )
-        scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure), testing.uses_analytic)
+        left, right, scheme = open_sides(X, Y, categorical, strata, rng, serial)
+        testing = Testing(pvalues, method, n_resamples, fdr, scheme)
+        scorer = Scorer(measure, rows_needed(min_rows, scheme.n, measure), testing.uses_analytic)
+        shape = len(left.names), len(right.names)
         _check_room(shape, bool(pvalues))
         tiling = Tiling(scorer, left, right)
 

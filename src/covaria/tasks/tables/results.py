@@ -20,5 +20,4 @@ class TableResult(Result):
         return self.notes + skip_remarks(self.skipped)
 
     def details(self) -> dict[str, Any]:
-        skipped = {str(name): reason for name, reason in self.skipped.items()}
-        return {"measure": self.measure, "method": self.method, "skipped": skipped}
+        return {"measure": self.measure, "method": self.method}

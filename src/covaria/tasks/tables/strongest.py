@@ -13,16 +13,15 @@ from covaria.data.stored import Columns
 from covaria.data.variables import Kind
 from covaria.executors.jobs import Job, distribute
 from covaria.inference.fdr import Procedure
-from covaria.inference.resampling import Rng, Scheme, seed_of
+from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.permuting import Method
 from covaria.tasks.placement import Device, place
 from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.tables.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
-from covaria.tasks.tables.matrix import open_sides
 from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.tiles import Span, Tiling
+from covaria.tasks.tables.tiles import Span, Tiling, open_sides
 
 USUAL_PAIRS = 100
 MOST_PAIRS = 20_000_000
@@ -101,12 +100,9 @@ def top_pairs(
         raise InputError(f"threshold must be a number, not {threshold!r}")
     measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
     with running:
-        left, right, codes = open_sides(X, Y, categorical, strata)
-        n_rows = left.source.n_rows
-        testing = Testing(
-            pvalues, method, n_resamples, fdr, Scheme(n_rows, seed_of(rng), serial, codes)
-        )
-        scorer = Scorer(measure, rows_needed(min_rows, n_rows, measure))
+        left, right, scheme = open_sides(X, Y, categorical, strata, rng, serial)
+        testing = Testing(pvalues, method, n_resamples, fdr, scheme)
+        scorer = Scorer(measure, rows_needed(min_rows, scheme.n, measure))
         keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
         search = _Search(
             Tiling(scorer, left, right), keep, -np.inf if threshold is None else threshold

@@ -1,20 +1,24 @@
 """All pairs of columns, scored a square tile at a time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
 from covaria.basics import BoolArray, IntArray
-from covaria.data.sources import Source
+from covaria.data.inputs import as_source, check_same_rows
+from covaria.data.sources import Source, WithCategories
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
 from covaria.executors.jobs import Job, executor
 from covaria.executors.threads import slices
-from covaria.tasks.permuting import CALL_SECONDS
+from covaria.inference.resampling import Rng, Scheme, seed_of
+from covaria.tasks.permuting import CALL_SECONDS, stratum_codes
 from covaria.tasks.scoring import CheckedBlock, Scorer, Scores
+from covaria.tasks.tables.roles import Roles
 
 Span = tuple[slice, slice]
 """The rows and the columns of a tile."""
@@ -39,6 +43,28 @@ class Side:
         if self.keeps:
             self.kept[piece.start] = block
         return block
+
+
+def open_sides(
+    X: Any, Y: Any, categorical: Iterable[Hashable] | None, strata: Any, rng: Rng, serial: bool
+) -> tuple[Side, Side, Scheme]:
+    """The sides of an all-pairs task, which are one if there is no Y, and how to resample."""
+    other, in_x = None, categorical
+    if Y is not None:
+        other = as_source(executor().stage(Y), "Y")
+        if categorical is not None:  # a name may belong to either table, or to both
+            wanted = [categorical] if isinstance(categorical, str) else list(categorical)
+            own = as_source(X).names
+            in_x = [name for name in wanted if name in own or name not in other.names]
+            other = WithCategories(other, [name for name in wanted if name in other.names])
+    roles = Roles(X, in_x)
+    codes = None if strata is None else stratum_codes(roles.take(strata, "strata"))
+    left = Side(*roles.candidates())
+    scheme = Scheme(left.source.n_rows, seed_of(rng), serial, codes)
+    if other is None:
+        return left, left, scheme
+    check_same_rows(X=(X, left.source.n_rows), Y=(Y, other.n_rows))
+    return left, Side(other, np.arange(len(other.names))), scheme
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def match_columns(names: Names, wanted: Sequence[str]) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Selection:
+class Wanted:
     """Each field holds texts for `match_columns`."""
 
     columns: Sequence[str] | None = None

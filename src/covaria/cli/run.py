@@ -18,7 +18,7 @@ from covaria.cli.options import Input, LargeWork, Names, Output, Work
 from covaria.cli.output import check_destinations, emit
 from covaria.data.variables import Kind, Variables
 from covaria.files.options import FileOptions
-from covaria.files.selection import Selection, match_columns
+from covaria.files.wanted import Wanted, match_columns
 from covaria.files.writing import replacing, write_table
 from covaria.tasks.results import Result, Table
 from covaria.text import counted, excerpt, some
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class Job:
+class Run:
     """One run of a command on one file."""
 
     def __init__(
@@ -56,7 +56,7 @@ class Job:
         options = FileOptions(
             **{one.name: getattr(source, one.name) for one in fields(FileOptions)}
         )
-        selection = Selection(
+        wanted = Wanted(
             source.columns or ([] if only_required else None),
             source.exclude or (),
             [text for names in required for text in names or ()],
@@ -65,9 +65,9 @@ class Job:
         with terminal.waiting("Reading", work.progress), _loading_kernels():
             self.scanning = None
             if isinstance(work, LargeWork):
-                self.scanning = scan_file(source.file, options, selection, bool(work.scheduler))
+                self.scanning = scan_file(source.file, options, wanted, bool(work.scheduler))
             self.reading: Reading | Scanning = self.scanning or read_file(
-                source.file, options, selection
+                source.file, options, wanted
             )
             if isinstance(self.reading, Reading):
                 self.frame = self.reading.frame
@@ -144,8 +144,6 @@ class Job:
         details = result.details() | (details or {})
         shown = table if printed is None else printed
         emit(Answer(result.headline(), shown, result.own_remarks(), skipped, details), self.output)
-        if any("no p-values: permuting" in remark for remark in result.remarks()):
-            terminal.tell("--pvalues asks for them.")
         if self.output.plot is None and self.output.report is None:
             return
         from covaria.report import Subject, render
