@@ -7,6 +7,7 @@ import importlib
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numba
@@ -44,6 +45,33 @@ EVEN = rng.choice(list("abcd"), 32)
 DOMINANT = np.where(X[:, 0] > 0.6, EVEN, "usual")
 
 
+class SharedArrays(dict):
+    """The simulator looks a shared array up and then makes it, so two threads may each make one."""
+
+    def __init__(self):
+        self.making = threading.Lock()
+
+    def get(self, line):
+        self.making.acquire()
+        if line in self:
+            self.making.release()
+        return super().get(line)
+
+    def __setitem__(self, line, array):
+        super().__setitem__(line, array)
+        self.making.release()
+
+
+def one_shared_array_a_line(monkeypatch):
+    from numba.cuda.simulator.kernelapi import FakeCUDAShared
+
+    def start(self, size, original=FakeCUDAShared.__init__):
+        original(self, size)
+        self._allocations = SharedArrays()
+
+    monkeypatch.setattr(FakeCUDAShared, "__init__", start)
+
+
 @pytest.fixture(autouse=True)
 def gpu(monkeypatch):
     """The real host code, on a stand-in for CuPy if the kernels are simulated."""
@@ -53,6 +81,7 @@ def gpu(monkeypatch):
         strict = arrays.Gpu(strict_cupy.cupy, strict_cupy.cupyx)
         monkeypatch.setattr(arrays, "_Simulated", lambda: strict)
         monkeypatch.setattr(compiler, "_view", lambda array: array.memory)
+        one_shared_array_a_line(monkeypatch)
         sys.setswitchinterval(5e-5)  # the simulator spins at each barrier
     yield arrays.gpu()
     sys.setswitchinterval(interval)
