@@ -2,11 +2,13 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from oracles import dense
+from oracles import dense, rare
 from oracles.nulls import NULLS
-from scipy import stats
+from scipy import sparse, stats
 
 import covaria as cv
+from covaria.data.variables import Kind, Variables
+from covaria.inference.ties import allow_for_ties
 
 rng = np.random.default_rng(0)
 x, noise = rng.normal(size=(2, 80))
@@ -86,6 +88,41 @@ def test_two_flags_get_the_exact_pvalue(measure, n, a, b):
     np.testing.assert_allclose(cv.screen(*gappy, measure=measure).pvalues, exact)
     single = cv.independence_test(table[:, -1], row < a, measure=measure)
     assert single.pvalue == pytest.approx(exact[-1])
+
+
+@pytest.mark.parametrize("target", rare.TARGETS)
+@pytest.mark.parametrize("carriers", [3, 4, 8])
+def test_a_few_carriers_against_a_few_levels(target, carriers):
+    levels = rare.TARGETS[target](100)
+    table, chances = rare.placements(levels, carriers)
+    assert chances.sum() == pytest.approx(1)
+    pvalues = cv.screen(table, levels).pvalues
+    assert rare.worst_rate(pvalues, chances) < 1.5
+    np.testing.assert_allclose(cv.screen(sparse.csr_array(table), levels).pvalues, pvalues)
+    np.testing.assert_allclose(cv.screen(table[::-1], levels[::-1]).pvalues, pvalues)
+    swapped = cv.matrix(levels, table, pvalues=True).pvalues[0]
+    np.testing.assert_allclose(swapped, pvalues)
+
+
+def test_a_long_rare_variable_is_told_in_any_row_order():
+    cases, carriers = np.arange(20_000) % 2, np.zeros(20_000)
+    carriers[[1, 3, 5, 7]] = 2, 1, 1, 1
+    forwards, backwards = (cv.independence_test(carriers[::s], cases[::s]).pvalue for s in (1, -1))
+    assert forwards == pytest.approx(backwards)
+    assert 0.125 < forwards < 0.16
+
+
+def test_a_rare_variable_adds_twice_the_chance_of_its_table():
+    a = np.array([[0, 0, 2, 0, 1, 0, 1], [5, -1, 5, 5, 7, 5, 5], [1, 1, 2, 2, 3, 3, 4.0]])
+    b = np.array([[0, 0, 1, 1, 1, 2, 0], [1, 2, 3, 4, 5, 6, 7.0]])
+    found = allow_for_ties(np.full((3, 2), -np.inf), *(Variables(Kind.NUMBER, v) for v in (a, b)))
+
+    def chance(u, v):
+        table = sorted(zip(u, v, strict=True))
+        return np.mean([sorted(zip(u, moved, strict=True)) == table for moved in permutations(v)])
+
+    np.testing.assert_allclose(np.exp(found[:2]), [[2 * chance(u, v) for v in b] for u in a[:2]])
+    assert np.isneginf(found[2]).all()  # neither variable is rare
 
 
 def test_a_vector_against_a_flag():

@@ -5,6 +5,8 @@ permutations. At 0.0001 a million pairs expect 100 false positives, so the Monte
 some 10%. The permutation test's power is that of the same statistic against its null quantile,
 from two million independent pairs with the same margins."""
 
+from itertools import product
+
 import numpy as np
 from scipy.signal import lfilter
 
@@ -12,6 +14,7 @@ import covaria as cv
 from benchmarks.harness import Figure
 from covaria.data.variables import Kind, Variables
 from covaria.measures import CATALOGUE, Pairs
+from tests.oracles import rare
 from tests.oracles.nulls import NULLS
 
 LEVELS = np.array([0.05, 0.01, 0.001, 0.0001])
@@ -41,6 +44,19 @@ def null_studies(rng):
     name = max(worst, key=worst.get)
     label = "studies of 1,000 null columns with a q-value under 0.05, n = 200"
     return Figure(label, worst[name], "%", at_most=6, detail=f"worst kind: {name}; 2,000 studies")
+
+
+def few_carriers():
+    worst = {}
+    for name, target in rare.TARGETS.items():
+        for n, carriers in product((40, 200, 2000), (2, 3, 4, 5, 6, 8, 12, 18)):
+            table, chances = rare.placements(target(n), carriers)
+            rate = rare.worst_rate(cv.screen(table, target(n)).pvalues, chances)
+            worst[f"{carriers} carriers in {n:,} against {name}"] = rate
+    case, median = max(worst, key=worst.get), np.median(list(worst.values()))
+    label = "false positives, a rare genotype against 2 or 3 levels, at the worst level"
+    detail = f"exact, by enumeration; worst of {len(worst)} cases: {case}; median {median:.2f}"
+    return Figure(label, worst[case], detail=detail)
 
 
 def aligned(measure, x, y):
@@ -88,6 +104,7 @@ def run():
             yield Figure(
                 f"false positives, {name}, n = {n}", worst.max(), at_most=1.3, detail=detail
             )
+    yield few_carriers()
     yield null_studies(rng)
     for name in MEASURES:
         yield from power(rng, name)

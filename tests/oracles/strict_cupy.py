@@ -48,7 +48,7 @@ class ndarray:
 
     __cuda_array_interface__ = property(lambda self: self.memory.__array_interface__)
     T = property(_on_device(np.transpose))
-    __getitem__ = _on_device(operator.getitem)
+    __getitem__, __ne__ = _on_device(operator.getitem), _on_device(operator.ne)
     __add__, __iadd__, __mul__ = map(_on_device, [operator.add, operator.iadd, operator.mul])
 
 

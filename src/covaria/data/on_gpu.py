@@ -7,7 +7,7 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.data.sources import ArraySource, Source, as_slice
-from covaria.data.variables import Block, Kind, Variables
+from covaria.data.variables import Block, Kind, Variables, count_changes
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.kernels.cuda.arrays import GpuArray, gpu, in_session
 
@@ -54,6 +54,9 @@ class GpuNumbers(Variables):
         missing, least, greatest = self._survey()
         infinite = (least == -np.inf) | (greatest == np.inf)
         return MISSING * (missing > 0) + INFINITE * infinite + CONSTANT * (least >= greatest)
+
+    def changes(self) -> IntArray:
+        return gpu().download(count_changes(self.cells))
 
     def _survey(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         from covaria.kernels.cuda.cells import survey

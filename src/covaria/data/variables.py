@@ -79,6 +79,10 @@ class Variables:
         from_coordinates = [Variables(Kind.NUMBER, vector.T).flaws() for vector in self.values]
         return np.array([_vector_flaws(flaws) for flaws in from_coordinates], np.int64)
 
+    def changes(self) -> IntArray:
+        """For numbers and categories: how often the value changes, around a ring of the rows."""
+        return count_changes(self.values)
+
     def coordinates(self, index: int = 0) -> FloatArray:
         """One variable as (n, d) points. The levels of a category lie at distance 1 apart."""
         values = self.values[index]
@@ -92,6 +96,10 @@ class Variables:
             )
         indicators = (values[:, None] == levels) * np.sqrt(0.5)
         return np.where(np.isnan(values)[:, None], np.nan, indicators)
+
+
+def count_changes(cells: Any) -> Any:
+    return (cells[:, 1:] != cells[:, :-1]).sum(axis=1) + (cells[:, 0] != cells[:, -1])
 
 
 def _vector_flaws(by_coordinate: IntArray) -> int:

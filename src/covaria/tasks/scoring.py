@@ -14,7 +14,7 @@ from covaria.basics import BoolArray, FloatArray, InputError, IntArray, lazy
 from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.executors.threads import slices, spread
-from covaria.inference.two_by_two import make_exact
+from covaria.inference.ties import allow_for_ties
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.protocol import Measure, Pairs
 
@@ -147,7 +147,7 @@ class Scorer:
         scores.n[cells] = xs.variables.n
         if scores.log_pvalues is not None:
             fitted = self.measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
-            scores.log_pvalues[cells] = make_exact(fitted, xs.variables, ys.variables)
+            scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:
         shared = np.column_stack([(xs.present & rows).sum(axis=1) for rows in ys.present])

@@ -63,3 +63,18 @@ def _find_flaws(columns: FloatArray, flaws: IntArray) -> None:
         flaws[column] = (
             MISSING * (missing > 0) + INFINITE * (infinite > 0) + CONSTANT * (different == 0)
         )
+
+
+@kernel
+def count_minorities(columns: FloatArray, out: IntArray) -> None:
+    """The cells that differ from a column's majority, by Boyer and Moore's vote; with no majority,
+    half or more."""
+    for column in range(len(columns)):
+        values, leader, lead = columns[column], 0.0, 0
+        for row in range(len(values)):
+            leader = leader if lead else values[row]
+            lead += 2 * (values[row] == leader) - 1
+        others = 0
+        for row in range(len(values)):
+            others += values[row] != leader
+        out[column] = others

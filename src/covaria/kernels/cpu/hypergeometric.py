@@ -1,8 +1,10 @@
-"""The exact chance of an overlap between two sets of rows."""
+"""Exact chances under permutation: of an overlap of two sets of rows, and of a table of counts."""
 
 import math
 
-from covaria.basics import FloatArray, IntArray
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import kernel, subroutine
 
 
@@ -36,3 +38,47 @@ def log_two_sided(overlaps: IntArray, sizes: IntArray, n: int, out: FloatArray) 
         larger = above if above > below else below
         log_p = larger + math.log1p(math.exp(-abs(above - below)))
         out[pair] = log_p if log_p < 0 else 0.0
+
+
+@kernel
+def log_table_chances(
+    xs: FloatArray,
+    x_rows: RowArray,
+    ys: FloatArray,
+    y_rows: RowArray,
+    left: IntArray,
+    right: IntArray,
+    out: FloatArray,
+) -> None:
+    """For each pair of sorted variables, the chance that a permutation keeps its table of counts.
+
+    Rows off x's median draw their y one by one. The rest have no choice, and may be left out.
+    """
+    n, width = ys.shape[1], xs.shape[1]
+    level_of, sizes = np.empty(n, np.int64), np.empty(n, np.int64)
+    in_cell = np.zeros(n, np.int64)
+    for pair in range(len(left)):
+        if pair == 0 or right[pair] != right[pair - 1]:
+            y, rows, level = ys[right[pair]], y_rows[right[pair]], 0
+            for place in range(n):
+                level = level if y[place] == y[level] else place
+                level_of[rows[place]], sizes[level] = level, place - level + 1
+        x, rows = xs[left[pair]], x_rows[left[pair]]
+        start, undrawn, log_chance, chance = 0, n, 0.0, 1.0
+        for place in range(width):
+            if x[place] == x[width // 2]:
+                start = place + 1
+                continue
+            level = level_of[rows[place]]
+            in_cell[level] += 1
+            chance *= sizes[level] * (place - start + 1) / (undrawn * in_cell[level])
+            sizes[level], undrawn = sizes[level] - 1, undrawn - 1
+            if not 1e-200 < chance < 1e200:
+                log_chance, chance = log_chance + math.log(chance), 1.0
+            if place + 1 == width or x[place + 1] != x[place]:
+                for member in range(start, place + 1):
+                    in_cell[level_of[rows[member]]] = 0
+                start = place + 1
+        for place in range(width):
+            sizes[level_of[rows[place]]] += x[place] != x[width // 2]
+        out[pair] = log_chance + math.log(chance)

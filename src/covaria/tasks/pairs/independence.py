@@ -8,7 +8,7 @@ import numpy as np
 
 from covaria.data.inputs import as_variable, check_same_rows
 from covaria.inference.resampling import Rng, Scheme, seed_of
-from covaria.inference.two_by_two import make_exact
+from covaria.inference.ties import allow_for_ties
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.pairs.scores import ONE_PAIR, NanPolicy, Sample
 from covaria.tasks.permuting import (
@@ -117,7 +117,7 @@ def independence_test(
         long_enough = method == "auto" and sample.n >= ANALYTIC_ROWS
         if method == "analytic" or (long_enough and scheme.is_plain):
             fitted = measure.log_pvalues(xs, ys, ONE_PAIR, scores)
-            log_p = make_exact(fitted, *sample.variables).item()
+            log_p = allow_for_ties(fitted, *sample.variables).item()
             if not math.isnan(log_p):
                 return result(scores.item(), math.exp(log_p), log_p)
             if method == "analytic":
