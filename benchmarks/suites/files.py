@@ -50,7 +50,7 @@ def against_pandas(folder, rows, columns):
     times, answers = race(
         lambda: screen(path, "x0"),
         lambda: python(f"import pandas; print(pandas.read_csv({str(path)!r}).shape)").strip(),
-        rounds=3,
+        rounds=5,
     )
     if answers != ["x7", str((rows, columns))]:
         raise AssertionError(f"wrong answers: {answers}")
