@@ -104,6 +104,11 @@ def test_a_few_carriers_against_a_few_levels(target, carriers):
     np.testing.assert_allclose(swapped, pvalues)
 
 
+def test_two_carriers_in_one_of_ten_classes_are_no_discovery():
+    carriers, classes = np.arange(1000) < 2, (np.arange(1000) // 100).astype(str)
+    assert 99 / 999 <= cv.independence_test(carriers, classes).pvalue < 0.15
+
+
 def test_a_long_rare_variable_is_told_in_any_row_order():
     cases, carriers = np.arange(20_000) % 2, np.zeros(20_000)
     carriers[[1, 3, 5, 7]] = 2, 1, 1, 1

@@ -30,7 +30,8 @@ def allow_for_ties(log_pvalues: FloatArray, x: Variables, y: Variables) -> Float
 def _add_own_chance(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
     """Where a variable is rare, add the chance of the very table of counts that was seen.
 
-    It counts twice, as the table's mirror image is often as likely and as extreme.
+    It counts twice, as the table's mirror image is often as likely and as extreme; or for a
+    category, once for each level if they are of one size.
     """
     rare_x, rare_y = _are_rare(x), _are_rare(y)
     either = rare_x[:, None] | rare_y if log_pvalues.ndim == 2 else rare_x | rare_y
@@ -45,7 +46,15 @@ def _add_own_chance(log_pvalues: FloatArray, x: Variables, y: Variables) -> None
     by_y, chances = np.argsort(right), np.empty(len(left))
     log_table_chances(values, rows, *sort_columns(ys.values), left[by_y], right[by_y], chances)
     cells = tuple(side[by_y] for side in cells)
-    log_pvalues[cells] = np.minimum(np.logaddexp(log_pvalues[cells], np.log(2) + chances), 0.0)
+    chances += np.log(np.maximum(_images(xs)[left], _images(ys)[right]))[by_y]
+    log_pvalues[cells] = np.minimum(np.logaddexp(log_pvalues[cells], chances), 0.0)
+
+
+def _images(variables: Variables) -> FloatArray:
+    if variables.kind is not Kind.CATEGORY:
+        return np.full(len(variables), 2.0)
+    largest = [np.bincount(codes.astype(np.int64)).max() for codes in variables.values]
+    return np.maximum(variables.n / np.array(largest), 2.0)
 
 
 def _are_rare(variables: Variables) -> BoolArray:
