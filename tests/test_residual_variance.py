@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from oracles import noise as oracle
 from oracles.regressions import NOISES, SINC_VARIANCES, noisy_sinc
+from scipy import stats
 
+import covaria as cv
 from covaria import InputError
 from covaria.noise.differences import optimal_sequence
 from covaria.noise.methods import METHODS
@@ -273,3 +275,27 @@ def test_a_frame_with_a_category_a_constant_and_gaps():
 def test_a_method_that_does_not_fit_says_so(shape, options, message):
     with pytest.raises(InputError, match=message):
         residual_variance(*smooth(*shape), **options)
+
+
+@pytest.mark.parametrize("method", ["auto", "gamma"])
+@pytest.mark.parametrize("flaw", ["skew", "sentinel"])
+def test_an_input_with_long_tails_hides_no_structure(method, flaw):
+    rng = np.random.default_rng(0)
+    level, other, noise = rng.normal(size=2000), rng.uniform(size=2000), rng.normal(0, 0.2, 2000)
+    x = np.exp(3 * level) if flaw == "skew" else np.where(level < -2.5, -999, level)
+    y = np.sin(2 * np.maximum(level, -2.5)) + other + noise
+    X = np.column_stack([x, other, rng.normal(size=2000)])
+    found = residual_variance(X[:, :2], y, method=method)
+    assert found == pytest.approx(0.04, rel=0.15)
+    assert residual_variance(-3 * X[::-1, :2], y[::-1], method=method) == pytest.approx(found)
+    assert cv.select_inputs(X, y).selected == [0, 1]
+
+
+def test_a_long_tailed_input_is_its_standard_value_plus_its_normal_score():
+    rng = np.random.default_rng(0)
+    x, other, y = rng.lognormal(0, 2, 200).round(1), rng.uniform(size=200), rng.normal(size=200)
+    scores = stats.norm.ppf((stats.rankdata(x) - 0.5) / 200)
+    points = stats.zscore([stats.zscore(x) + scores, other], axis=1)
+    gaps = np.linalg.norm(points[:, None] - points[..., None], axis=0) + np.diag([np.inf] * 200)
+    expected = np.mean((y - y[gaps.argmin(axis=1)]) ** 2) / 2
+    assert residual_variance(np.c_[x, other], y, method="delta") == pytest.approx(expected)

@@ -197,6 +197,18 @@ def test_the_horizon_shifts_the_lags(rng):
     assert select_lags(series, max_lag=6, horizon=3).selected == [3]
 
 
+def test_a_time_index_must_run_forwards(rng):
+    series = pd.Series(rng.normal(size=200), pd.date_range("2020", periods=200))
+    assert select_lags(series, max_lag=1).notes == []
+    for misordered in (series[::-1], series.sample(frac=1, random_state=0).to_period("D")):
+        with pytest.raises(InputError, match="oldest first"):
+            select_lags(misordered, max_lag=1)
+
+
+def test_a_drifting_series_is_pointed_out(rng):
+    assert "drifts" in select_lags(np.arange(200) + rng.normal(size=200), max_lag=2).notes[0]
+
+
 def test_other_series(rng):
     rain, wind, noise = rng.normal(size=(3, 500))
     river = np.roll(rain, 3) ** 2 + 0.3 * noise

@@ -12,6 +12,8 @@ from covaria.noise.design import Design
 
 LEVEL_DISTANCE = 2.0
 """Between two levels of a category: as far as the two values of a balanced standardised column."""
+_LEAST_QUARTILE_RANGE = 0.65
+"""In standard deviations. A normal variable has 1.35, and a lognormal one with sigma 1 has 0.67."""
 _KERNEL_REACH = 5.5
 """exp(-d^2) is below 1e-13 from here on."""
 
@@ -25,6 +27,30 @@ def deviations(columns: FloatArray, standard: FloatArray) -> FloatArray:
     """What `standardised` divided by, found without squaring the data; 0 for a constant column."""
     half_range = columns.max(axis=0) / 2 - columns.min(axis=0) / 2
     return half_range / np.maximum(np.ptp(standard, axis=0) / 2, 0.5)
+
+
+def evened_out(variable: Variables) -> Variables:
+    """Add its normal scores to each coordinate whose spread lies in its tails.
+
+    Without them its bulk would be nearly one point beside the other inputs; with them alone, its
+    tails would be. The sum rises with the value, so the noise stays the same.
+    """
+    from scipy.special import ndtri
+
+    def lies_in_tails(values: FloatArray) -> bool:
+        low, high = np.quantile(values, [0.25, 0.75])
+        return bool(0 < high - low < _LEAST_QUARTILE_RANGE * values.std())
+
+    if variable.kind is Kind.CATEGORY:
+        return variable
+    columns = variable.coordinates().copy()
+    for column in columns.T:
+        distinct, levels, counts = np.unique(column, return_inverse=True, return_counts=True)
+        distinct = distinct / (np.abs(distinct).max() or 1.0)  # so that squares cannot overflow
+        if lies_in_tails(distinct) or lies_in_tails(distinct[levels]):
+            scores = ndtri((counts.cumsum() - counts / 2) / len(column))[levels]
+            column[:] = scores + standardised(column[:, None])[:, 0]
+    return Variables(variable.kind, columns.reshape(variable.values.shape))
 
 
 def input_points(variable: Variables) -> tuple[FloatArray, float]:
@@ -43,7 +69,9 @@ def input_points(variable: Variables) -> tuple[FloatArray, float]:
     return points, 4 * float(np.finfo(np.float64).eps * sizes.sum())
 
 
-def design_of(variables: Sequence[Variables]) -> Design:
+def design_of(variables: Sequence[Variables], keep_spacing: bool = False) -> Design:
+    if not keep_spacing and (len(variables) > 1 or variables[0].kind is Kind.VECTOR):
+        variables = list(map(evened_out, variables))
     points, slacks = zip(*map(input_points, variables), strict=True)
     return Design(np.hstack(points), sum(slacks))
 

@@ -133,7 +133,7 @@ def coordinates(column: Variables) -> tuple[FloatArray, float]:
             column = Variables(
                 Kind.CATEGORY, np.where(common[codes], codes, len(counts))[None] * 1.0
             )
-    known, slack = scales.input_points(column)
+    known, slack = scales.input_points(scales.evened_out(column))
     points = np.full((n, known.shape[1]), np.nan)
     points[present] = known
     return points, slack

@@ -24,6 +24,8 @@ from covaria.tasks.modelling.selection import MAX_ROWS, Selection, run_search
 from covaria.tasks.results import Table
 from covaria.tasks.scoring import reasons_to_skip
 
+_WIDEST = 8
+"""The default window is at most the series over this."""
 _STRETCHES = 16
 """Every fourth stretch is held out, so that a drifting series is judged over its whole range."""
 
@@ -109,6 +111,7 @@ def select_lags(
     own = as_variable(series, "series")
     if own.kind is Kind.VECTOR:
         raise InputError("series must be one column; pass the rest as others=")
+    _check_time_order(series)
     for reason in reasons_to_skip(own, own.flaws(), LEAST_ROWS).values():
         raise InputError(f"the series {reason}")
     span = max_lag + horizon - 1
@@ -135,9 +138,25 @@ def select_lags(
     with running(n_jobs, progress):
         candidates = _lagged(columns, known, max_lag, span, window, max_rows)
         found = run_search(candidates, names, search, max_inputs)
+    drifts = window is None and candidates.window == len(known) // _WIDEST > span
+    notes = ["The series drifts, which hides finer structure; try its differences."] * drifts
     return LagSelection(
-        names=names, skipped=skipped, notes=[], horizon=horizon, window=candidates.window, **found
+        names=names,
+        skipped=skipped,
+        notes=notes,
+        horizon=horizon,
+        window=candidates.window,
+        **found,
     )
+
+
+def _check_time_order(series: Any) -> None:
+    """Of a pandas index of times or periods. Local times repeat an hour, which is let pass."""
+    times: Any = getattr(series, "index", None)
+    if not hasattr(times, "to_period") and not hasattr(times, "to_timestamp"):
+        return
+    if not times.is_monotonic_increasing and (times.is_unique or times.is_monotonic_decreasing):
+        raise InputError("the series must run oldest first; call its .sort_index()")
 
 
 def _lagged(
@@ -161,7 +180,7 @@ def _lagged(
     y[known] = values
 
     memory = _autocorrelations(y)
-    widest = len(known) // 8
+    widest = len(known) // _WIDEST
     if window is None:
         window = min(max(span, 2 * len(memory)), widest)
     elif window > 2 * widest:

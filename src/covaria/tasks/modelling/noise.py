@@ -121,7 +121,9 @@ class _AnyNoiseEstimate(Predictability):
 class _Regression:
     """Complete rows: standardised inputs, and standardised outputs with their scales."""
 
-    def __init__(self, X: Any, y: Any, categorical: Any, nan_policy: NanPolicy) -> None:
+    def __init__(
+        self, X: Any, y: Any, categorical: Any, nan_policy: NanPolicy, estimator: Estimator
+    ) -> None:
         inputs, outputs = inputs_and_outputs(X, y, categorical)
         xs, ys = each_column(inputs, "X"), each_column(outputs, "y")
         for name, column in ys.items():
@@ -136,8 +138,9 @@ class _Regression:
         xs = {name: x for name, x in xs.items() if x.values.min() < x.values.max()}
         if not xs:
             raise InputError("every input is constant; the noise is then just the variance of y")
+        self.estimator = estimator
         self.input_names, self.output_names = list(xs), list(outputs.names)
-        self.design = scales.design_of(list(xs.values()))
+        self.design = scales.design_of(list(xs.values()), keep_spacing=estimator.name == "grid")
         raw = sample.variables[1].coordinates()
         self.y = scales.standardised(raw)
         self.deviations = scales.deviations(raw, self.y)
@@ -155,7 +158,8 @@ class _Regression:
             return by_output
         return by_output[..., 0] if by_output.ndim > 1 else by_output.item()
 
-    def estimate(self, estimator: Estimator) -> NoiseEstimate:
+    def estimate(self) -> NoiseEstimate:
+        estimator = self.estimator
         noise, n = estimator.estimate(self.design, self.y), self.design.n
         variances = self.in_units(np.full(len(noise), n / (n - 1)))
         return NoiseEstimate(
@@ -224,8 +228,8 @@ def residual_variance(
         smoothing=smoothing,
     )
     with running(n_jobs, progress):
-        data = _Regression(X, y, categorical, nan_policy)
-        return data.shaped(data.estimate(estimator).residual_variance.copy())
+        data = _Regression(X, y, categorical, nan_policy, estimator)
+        return data.shaped(data.estimate().residual_variance.copy())
 
 
 def estimate_noise(
@@ -248,7 +252,7 @@ def estimate_noise(
     """
     estimator = Estimator(method, **options)
     with running(n_jobs, progress):
-        return _Regression(X, y, categorical, nan_policy).estimate(estimator)
+        return _Regression(X, y, categorical, nan_policy, estimator).estimate()
 
 
 def gamma_test(
@@ -278,7 +282,7 @@ def gamma_test(
     """
     estimator = Estimator("gamma", neighbours=neighbours)
     with running(n_jobs, progress):
-        data = _Regression(X, y, categorical, nan_policy)
+        data = _Regression(X, y, categorical, nan_policy, estimator)
         design, n = data.design, data.design.n
         estimator.choose(design)
         deltas, gammas = rank_means(design, design.gather(data.y), neighbours)
