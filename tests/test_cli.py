@@ -154,6 +154,19 @@ def test_weights(run):
     assert run("select t.csv --target y --weights --format json").json()["selected"] == ["a", "b"]
 
 
+@pytest.mark.parametrize("name", ["^a$", "*"])
+@pytest.mark.parametrize("form", ["2024-01-{:02}", "k{}", "{}", "{}.5", "{}:00"])
+def test_a_name_that_polars_takes_for_a_pattern(run, name, form):
+    rows = [f"{form.format(9 - i % 9)},{i * i % 17}" for i in range(40)]
+    Path("odd.csv").write_text("\n".join([f"{name},y", *rows]))
+    for command in (
+        "screen odd.csv --target y --reduced kept.csv",
+        f"test odd.csv --x {name} --y y",
+    ):
+        assert run(f"{command} --format json").column("n") == [40]
+    assert Path("kept.csv").read_text().startswith(f"{name},y")
+
+
 def test_lags_whichever_way_the_dates_run(run):
     logistic = [0.3]
     for _ in range(299):
@@ -166,6 +179,11 @@ def test_lags_whichever_way_the_dates_run(run):
     )
     assert up.json() == down.json() and up.json()["selected"] == [1]
     assert "run backwards" in down.err
+    frame.sample(fraction=1, shuffle=True, seed=0).write_csv("mixed.csv")
+    mixed = run("lags mixed.csv --column x --max-lag 3 --format json")
+    assert mixed.json() == up.json() and "sorted by them" in mixed.err
+    pl.concat([frame, frame]).write_csv("twice.csv")
+    assert "some repeat" in run("lags twice.csv --column x --max-lag 1").err
 
 
 def test_ica_writes_a_row_of_sources_for_each_row(run):

@@ -15,8 +15,7 @@ import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
 
-from covaria import InputError, read_table
-from covaria.files import ReadingWarning
+from covaria import InputError, ReadingWarning, read_table
 from covaria.files.options import FileOptions
 from covaria.files.tables import read_file
 from covaria.files.wanted import Wanted
@@ -471,3 +470,79 @@ def test_a_long_file_is_split_alike_across_its_bands():
     assert read(content).equals(frame)
     with pytest.raises(InputError, match="line 300,002 has 2 fields"):
         read(content + b"1,2\n")
+
+
+def lines_of(*rows):
+    return "\n".join(rows).encode()
+
+
+SHOPS = [f"s{i},{i * i % 17 + 1},{i * 7 % 11}.5" for i in range(20)]
+
+
+@pytest.mark.parametrize(
+    "footer", [[",161,103"], ["Gesamtergebnis,161,103"], ["Mean,8,5", "SD,4,3", "n,20,20"]]
+)
+def test_summaries_are_left_out_by_label_or_by_sum(footer):
+    clean = read(lines_of("shop,a,b", *SHOPS))
+    sums = f"{clean['a'].sum()},{clean['b'].sum()}"
+    with pytest.warns(ReadingWarning, match="sums up"):
+        found = read_table(
+            io.BytesIO(lines_of("shop,a,b", *SHOPS, *(f.replace("161,103", sums) for f in footer)))
+        )
+    assert found.equals(clean)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*SHOPS, "Max,3,4.5"],
+        [f"s{i},{2**i},{2**i}" for i in range(20)],
+        [f"s{i},{int(i in (3, 19))},0" for i in range(20)],
+    ],
+)
+def test_a_last_row_that_only_resembles_a_total_stays(rows):
+    assert len(read(lines_of("shop,a,b", *rows))) == len(rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"header_row": 1501}])
+def test_a_preamble_may_be_longer_than_the_table(options):
+    preamble = [f"##contig=<ID={i}>" for i in range(1500)]
+    assert read(lines_of(*preamble, "#shop,a,b", *SHOPS), **options).equals(
+        read(lines_of("shop,a,b", *SHOPS))
+    )
+
+
+def test_the_ruled_lines_of_a_database_shell_are_left_out():
+    rows = [" " + row.replace(",", " | ") for row in ["shop,a,b", *SHOPS]]
+    shown = lines_of(rows[0], "------+---+---", *rows[1:], "(20 rows)")
+    assert read(shown).equals(read(lines_of("shop,a,b", *SHOPS)))
+
+
+def test_a_repeated_header_of_numbers_is_left_out():
+    assert read(lines_of(",400,402", *SHOPS[:9], ",400,402", *SHOPS[9:])).shape == (20, 2)
+
+
+def test_missing_words_that_may_be_labels():
+    content = lines_of("strand,region,y", *["+,NA,1", "-,EU,2", "+,,3", "-,?,4"] * 3)
+    with pytest.warns(ReadingWarning, match="'NA' among codes"):
+        frame = read_table(io.BytesIO(content))
+    assert frame.rows()[:4] == [("+", None, 1), ("-", "EU", 2), ("+", None, 3), ("-", None, 4)]
+    assert read(content, missing="?")["region"][:4].to_list() == ["NA", "EU", None, None]
+    assert read(content, missing="")["region"][:4].to_list() == ["NA", "EU", None, "?"]
+
+
+def test_points_among_bare_hundreds_may_group_thousands():
+    content = lines_of("day\tsales", "1\t937", "2\t974", "3\t1.011", "4\t2.343")
+    with pytest.raises(InputError, match="--decimal"):
+        read(content)
+    assert read(content, decimal=",")["sales"].to_list() == [937, 974, 1011, 2343]
+    assert read(content + b"\n5\t2.5")["sales"].to_list() == [937, 974, 1.011, 2.343, 2.5]
+
+
+def test_two_digit_years_lie_within_one_century():
+    def years(*endings):
+        rows = (f"25/03/{ending},1" for ending in endings)
+        return read(lines_of("born,y", *rows))["born"].dt.year().to_list()
+
+    assert years("50", "68", "69", "85", "05") == [1950, 1968, 1969, 1985, 2005]
+    assert years("99", "00", "24") == [1999, 2000, 2024]

@@ -62,3 +62,12 @@ def test_memory_follows_the_entries():
     tracemalloc.stop()
     assert peak < n * p * 8 / 100
     np.testing.assert_allclose(result.pvalues[:2], first.pvalues, rtol=1e-6)
+
+
+def test_a_sparse_column_may_be_the_target_or_be_given():
+    dense = np.random.default_rng(0).poisson(0.5, (200, 4))
+    for table in (sparse.csr_matrix(dense), sparse.csc_array(dense)):
+        found = cv.screen(table, table[:, [0]], given=table[:, [1]])
+        expected = cv.screen(dense, dense[:, 0], given=dense[:, 1])
+        np.testing.assert_allclose(found.scores, expected.scores, atol=1e-7)
+        assert cv.select_inputs(table, table[:, [0]]).selected == [0]

@@ -1,7 +1,7 @@
 """The commands built on residual variance: noise, select, lags and ica."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from typer import Option
@@ -29,6 +29,9 @@ from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noi
 from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.modelling.weighting import Weighting, weight_inputs
 from covaria.text import excerpt, keyword
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def noise(
@@ -147,9 +150,8 @@ def lags(
     run = Run(source, output, work, LagSelection, [[column]], only_required=True)
     if len(series := run.names([column])) > 1:
         raise InputError(f"--column {column!r} names several columns; give the rest to --others")
-    if dates := run.reading.newest_first:
-        run.frame = run.frame.reverse()
-        run.note(f"The dates in {excerpt(dates)} run backwards, so the rows were reversed.")
+    if (dates := run.reading.unsorted_dates) is not None:
+        _put_in_order(run, dates)
     rest = run.others(series)
     result = select_lags(
         run.part(series),
@@ -161,6 +163,19 @@ def lags(
         **work.arguments(),
     )
     run.finish(result, f"The lags that forecast {series[0]}", target=series)
+
+
+def _put_in_order(run: Run, dates: "pl.Series") -> None:
+    subject, dates = f"The dates in {excerpt(dates.name)}", dates.alias("date")
+    known = dates.drop_nulls()
+    if known.is_sorted(descending=True):
+        run.frame = run.frame.reverse()
+        run.note(f"{subject} run backwards, so the rows were reversed.")
+    elif known.n_unique() == len(dates):
+        run.frame = run.frame[dates.arg_sort()]
+        run.note(f"{subject} are out of order, so the rows were sorted by them.")
+    else:  # the hour that summer time repeats, or several series end to end
+        run.note(f"{subject} are out of order, and some repeat or are missing; the rows stay put.")
 
 
 def ica(

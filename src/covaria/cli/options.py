@@ -91,6 +91,9 @@ class Input:
         int | None, _file(help="The row that holds the names, from 1; 0 if none does.")
     ] = None
     date_format: Annotated[str | None, _file(help="Such as %d/%m/%Y.")] = None
+    missing: Annotated[
+        list[str] | None, _file(metavar="WORD", help='Means missing among labels; "" if none does.')
+    ] = None
     sheet: Annotated[str | None, _file(help="A workbook's sheet, by name or from 1.")] = None
     transpose: Annotated[
         bool, _file("--transpose", help="Variables are in rows, as genes often are.")

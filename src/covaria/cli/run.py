@@ -115,10 +115,11 @@ class Run:
         import polars as pl
 
         keep, counts = pl.repeat(True, len(self.frame), eager=True), {}
-        for column in self.part(names):
+        for name, named in zip(names, self.part(names), strict=True):
+            column = named.alias("cells")
             gaps = column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
             if count := gaps.sum():
-                keep, counts[column.name] = keep & ~gaps, count
+                keep, counts[name] = keep & ~gaps, count
         worst = sorted(counts, key=lambda name: -counts[name])
         causes = some([f"{counts[name]:,} in {excerpt(name)}" for name in worst])
         if not keep.any():

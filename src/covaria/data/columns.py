@@ -49,7 +49,7 @@ def from_series(series: Any) -> Column:
     """Convert a Narwhals series."""
     import narwhals as nw
 
-    dtype = series.dtype
+    series, dtype = series.alias("cells"), series.dtype  # Polars takes ^a$ for a pattern
     if dtype.is_nested():
         raise UnusableColumn(f"has the nested type {dtype}")
     if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type

@@ -59,6 +59,11 @@ def check_same_rows(**inputs: tuple[Any, int]) -> None:
                 )
 
 
+def is_sparse(data: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(data))
+
+
 def is_on_gpu(data: Any) -> bool:
     """Whether this is an array in a GPU's memory, such as CuPy's or PyTorch's."""
     if type(data) is np.ndarray or not hasattr(type(data), "__cuda_array_interface__"):
@@ -77,7 +82,7 @@ def _check_size(n_rows: int, n_columns: int, label: str) -> None:
 def _open(table: Any, label: str) -> Source:
     if isinstance(table, Source):
         return table
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(table):
+    if is_sparse(table):
         _refuse_complex(table, label)
         return SparseSource(table.reshape(-1, 1) if table.ndim == 1 else table)
     if isinstance(table, Mapping):  # after the sparse formats, as one of them is a dict

@@ -6,6 +6,7 @@ import polars as pl
 from covaria.basics import FloatArray, InputError
 
 DAY = 86_400e6
+_CENTURY = 36_525 * DAY
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th|\.)?"
@@ -62,6 +63,15 @@ def read_formatted(cells: pl.Series, format: str) -> FloatArray:
     except pl.exceptions.PolarsError as error:
         raise InputError(f"the date format {format!r} cannot be used: {error}") from None
     return moments.to_physical().cast(pl.Float64).to_numpy()
+
+
+def within_a_century(moments: FloatArray) -> FloatArray:
+    """Dates with two-digit years, cut at their widest gap, so that 50 to 05 is 1950 to 2005."""
+    known = np.unique(moments[moments == moments])
+    gaps = np.diff(known, append=known[:1] + _CENTURY)
+    if not len(known) or gaps[-1] < 0:  # some years have four digits
+        return moments
+    return np.where(moments > known[gaps.argmax()], moments - _CENTURY, moments)
 
 
 def _time() -> pl.Expr:

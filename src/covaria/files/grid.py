@@ -127,5 +127,5 @@ def matching(cells: pl.Series, pattern: str) -> BoolArray:
 def spelt_out(column: pl.Series) -> pl.Series:
     """A typed column as labels. Equal numbers get one label, and NaN none."""
     if column.dtype.is_float():
-        column = column.fill_nan(None).set(column == 0, 0.0)
+        column = pl.Series(column.name, column.to_numpy() + 0.0, nan_to_null=True)
     return column.cast(pl.String)

@@ -15,8 +15,8 @@ import polars as pl
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.files.cells import Cells, batches
-from covaria.files.dates import DAY
-from covaria.files.grid import SPACES, Grid, trimmed
+from covaria.files.dates import DAY, within_a_century
+from covaria.files.grid import SPACES, Grid, matching, trimmed
 from covaria.files.labels import read_labels
 from covaria.files.numerals import SYMBOL
 from covaria.files.options import FileOptions
@@ -94,7 +94,7 @@ class _Reader:
         # settle what a comma means, or if they may be dates.
         commas = self.marks.given == 1 or 1 in self.marks.seen or self.marks.undecided
         digits_only = re.fullmatch(r"(%\w)+", self.options.date_format or "")
-        if digits_only or (self.delimiter is not None and (commas or self.delimiter == ";")):
+        if digits_only or (self.delimiter is not None and (commas or self._points_may_group())):
             self._examine(wanted & self.is_plain)
         self._settle_marks()
         self._settle_orders()
@@ -104,18 +104,36 @@ class _Reader:
         labels = {}
         for batch in batches(labelled, len(self.grid.cells)):
             columns = [self.text(at) for at in batch]
-            for at, (series, merged) in zip(
-                batch, read_labels(columns, wanted[batch]), strict=True
-            ):
+            read = read_labels(columns, wanted[batch], self.options.missing)
+            for at, (series, remarks) in zip(batch, read, strict=True):
                 labels[at] = series
-                if merged:
-                    self._caution(at, f"has one label spelt in several ways: {merged}")
+                for remark in remarks:
+                    self._caution(at, remark)
         whole = self._whole_numbers()
         self.result.series = [
-            labels[at].alias(name) if at in labels else self._series(at, name, whole[at])
+            (labels[at] if at in labels else self._series(at, whole[at])).alias(name)
             for at, name in enumerate(self.names)
         ]
         return self.result
+
+    def _points_may_group(self) -> bool:
+        """Among semicolons they always may. Otherwise it takes a column such as 974, 1.011."""
+        if self.delimiter in (";", ","):
+            return self.delimiter == ";"
+
+        def may_be_grouped(values: FloatArray) -> BoolArray:
+            sizes = np.abs(values)
+            return np.asarray(~((sizes >= 1000) | ((sizes > 0) & (sizes < 1))).any(axis=1))
+
+        suspects = np.flatnonzero(self.is_plain & may_be_grouped(self.values[:, :100]))
+        for batch in batches(suspects, len(self.grid.cells)):
+            values = self.values[batch]
+            is_whole = np.floor(values) == values
+            mixed = (is_whole & (values != 0)).any(axis=1) & (~is_whole & (values == values)).any(1)
+            thousandths = ~(np.abs(values.round(3) - values) > 1e-9).any(axis=1)
+            if (mixed & thousandths & may_be_grouped(values)).any():
+                return True
+        return False
 
     def _examine(self, chosen: BoolArray) -> None:
         for batch in batches(np.flatnonzero(chosen), len(self.grid.cells)):
@@ -158,6 +176,8 @@ class _Reader:
         readable = (first == first) | (second == second)
         kind = "date" if has_days else "time"
         if self._accept(at, cells.filled[index], readable, kind):
+            if has_days and not re.search(r"\d{4}", self.text(at)[int(readable.argmax())]):
+                first, second = within_a_century(first), within_a_century(second)
             self.kinds[at] = kind
             self.values[at], mixed = self.orders.read(at, first, second)
             if mixed:
@@ -172,7 +192,7 @@ class _Reader:
         words = trimmed(self.text(at).gather(strays)).unique(maintain_order=True)
         few = len(strays) <= max(2, _STRAY_SHARE * (count + len(strays))) and count > len(strays)
         accepted = few or self.text(at).filter(readable).n_unique() > max(_FEW_LEVELS, len(words))
-        shown = some([excerpt(word) for word in words.head(4)], 3).replace("and 1 more", "...")
+        shown = some([excerpt(word) for word in words.head(4)]).replace("1 more", "others")
         if accepted:
             self._caution(
                 at,
@@ -191,8 +211,15 @@ class _Reader:
             cell = self.text(at)[row].strip(SPACES)
             # Where commas delimit, they are not decimal marks; where semicolons do, they may be.
             usual = self.delimiter == "," or (self.delimiter != ";" and "," not in cell)
+            has_bare = "." in cell and matching(trimmed(self.text(at)), r"^-?[1-9]\d*$").any()
+            if has_bare and self.delimiter not in (",", None):
+                usual = False
             if way == 1:
                 self.values[at] = second
+                if "." in cell and not has_bare:
+                    self._caution(
+                        at, f"has {excerpt(cell)}, read as thousands beside the decimal commas"
+                    )
             elif way is None and not usual:
                 self.result.doubts[at] = (
                     f"{self._cell(at, row)} may be a fraction or have a thousands separator; "
@@ -222,9 +249,9 @@ class _Reader:
             found[batch] = whole(self.values[batch])
         return found
 
-    def _series(self, at: int, name: str, is_whole: bool) -> pl.Series:
+    def _series(self, at: int, is_whole: bool) -> pl.Series:
         values, kind = self.values[at], self.kinds[at]
-        series = pl.Series(name, values, nan_to_null=True)
+        series = pl.Series(values, nan_to_null=True)
         if kind == "date":
             moments = series.cast(pl.Int64).cast(pl.Datetime("us"))
             return moments if np.nansum(values % DAY) else moments.dt.date()
@@ -240,7 +267,7 @@ class _Reader:
         for dtype in (pl.Int64, pl.UInt64):
             exact = trimmed(self.text(at)).cast(dtype, strict=False)
             if exact.null_count() == series.null_count():
-                return exact.alias(name)
+                return exact
         return series
 
     def _cell(self, at: int, row: int) -> str:

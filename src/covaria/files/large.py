@@ -26,7 +26,7 @@ class Scanning:
     columns: list[str]
     categorical: set[str]
     label: str
-    newest_first = None
+    unsorted_dates = None
 
     def account(self, label: str = "") -> list[str]:
         shape = f"{counted(self.table.n_rows, 'row')} and {counted(len(self.columns), 'column')}"

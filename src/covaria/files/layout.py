@@ -13,13 +13,11 @@ from covaria.files.grid import Grid, matching, stacked, trimmed
 from covaria.files.header import Top
 from covaria.files.limits import check_shape
 from covaria.files.options import FileOptions, Log
+from covaria.files.totals import is_labelled_total
 from covaria.text import counted, excerpt, some
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
-_TOTAL = re.compile(
-    r"(?i)((grand )?totals?|sums?|summe|gesamt|totaal|totale|average|mean)( \(.*\))?:?"
-)
-_FOOTER_ROWS = 30
+_PREAMBLE_ROWS, _FOOTER_ROWS = 100, 30
 
 
 @dataclass(frozen=True)
@@ -82,22 +80,24 @@ def _split(
     blank_lines, grid = grid.lines[blank], grid.take(~blank)
     if grid.cells.is_empty():
         raise InputError("it is empty")
-    top = Top(grid)
+    skipped = _long_preamble(grid)
+    top = Top(grid.take(slice(skipped, None)))
     if header_row:
         at, is_header = int(np.searchsorted(grid.lines, header_row)), True
         if header_row not in grid.lines[at : at + 1]:
             raise InputError(f"row {header_row:,} is empty or past the end; check --header-row")
     elif header_row == 0 or transpose:
-        at, is_header = top.first_full_row(), header_row != 0
+        at, is_header = skipped + top.first_full_row(), header_row != 0
     else:
         at, is_header = top.find_header()
+        at += skipped
     if at:
         log.notes.append(
             f"Left out {counted(at, 'row')} above the table, from {_opening(grid, 0)}. "
             f"The {'header is' if is_header else 'data starts at'} row {grid.lines[at]:,}."
         )
     header, start = grid.row(at) if is_header else None, at + is_header
-    while is_header and not transpose and top.is_subheading(start):
+    while is_header and not transpose and start >= skipped and top.is_subheading(start - skipped):
         log.cautions.append(f"Left out {_located(grid, start)}: it has words where numbers belong.")
         start += 1
     header_fields = None if grid.fields is None or not is_header else int(grid.fields[at])
@@ -111,6 +111,13 @@ def _split(
     if header is not None:  # NumPy writes its header as a comment
         header[0] = re.sub(r"^#\s*+(?!of |$)", "", header[0])
     return _check_widths(grid, header, header_fields), grid
+
+
+def _long_preamble(grid: Grid) -> int:
+    """How many narrow rows to pass over, so that `Top` sees the table: a VCF file has thousands."""
+    if grid.fields is None:
+        return 0
+    return max(0, int(np.argmax(grid.fields > grid.cells.width / 2)) - _PREAMBLE_ROWS)
 
 
 def _blank_rows(grid: Grid) -> BoolArray:
@@ -130,18 +137,22 @@ def _blank_rows(grid: Grid) -> BoolArray:
 
 
 def _without_asides(grid: Grid, header: list[str] | None, log: Log) -> Grid:
-    """Drop comments among the rows, and the repeats of the header that joining files leaves."""
+    """Drop comments and ruled lines, and the repeats of the header that joining files leaves."""
     first, keep = grid.cells.to_series(0), np.ones(len(grid.cells), np.bool_)
     if grid.fields is not None:
         hashed = first.str.starts_with("#").fill_null(False).to_numpy()
         usual = _most_common(grid.fields[~hashed]) if not hashed.all() else grid.fields[0]
         is_worded = matching(first.filter(hashed), r"^#+ +\p{L}")
         keep[hashed] = (grid.fields[hashed] == usual) & ~is_worded
+        lone = grid.fields == 1
+        if grid.cells.width > 1:
+            keep[lone] &= ~matching(first.filter(lone), r"^[-+=]{3}[-+= ]*$")
         if not keep.any():
             return grid
         if not keep.all():
             log.notes.append(f"Left out {counted(int((~keep).sum()), 'comment row')}.")
-    if header is not None and any(re.search(r"[^\W\d]", name) for name in header):
+    # A row of data may by chance equal a few small numbers, but then it has its label.
+    if header is not None and (not header[0] or re.search(r"[^\W\d]|\d{3}", " ".join(header))):
         rows = np.flatnonzero(first.fill_null("").str.contains(header[0], literal=True).to_numpy())
         for at, name in enumerate(header[:64]):
             if len(rows):
@@ -160,9 +171,8 @@ def _without_footer(grid: Grid, log: Log) -> Grid:
         filled = [(at, cell) for at, cell in enumerate(grid.row(end - 1)) if cell]
         if not filled:
             break
-        labels = [(at, cell) for at, cell in filled[:3] if _TOTAL.fullmatch(cell)]
-        if labels and _is_lone_label(grid, *labels[0]):
-            log.cautions.append(f"Left out {_located(grid, end - 1)}: it sums up the others.")
+        if is_labelled_total(grid, end - 1):
+            without_total(grid.take(slice(end)), log)
         elif len(filled) == 1 and _is_note(grid, end - 1, *filled[0], is_narrow):
             log.notes.append(f"Left out {_located(grid, end - 1)}: it is a note below the table.")
         else:
@@ -171,9 +181,10 @@ def _without_footer(grid: Grid, log: Log) -> Grid:
     return grid.take(slice(end))
 
 
-def _is_lone_label(grid: Grid, column: int, label: str) -> bool:
-    """A label that also occurs further up is a level of a category."""
-    return bool((trimmed(grid.cells.to_series(column)) == label).sum() == 1)
+def without_total(grid: Grid, log: Log) -> Grid:
+    last = len(grid.cells) - 1
+    log.cautions.append(f"Left out {_located(grid, last)}: it sums up the others.")
+    return grid.take(slice(last))
 
 
 def _is_note(grid: Grid, row: int, column: int, text: str, is_narrow: bool) -> bool:
@@ -207,11 +218,12 @@ def _check_widths(grid: Grid, header: list[str] | None, named: int | None) -> li
             expected |= {named, max(last_named, last_filled)}
     for row in np.flatnonzero(~np.isin(grid.fields, list(expected)))[:1].tolist():
         found, wanted = grid.fields[row], usual if usual in expected else named
+        option = "--delimiter" + " and --header-row" * bool(found == usual)
         cut_short = row == len(grid.cells) - 1 and found < usual
         raise InputError(
             f"line {grid.lines[row]:,} has {counted(int(found), 'field')} where the table has "
             f"{wanted}; "
-            + ("the file seems cut short" if cut_short else "mend the line, or check --delimiter")
+            + ("the file seems cut short" if cut_short else f"mend the line, or check {option}")
         )
     return header
 

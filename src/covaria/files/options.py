@@ -1,6 +1,7 @@
 """How a file is to be read, and the record of what was done to it."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from covaria.basics import InputError
@@ -19,6 +20,7 @@ class FileOptions:
     date_format: str | None = None
     sheet: str | int | None = None
     transpose: bool = False
+    missing: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.encoding is not None:

@@ -29,6 +29,7 @@ def read_table(
     date_format: str | None = None,
     sheet: str | int | None = None,
     transpose: bool = False,
+    missing: Iterable[str] | str | None = None,
 ) -> "pl.DataFrame":
     """Read a table as people save it, into a Polars frame.
 
@@ -54,6 +55,8 @@ def read_table(
         A workbook's sheet, by name or from 1.
     transpose : bool
         The file has a variable in each row and a sample in each column.
+    missing : words, optional
+        What means a missing cell among labels, besides an empty one, in place of NA, ? and so on.
 
     Raises
     ------
@@ -73,7 +76,10 @@ def read_table(
     """
     from covaria.files.tables import read_file
 
-    options = FileOptions(encoding, delimiter, decimal, header_row, date_format, sheet, transpose)
+    words = None if missing is None else _texts(missing)
+    options = FileOptions(
+        encoding, delimiter, decimal, header_row, date_format, sheet, transpose, words
+    )
     kept = None if columns is None else _texts(columns)
     reading = read_file(path, options, Wanted(kept, _texts(exclude), (), _texts(categorical)))
     for caution in reading.log.cautions:

@@ -29,7 +29,9 @@ class _Rows:
     def __init__(self, content: bytes, delimiter: str) -> None:
         self.content, self.delimiter = content, delimiter
         self.fields, self.lines, self.starts = _find_rows(content, delimiter)
-        self.width = int(self.fields[:MARGIN].max())
+        # A lone long row further down is ragged, and will be refused as that.
+        shared = np.flatnonzero(np.bincount(self.fields) > 1)
+        self.width = int(shared.max(initial=self.fields[:MARGIN].max()))
         check_shape(len(self.fields), self.width)
 
     def text(self, rows: slice) -> pl.DataFrame:

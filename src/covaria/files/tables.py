@@ -13,10 +13,11 @@ from covaria.files.binary import read_binary
 from covaria.files.delimited import split_text
 from covaria.files.grid import Grid, spelt_out
 from covaria.files.kinds import Columns, read_columns
-from covaria.files.layout import find_body
+from covaria.files.layout import find_body, without_total
 from covaria.files.opening import Location, label_of, load
 from covaria.files.options import FileOptions, Log
 from covaria.files.signatures import PANDAS_INDEX, format_of
+from covaria.files.totals import ends_in_sums
 from covaria.files.wanted import Wanted
 from covaria.text import counted, excerpt, some
 
@@ -30,8 +31,8 @@ class Reading:
     frame: pl.DataFrame
     label: str
     log: Log
-    newest_first: str | None
-    """A column of dates, wanted or not, that falls from row to row."""
+    unsorted_dates: pl.Series | None
+    """The first column of dates, wanted or not, unless some such column rises from row to row."""
 
     def account(self, label: str = "") -> list[str]:
         """What was read and what was left out, in sentences."""
@@ -64,16 +65,17 @@ def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Readi
     log.form += columns.form
     log.cautions += cautions
     frame = pl.DataFrame([columns.series[at] for at in chosen])
-    return Reading(frame, label, log, _falling_dates(columns))
+    return Reading(frame, label, log, _unsorted_dates(columns))
 
 
-def _falling_dates(columns: Columns) -> str | None:
-    for at, column in enumerate(columns.series[:_LEADING_COLUMNS]):
-        if column.dtype in (pl.Date, pl.Datetime) and at not in columns.doubts:
-            dates = column.drop_nulls()
-            falls = dates.is_sorted(descending=True) and not dates.is_sorted()
-            return column.name if falls else None
-    return None
+def _unsorted_dates(columns: Columns) -> pl.Series | None:
+    dates = [
+        column
+        for at, column in enumerate(columns.series[:_LEADING_COLUMNS])
+        if column.dtype in (pl.Date, pl.Datetime) and at not in columns.doubts
+    ]
+    rising = (column.alias("date").drop_nulls().is_sorted() for column in dates)
+    return dates[0] if dates and not any(rising) else None
 
 
 def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
@@ -101,6 +103,9 @@ def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) ->
     body = find_body(grid, options, log)
     as_text = wanted.text_positions(body.names)
     columns = read_columns(body.grid, body.names, options, delimiter, as_text)
+    if ends_in_sums(columns.series):
+        grid = without_total(body.grid, log)
+        columns = read_columns(grid, body.names, options, delimiter, as_text)
     if body.has_index and _is_row_labels(columns.series[0]) and not wanted.asks_for("index"):
         log.notes.append("Left out the first column: it has no name and labels the rows.")
         return _without_first(columns)

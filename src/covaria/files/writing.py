@@ -53,7 +53,8 @@ def delimited_text(frame: "pl.DataFrame", separator: str = ",", header: bool = T
 
     def defused(cells: pl.Series) -> pl.Series:
         risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
-        return ("'" + cells).zip_with(risky.fill_null(False), cells) if risky.any() else cells
+        quoted = ("'" + cells).alias(cells.name) if risky.any() else cells
+        return quoted.zip_with(risky.fill_null(False), cells)
 
     def writable(column: pl.Series) -> pl.Series:
         if column.dtype == pl.Duration:
@@ -62,7 +63,7 @@ def delimited_text(frame: "pl.DataFrame", separator: str = ",", header: bool = T
             return defused(column.cast(pl.String))
         return column
 
-    body = pl.DataFrame([writable(column).alias(str(at)) for at, column in enumerate(frame)])
+    body = pl.DataFrame([writable(column.alias(str(at))) for at, column in enumerate(frame)])
     names = defused(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
     parts = [names, body] if header else [body]
     return "".join(part.write_csv(separator=separator, include_header=False) for part in parts)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import InputError, IntArray
-from covaria.data.inputs import as_source, as_variable, check_same_rows
+from covaria.data.inputs import as_source, as_variable, check_same_rows, is_sparse
 from covaria.data.names import find_columns
 from covaria.data.sources import Groups, Source
 from covaria.data.variables import Variables
@@ -34,6 +34,8 @@ class Roles:
     def _names_columns(self, data: Any) -> bool:
         """A single value is a name. So are several, if they are not one for each row."""
         names = self.source.names
+        if is_sparse(data):
+            return False
         if isinstance(data, str) or not hasattr(data, "__len__"):
             is_data = isinstance(data, Source) or hasattr(data, "__array__")
             return isinstance(data, np.generic) or not (is_data or data is None)
@@ -58,7 +60,7 @@ class Roles:
     def candidates(self, groups: Mapping[Hashable, Any] | None = None) -> tuple[Source, IntArray]:
         """A source and the positions in it to score. A group stands where its first column did."""
         if not self.free.any():
-            raise InputError("X has no columns left to score, besides the target")
+            raise InputError("there are no columns left to score, besides the target")
         if groups is not None and not isinstance(groups, Mapping):
             raise TypeError(
                 "groups must map a name to each group's columns, as {'size': ['w', 'h']}"

@@ -1,0 +1,46 @@
+"""Tells a row that sums up the others, by its label or by its numbers."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from covaria.basics import FloatArray
+from covaria.files.grid import Grid, trimmed
+
+_TOTAL = re.compile(
+    r"(?i)((grand )?totals?|sums?|summe|gesamt|totaal|totale|average|mean)( \(.*\))?:?"
+)
+_STATISTIC = re.compile(r"(?i)(s\.?d|st\.?d(ev)?|sem?|var|cv|median|min|max|n|count)\.?:?")
+"""These are ordinary labels, unless they follow a total or a mean."""
+_COLUMNS, _LEAST_ROWS, _ROUNDING = 20, 5, 1e-3
+
+
+def is_labelled_total(grid: Grid, row: int) -> bool:
+    """A label that also occurs further up is a level of a category."""
+    for column, cell in [one for one in enumerate(grid.row(row)) if one[1]][:3]:
+        is_total = bool(_TOTAL.fullmatch(cell))
+        may_be = is_total or (row > 2 and _STATISTIC.fullmatch(cell))
+        if may_be and (trimmed(grid.cells.to_series(column)) == cell).sum() == 1:
+            return is_total or is_labelled_total(grid, row - 1)
+    return False
+
+
+def ends_in_sums(columns: list[pl.Series]) -> bool:
+    """Whether, in at least half of the leading numeric columns, the last cell is their sum."""
+    numeric = (one for one in columns[:_COLUMNS] if one.dtype.is_numeric() and one[-1] is not None)
+    cells = [one.cast(pl.Float64).to_numpy() for one in numeric if len(one) >= _LEAST_ROWS]
+    with np.errstate(all="ignore"):
+        summed = list(filter(_ends_in_sum, cells))
+        return 2 * len(summed) >= len(cells) and any(map(_is_no_chance, summed))
+
+
+def _ends_in_sum(values: FloatArray) -> bool:
+    return bool(abs(np.nansum(values[:-1]) - values[-1]) <= _ROUNDING * abs(values[-1]) < np.inf)
+
+
+def _is_no_chance(values: FloatArray) -> bool:
+    """Small numbers are now and then the sum of those above, and a doubling series always is."""
+    above = np.abs(np.nan_to_num(values[:-1]))
+    is_large = abs(values[-1]) > 1.5 * above.max() and np.count_nonzero(above) >= _LEAST_ROWS - 1
+    return bool(is_large) and not _ends_in_sum(values[:-1])
