@@ -5,7 +5,6 @@ import re
 import numpy as np
 import polars as pl
 
-from covaria.basics import FloatArray
 from covaria.files.grid import Grid, trimmed
 
 _TOTAL = re.compile(
@@ -29,18 +28,18 @@ def is_labelled_total(grid: Grid, row: int) -> bool:
 def ends_in_sums(columns: list[pl.Series]) -> bool:
     """Whether, in at least half of the leading numeric columns, the last cell is their sum."""
     numeric = (one for one in columns[:_COLUMNS] if one.dtype.is_numeric() and one[-1] is not None)
-    cells = [one.cast(pl.Float64).to_numpy() for one in numeric if len(one) >= _LEAST_ROWS]
-    with np.errstate(all="ignore"):
-        summed = list(filter(_ends_in_sum, cells))
-        return 2 * len(summed) >= len(cells) and any(map(_is_no_chance, summed))
+    cells = [one.alias("cells").cast(pl.Float64) for one in numeric if len(one) >= _LEAST_ROWS]
+    summed = list(filter(_ends_in_sum, cells))
+    return 2 * len(summed) >= len(cells) and any(map(_is_no_chance, summed))
 
 
-def _ends_in_sum(values: FloatArray) -> bool:
-    return bool(abs(np.nansum(values[:-1]) - values[-1]) <= _ROUNDING * abs(values[-1]) < np.inf)
+def _ends_in_sum(cells: pl.Series) -> bool:
+    last = cells[-1] or 0.0
+    return bool(abs(float(cells[:-1].sum()) - last) <= _ROUNDING * abs(last) < np.inf)
 
 
-def _is_no_chance(values: FloatArray) -> bool:
+def _is_no_chance(cells: pl.Series) -> bool:
     """Small numbers are now and then the sum of those above, and a doubling series always is."""
-    above = np.abs(np.nan_to_num(values[:-1]))
-    is_large = abs(values[-1]) > 1.5 * above.max() and np.count_nonzero(above) >= _LEAST_ROWS - 1
-    return bool(is_large) and not _ends_in_sum(values[:-1])
+    above = np.abs(cells[:-1].fill_null(0).to_numpy())
+    is_large = abs(cells[-1]) / 1.5 > above.max() and np.count_nonzero(above) >= _LEAST_ROWS - 1
+    return bool(is_large) and not _ends_in_sum(cells[:-1])
