@@ -12,7 +12,7 @@ from benchmarks.harness import Figure, race
 
 STAGES = {
     "transposition": ["_transpose"],
-    "checks": ["_find_flaws", "find_levels"],
+    "checks": ["_find_flaws", "find_levels", "count_changes"],
     "sort and repair": ["_sort_short", "_sort_buckets", "_deal"],
     "fold": ["fold", "write_records", "write_keys"],
     "tree": ["cross_sums", "deal_chunk", "settle_buckets"],

@@ -7,7 +7,7 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.data.sources import ArraySource, Source, as_slice
-from covaria.data.variables import Block, Kind, Variables, count_changes
+from covaria.data.variables import Block, Kind, Variables
 from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.kernels.cuda.arrays import GpuArray, gpu, in_session
 
@@ -56,7 +56,9 @@ class GpuNumbers(Variables):
         return MISSING * (missing > 0) + INFINITE * infinite + CONSTANT * (least >= greatest)
 
     def changes(self) -> IntArray:
-        return gpu().download(count_changes(self.cells))
+        cells = self.cells
+        within = (cells[:, 1:] != cells[:, :-1]).sum(axis=1)
+        return gpu().download(within + (cells[:, 0] != cells[:, -1]))
 
     def _survey(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         from covaria.kernels.cuda.cells import survey

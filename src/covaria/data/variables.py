@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, InputError, IntArray
-from covaria.kernels.cpu.cells import CONSTANT, find_flaws
+from covaria.kernels.cpu.cells import CONSTANT, count_changes, find_flaws
 
 MAX_ROWS = 500_000_000
 MAX_INDICATOR_CELLS = 200_000_000
@@ -81,7 +81,9 @@ class Variables:
 
     def changes(self) -> IntArray:
         """For numbers and categories: how often the value changes, around a ring of the rows."""
-        return count_changes(self.values)
+        changes = np.empty(len(self), np.int64)
+        count_changes(self.values, changes)
+        return changes
 
     def coordinates(self, index: int = 0) -> FloatArray:
         """One variable as (n, d) points. The levels of a category lie at distance 1 apart."""
@@ -96,10 +98,6 @@ class Variables:
             )
         indicators = (values[:, None] == levels) * np.sqrt(0.5)
         return np.where(np.isnan(values)[:, None], np.nan, indicators)
-
-
-def count_changes(cells: Any) -> Any:
-    return (cells[:, 1:] != cells[:, :-1]).sum(axis=1) + (cells[:, 0] != cells[:, -1])
 
 
 def _vector_flaws(by_coordinate: IntArray) -> int:

@@ -66,6 +66,16 @@ def _find_flaws(columns: FloatArray, flaws: IntArray) -> None:
 
 
 @kernel
+def count_changes(columns: FloatArray, out: IntArray) -> None:
+    for column in range(len(columns)):
+        values, following = columns[column], columns[column, 1:]
+        changes = np.int64(values[0] != values[-1])
+        for row in range(len(following)):
+            changes += values[row] != following[row]
+        out[column] = changes
+
+
+@kernel
 def count_minorities(columns: FloatArray, out: IntArray) -> None:
     """The cells that differ from a column's majority, by Boyer and Moore's vote; with no majority,
     half or more."""
