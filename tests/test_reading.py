@@ -546,3 +546,8 @@ def test_two_digit_years_lie_within_one_century():
 
     assert years("50", "68", "69", "85", "05") == [1950, 1968, 1969, 1985, 2005]
     assert years("99", "00", "24") == [1999, 2000, 2024]
+
+
+def test_rows_before_a_change_of_width_are_no_preamble():
+    with pytest.raises(InputError, match="line 1,502 has 5 fields"):
+        read(lines_of("a,b", *["1,2"] * 1500, *["1,2,3,4,5"] * 200))

@@ -17,7 +17,6 @@ MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?"]
 MISSING_NUMBER = [word.lower() for word in MISSING] + ["none", "nil", "missing", "n.a.", ".."]
 """In any letter case. Among words, "None" and "Na" may be labels."""
 
-
 _BAND_CELLS, _LEAST_BAND = 1 << 20, 8192
 
 
@@ -25,7 +24,7 @@ _BAND_CELLS, _LEAST_BAND = 1 << 20, 8192
 class Bulk:
     """The plain numbers in the middle of a long file, which were parsed without becoming text.
 
-    That saves a third of the memory. A grid holds nulls in their place, and no such row is blank.
+    That spares 16 bytes a cell. A grid holds nulls in their place, and no such row is blank.
     """
 
     names: list[str]

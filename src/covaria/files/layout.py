@@ -114,10 +114,13 @@ def _split(
 
 
 def _long_preamble(grid: Grid) -> int:
-    """How many narrow rows to pass over, so that `Top` sees the table: a VCF file has thousands."""
+    """How many comments to pass over, so that `Top` sees the table: VCF has thousands."""
     if grid.fields is None:
         return 0
-    return max(0, int(np.argmax(grid.fields > grid.cells.width / 2)) - _PREAMBLE_ROWS)
+    first_wide = int(np.argmax(grid.fields > grid.cells.width / 2))
+    hashed = matching(grid.cells.to_series(0)[:first_wide], "^#")
+    is_preamble = hashed | (grid.fields[:first_wide] == 1)
+    return max(0, first_wide - _PREAMBLE_ROWS) if 2 * is_preamble.sum() > first_wide else 0
 
 
 def _blank_rows(grid: Grid) -> BoolArray:
