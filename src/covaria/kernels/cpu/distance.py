@@ -2,9 +2,9 @@
 
 Each side of x is swept from the outside in, so that min(x_i, x_j) is always the later point's x.
 A prefix tree over y's ranks gives each point its sum of min(y_i, y_j) over the earlier points.
-
-Large arrays come from the caller, as NumPy asks for huge pages and Numba does not.
 """
+
+from functools import lru_cache
 
 import numpy as np
 from numba import int32, int64, uint64
@@ -13,23 +13,36 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel, subroutine
 from covaria.kernels.cpu.folding import KEY, ROW_SUM, VALUE
-from covaria.kernels.cpu.tree import FAN_BITS, add_above, add_below, aligned_empty, level_starts
+from covaria.kernels.cpu.tree import (
+    FAN_BITS,
+    LINE,
+    add_above,
+    add_below,
+    level_starts,
+    on_cache_line,
+)
 
 _MAX_DEPTH = 4
 _STRIDE = 256
 """Points gathered at a time. A gather within the tree's loop would wait out each cache miss."""
 
+Shape = tuple[tuple[int, ...], int, int]
+"""Level starts, depth and the size of one tree."""
 Forest = tuple[tuple[int, ...], int, int, FloatArray, NDArray[np.int32]]
-"""Level starts, depth, the size of one tree, sums and counts."""
+"""That, then sums and counts. A key is twice the leaf, plus the side of y's median."""
 
 
-def plant(leaves: int, trees: int = 2) -> Forest:
-    """A tree for each side of y's median. A key is twice the leaf, plus the side."""
+@lru_cache(maxsize=256)
+def tree_shape(leaves: int) -> Shape:
     starts = level_starts(leaves)
-    depth, size, padded = len(starts) - 1, starts[-1], (*starts, 0, 0)[:_MAX_DEPTH]
-    slots = trees * size
-    memory = aligned_empty(slots + slots // 2, np.float64)
-    return padded, depth, size, memory[:slots], memory[slots:].view(np.int32)
+    return (*starts, 0, 0)[:_MAX_DEPTH], len(starts) - 1, starts[-1]
+
+
+@subroutine
+def plant(shape: Shape, trees: int) -> Forest:
+    starts, depth, size = shape
+    sums, counts = np.empty(trees * size + LINE), np.empty(trees * size + LINE, np.int32)
+    return starts, depth, size, on_cache_line(sums), on_cache_line(counts)
 
 
 @inlined
@@ -78,11 +91,11 @@ def cross_sums(
     left: IntArray,
     right: IntArray,
     diagonal: float,
-    forest: Forest,
+    shape: Shape,
     out: FloatArray,
 ) -> None:
     """For each pair (x = left, y = right), sum K_ij L_ij and the sum of row-sum products."""
-    n = values.shape[1]
+    n, forest = values.shape[1], plant(shape, int64(2))
     xs, ys, keys = np.empty(_STRIDE), np.empty(_STRIDE), np.empty(_STRIDE, np.uint32)
     for pair in range(len(left)):
         x, rows, by_row = values[left[pair]], order[left[pair]], records[right[pair]]

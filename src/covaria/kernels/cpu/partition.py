@@ -5,6 +5,7 @@ else a chunk, or else neither; then the totals of the *cells*, where chunks meet
 
 Only y's keys are looked up by row, as they take a sixth of the cache that its records would. So a
 chunk works out what each y is to be multiplied by, and deals that to the bucket, which knows y.
+Large arrays come from the caller, as NumPy asks for huge pages and Numba does not.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
-from covaria.kernels.cpu.distance import Forest, clear, enter
+from covaria.kernels.cpu.distance import Shape, clear, enter, plant
 from covaria.kernels.cpu.folding import RUN
 from covaria.kernels.cpu.lanes import prefetch
 
@@ -67,7 +68,7 @@ def deal_chunk(
     first: int,
     step: int,
     weight: float,
-    forest: Forest,
+    shape: Shape,
     cells: FloatArray,
     dealt: FloatArray,
     dealt_ranks: Ranks,
@@ -90,6 +91,7 @@ def deal_chunk(
         all_higher[bucket] = all_higher[bucket + 2] + count
         ends[bucket], filled = filled, filled - count
 
+    forest = plant(shape, int64(2))
     clear(forest)
     inner = 0.0
     for point in range(size):
@@ -117,7 +119,7 @@ def settle_buckets(
     bounds: IntArray,
     first_bucket: int,
     last_bucket: int,
-    tree: Forest,
+    shape: Shape,
     cells: FloatArray,
 ) -> tuple[float, float]:
     """Sum K_ij L_ij over the pairs that share a bucket or a chunk, and the row-sum products.
@@ -125,7 +127,7 @@ def settle_buckets(
     Chunk c dealt the points of bucket b to `bounds[c, b]` and up to `bounds[c, b + 1]`.
     """
     middle = len(y) // 2
-    by_rank = np.empty((BUCKET, 2))
+    by_rank, tree = np.empty((BUCKET, 2)), plant(shape, int64(1))
     products = row_products = 0.0
     for bucket in range(first_bucket, last_bucket):
         lowest = bucket >> 1 << BUCKET_BITS

@@ -5,7 +5,6 @@ one slot per level, and an update is one masked vector addition per level. The s
 some level is `starts[level] + (leaf >> FAN_BITS * level)`.
 """
 
-from ctypes import addressof, c_char
 from functools import lru_cache
 from typing import Any
 
@@ -13,10 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from covaria.kernels.cpu import lanes
-from covaria.kernels.cpu.compiler import inlined
+from covaria.kernels.cpu.compiler import also_in_kernels, inlined
 
 FAN_BITS, FAN = lanes.WIDTH_BITS, lanes.WIDTH
-_CACHE_LINE = 64
+LINE = 64
 
 
 @lru_cache(maxsize=256)
@@ -29,11 +28,15 @@ def level_starts(leaves: int) -> tuple[int, ...]:
     return tuple(starts)
 
 
+@also_in_kernels
+def on_cache_line(raw: NDArray[Any]) -> NDArray[Any]:
+    """All but LINE items, from the start of a cache line, so that no vector store spans two."""
+    start = (LINE - int(raw.ctypes.data % LINE)) // raw.itemsize
+    return raw[start : start + len(raw) - LINE]
+
+
 def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
-    """An array that starts on a cache line, so that no vector store is split across two."""
-    raw = np.empty(size + _CACHE_LINE, dtype)
-    start = -addressof(c_char.from_buffer(raw.data)) % _CACHE_LINE // raw.itemsize
-    return raw[start : start + size]
+    return on_cache_line(np.empty(size + LINE, dtype))
 
 
 @inlined

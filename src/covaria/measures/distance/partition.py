@@ -5,7 +5,7 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.executors.threads import slices, spread
 from covaria.kernels.cpu import partition as kernels
-from covaria.kernels.cpu.distance import plant
+from covaria.kernels.cpu.distance import tree_shape
 
 _LEAST_CHUNK, _MOST_CHUNKS = 1 << 15, 64
 _BUCKETS_PER_CALL = 32
@@ -39,10 +39,10 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
             chunk, beyond = chunks[index], chunks[index].stop - 1
             walk = outermost + inwards * beyond, -inwards, beyond + y.diagonal
             into = cells[index], dealt[chunk], ranks[chunk]
-            kernels.deal_chunk(x, rows, y.keys, *walk, plant(buckets), *into)
+            kernels.deal_chunk(x, rows, y.keys, *walk, tree_shape(buckets), *into)
 
         def settle(some: slice) -> tuple[float, float]:
-            points, tree = (y.values, y.row_sums, dealt, ranks), plant(kernels.BUCKET, trees=1)
+            points, tree = (y.values, y.row_sums, dealt, ranks), tree_shape(kernels.BUCKET)
             return kernels.settle_buckets(*points, bounds, some.start, some.stop, tree, cells)
 
         spread(deal, range(len(chunks)))

@@ -79,8 +79,8 @@ def cross_scalars(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
         pairs, lookups = zip(left, right, strict=True), ys.lookups
         return np.transpose([cross_long(xs.values[i], xs.order[i], lookups[j]) for i, j in pairs])
     sums = np.empty((2, len(left)))
-    forest = kernels.plant(xs.n - xs.n // 2)
-    kernels.cross_sums(xs.values, xs.order, ys.records, left, right, xs.diagonal, forest, sums)
+    shape = kernels.tree_shape(xs.n - xs.n // 2)
+    kernels.cross_sums(xs.values, xs.order, ys.records, left, right, xs.diagonal, shape, sums)
     return sums
 
 
@@ -92,6 +92,6 @@ def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
     records[pairs[:, None], by_key, KEY] = 2 * np.arange(width) + (keys.astype(np.int64) & 1)
     in_place = np.tile(np.arange(width, dtype=np.uint32), (len(xs.values), 1))
     sums = np.empty((2, len(left)))
-    forest = kernels.plant(width)
-    kernels.cross_sums(xs.values, in_place, records, left, pairs, xs.diagonal, forest, sums)
+    shape = kernels.tree_shape(width)
+    kernels.cross_sums(xs.values, in_place, records, left, pairs, xs.diagonal, shape, sums)
     return sums
