@@ -6,7 +6,9 @@ import datetime as dt
 import gzip
 import io
 import lzma
+import tempfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,7 +86,9 @@ def workbook(**sheets):
 
 def read(content, **options):
     content = content.encode() if isinstance(content, str) else content
-    return read_table(io.BytesIO(content), **options)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (path := Path(folder, "table")).write_bytes(content)
+        return read_table(path, **options)
 
 
 def account(content):

@@ -13,6 +13,7 @@ from covaria.cli import dependence, modelling
 from covaria.cli.groups import with_groups
 from covaria.cli.terminal import explaining_compilation, tell
 from covaria.executors.cluster import ClusterError
+from covaria.executors.heap import share_freed_memory
 
 app = typer.Typer(
     help="Which of these variables depend on each other, in any way, and which should I keep?",
@@ -49,6 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Start-up leaves many objects and no garbage; searching them takes a tenth of a short run.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        share_freed_memory()
     try:
         with explaining_compilation():
             app(arguments, prog_name="covaria", windows_expand_args=False)

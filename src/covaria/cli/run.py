@@ -2,13 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from covaria.basics import InputError
 from covaria.cli import terminal
@@ -16,7 +13,6 @@ from covaria.cli.formats import Answer
 from covaria.cli.groups import settings
 from covaria.cli.options import Input, LargeWork, Names, Output, Work
 from covaria.cli.output import check_destinations, emit
-from covaria.data.variables import Kind, Variables
 from covaria.files.options import FileOptions
 from covaria.files.wanted import Wanted, match_columns
 from covaria.files.writing import replacing, write_table
@@ -62,7 +58,7 @@ class Run:
             [text for names in required for text in names or ()],
             source.categorical or (),
         )
-        with terminal.waiting("Reading", work.progress), _loading_kernels():
+        with terminal.waiting("Reading", work.progress):
             self.scanning = None
             if isinstance(work, LargeWork):
                 self.scanning = scan_file(source.file, options, wanted, bool(work.scheduler))
@@ -184,14 +180,6 @@ def save_table(frame: "pl.DataFrame", path: Path) -> None:
     terminal.tell(
         f"Wrote {counted(len(frame), 'row')} and {counted(frame.width, 'column')} to {path}."
     )
-
-
-@contextmanager
-def _loading_kernels() -> Iterator[None]:
-    """A process's first kernel takes a quarter of a second to load, which can pass meanwhile."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(Variables(Kind.NUMBER, np.zeros((1, 1))).flaws)
-        yield
 
 
 @contextmanager

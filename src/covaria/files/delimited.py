@@ -11,6 +11,7 @@ import polars as pl
 
 from covaria.basics import InputError
 from covaria.files.grid import Grid
+from covaria.files.opening import Content
 from covaria.files.options import DELIMITER_NAMES, FileOptions, Log
 from covaria.files.splitting import MARGIN, split_rows
 
@@ -30,7 +31,7 @@ _NOT_TABLES = {
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t]*(?=\n)', re.IGNORECASE)
 
 
-def split_text(content: bytes, options: FileOptions, log: Log) -> tuple[Grid, str]:
+def split_text(content: Content, options: FileOptions, log: Log) -> tuple[Grid, str]:
     """The grid, and the delimiter that was used."""
     content = _as_utf8(content, options.encoding, log)
     delimiter = options.delimiter
@@ -50,22 +51,23 @@ def split_text(content: bytes, options: FileOptions, log: Log) -> tuple[Grid, st
     return split_rows(content, mark, may_parse), delimiter
 
 
-def _as_utf8(content: bytes, encoding: str | None, log: Log) -> bytes:
+def _as_utf8(content: Content, encoding: str | None, log: Log) -> Content:
     """UTF-8 in which every line ends with a line feed."""
-    if encoding is None and content.isascii():  # spares a large file two copies
+    if encoding is None and np.frombuffer(content, np.uint8).max() < 128:  # ASCII needs no copy
         log.form.append("UTF-8")
     else:
-        content = _decode(content, encoding, log).encode(errors="replace")
+        content = _decode(content[:], encoding, log).encode(errors="replace")
     sample = content[:_SAMPLE]
     if len(re.findall(rb"[\0-\x08\x0e-\x19]", sample)) > len(sample) / 25:
         raise InputError(_NOT_TEXT)
-    if b"\0" in content:  # the padding of fixed-width exports
-        content = content.translate(None, b"\0")
-    if b"\r" in content:
+    if content.find(b"\0") >= 0:  # the padding of fixed-width exports
+        content = content[:].translate(None, b"\0")
+    if content.find(b"\r") >= 0:
         lone = re.search(rb"\r(?!\n)", content)
-        content = re.sub(rb"\r\n?", b"\n", content) if lone else content.translate(None, b"\r")
-    content = content.removesuffix(b"\x1a")  # the end mark of DOS
-    return content if content.endswith(b"\n") else content + b"\n"
+        content = re.sub(rb"\r\n?", b"\n", content) if lone else content[:].translate(None, b"\r")
+    if content[-1:] == b"\x1a":  # the end mark of DOS
+        content = content[:-1]
+    return content if content[-1:] == b"\n" else b"".join([content, b"\n"])
 
 
 def _decode(content: bytes, encoding: str | None, log: Log) -> str:
@@ -93,7 +95,7 @@ def _decode(content: bytes, encoding: str | None, log: Log) -> str:
     return str(match)
 
 
-def _sample(content: bytes) -> list[str]:
+def _sample(content: Content) -> list[str]:
     """The first lines that are neither empty nor part of an opening comment."""
     preamble = _PREAMBLE.match(content)
     start = preamble.end() if preamble else 0
@@ -105,7 +107,9 @@ def _sample(content: bytes) -> list[str]:
     # In a very wide table, the line that the sample cuts may be the only one below the title.
     lines = [line for line in whole + [cut] * (len(cut) > _SAMPLE / 2) if line.strip()]
     if not lines:
-        raise InputError("it is empty, apart from comments" if content.strip() else "it is empty")
+        raise InputError(
+            "it is empty, apart from comments" if content[:].strip() else "it is empty"
+        )
     return lines
 
 
@@ -156,18 +160,18 @@ def _is_spaced(lines: list[str]) -> bool:
     return width > 1 and count >= 0.9 * (len(rows) - len(rows) // 2) and (named or numbers > 1)
 
 
-def _is_standard(content: bytes, delimiter: str) -> bool:
+def _is_standard(content: Content, delimiter: str) -> bool:
     """Whether the text follows RFC 4180, which is all that Polars reads."""
     if delimiter == " " and re.search(rb"\A |  |\n | \n", content):
         return False
-    if b'"' not in content:
+    if content.find(b'"') < 0:
         return True
     ends = rf"\x{ord(delimiter):02x}\n"
     standard = rf'\A(?:(?:(?:"[^"]*")+|[^"{ends}]*)[{ends}])*\z'
-    return pl.Series([content]).cast(pl.String).str.contains(standard).item()
+    return pl.Series([content[:]]).cast(pl.String).str.contains(standard).item()
 
 
-def _standardised(content: bytes, delimiter: str, quote: str, escape: str) -> bytes:
+def _standardised(content: Content, delimiter: str, quote: str, escape: str) -> bytes:
     """Rewrite text with stray quotes, spaces before quotes or aligned columns, line for line."""
     lines = (line.strip(b" \n").decode() + "\n" for line in io.BytesIO(content))
     reader = csv.reader(

@@ -76,8 +76,10 @@ class Grid:
         if self.bulk is None:
             return cast_to_numbers(self.cells)
         columns = np.flatnonzero(np.isin(self.bulk.names, self.cells.columns))
-        rows = np.searchsorted(self.bulk.lines, self.lines)
-        values = self.bulk.values[as_slice(columns)][:, as_slice(rows)]
+        first, last = np.searchsorted(self.bulk.lines, self.lines[[0, -1]])
+        values = self.bulk.values[as_slice(columns), first : last + 1]
+        if values.shape[1] > len(self.lines):  # rows were left out in between
+            values = values[:, np.searchsorted(self.bulk.lines, self.lines) - first]
         middle, others = self.bulk_rows(), ~self.bulk.columns[columns]
         is_plain = np.ones(len(values), np.bool_)
         for part in (np.s_[:, : middle.start], np.s_[others, middle], np.s_[:, middle.stop :]):

@@ -219,7 +219,8 @@ def _check_widths(grid: Grid, header: list[str] | None, named: int | None) -> li
             expected = {named}
         else:  # some rows end in empty fields that others omit
             expected |= {named, max(last_named, last_filled)}
-    for row in np.flatnonzero(~np.isin(grid.fields, list(expected)))[:1].tolist():
+    is_ragged = np.all([grid.fields != count for count in expected], axis=0)
+    for row in np.flatnonzero(is_ragged)[:1].tolist():
         found, wanted = grid.fields[row], usual if usual in expected else named
         option = "--delimiter" + " and --header-row" * bool(found == usual)
         cut_short = row == len(grid.cells) - 1 and found < usual

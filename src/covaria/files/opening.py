@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import os
 import re
 import sys
@@ -19,6 +20,8 @@ from covaria.files.options import Log
 from covaria.text import some
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
+Content: TypeAlias = bytes | mmap.mmap
+"""A file is mapped, as a copy of a long one takes time and memory. A slice of either is bytes."""
 
 _PIECE = 1 << 24
 _TELLING_SIZE = 1 << 27
@@ -41,7 +44,7 @@ def label_of(location: Location) -> str:
     return "standard input" if str(location) == "-" else os.fspath(location)
 
 
-def load(location: Location, log: Log) -> bytes:
+def load(location: Location, log: Log) -> Content:
     """A workbook, which is a zip archive too, is checked for size and stays packed."""
     free = available_bytes()
     content = _read(location, free)
@@ -51,8 +54,8 @@ def load(location: Location, log: Log) -> bytes:
                 log.form.append(name)
                 packed = io.BytesIO(content)
                 content = _drain(unpack(packed), free, packed, len(content))
-        if content.startswith(b"PK\x03\x04"):
-            content = _unzip(content, free, log)
+        if content[:4] == b"PK\x03\x04":
+            content = _unzip(content[:], free, log)
     except InputError:
         raise
     except DAMAGE as error:
@@ -62,7 +65,7 @@ def load(location: Location, log: Log) -> bytes:
     return content
 
 
-def _read(location: Location, free: int) -> bytes:
+def _read(location: Location, free: int) -> Content:
     try:
         if not isinstance(location, str | os.PathLike):
             if isinstance(location, io.TextIOBase) or not hasattr(location, "read"):
@@ -72,10 +75,11 @@ def _read(location: Location, free: int) -> bytes:
             return _drain(sys.stdin.buffer, free)
         path = Path(location).expanduser()
         with path.open("rb") as file:
-            if not path.is_file():  # a pipe, whose length nobody knows
+            size = path.stat().st_size
+            if not size or not path.is_file():  # a pipe, whose length nobody knows
                 return _drain(file, free)
-            check_bytes(path.stat().st_size, free)
-            return file.read()
+            check_bytes(size, free)
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise InputError((error.strerror or str(error)).lower()) from None
 

@@ -11,13 +11,14 @@ from covaria.basics import BoolArray, IntArray
 from covaria.executors.threads import slices, spread
 from covaria.files.grid import Bulk, Grid, bands, cast_to_numbers
 from covaria.files.limits import check_shape
+from covaria.files.opening import Content
 
 MARGIN = 1000
 """Titles, the header and notes are sought within this many rows of the ends."""
 _PIECE_BYTES = 1 << 20
 
 
-def split_rows(content: bytes, delimiter: str, may_parse: bool) -> Grid:
+def split_rows(content: Content, delimiter: str, may_parse: bool) -> Grid:
     """With `may_parse`, a long file's plain numbers go straight to floats: see `Bulk`."""
     rows = _Rows(content, delimiter)
     pieces = bands(len(rows.fields), rows.width)
@@ -26,7 +27,7 @@ def split_rows(content: bytes, delimiter: str, may_parse: bool) -> Grid:
 
 
 class _Rows:
-    def __init__(self, content: bytes, delimiter: str) -> None:
+    def __init__(self, content: Content, delimiter: str) -> None:
         self.content, self.delimiter = content, delimiter
         self.fields, self.lines, self.starts = _find_rows(content, delimiter)
         # A lone long row further down is ragged, and will be refused as that.
@@ -87,7 +88,7 @@ def _mostly_numbers(cells: pl.DataFrame) -> BoolArray:
     return is_plain & (np.isnan(values).mean(axis=1) < 0.5)
 
 
-def _find_rows(content: bytes, delimiter: str) -> tuple[IntArray, IntArray, IntArray]:
+def _find_rows(content: Content, delimiter: str) -> tuple[IntArray, IntArray, IntArray]:
     """Each row's number of fields, as Polars pads a short row without a word; its first line; and
     its first byte, followed by the end of the text."""
     text, pieces = np.frombuffer(content, np.uint8), slices(len(content), _PIECE_BYTES)

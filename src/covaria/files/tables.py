@@ -80,17 +80,18 @@ def _unsorted_dates(columns: Columns) -> pl.Series | None:
 
 def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
     content, delimiter = load(location, log), None
-    if options.sheet is not None and not content.startswith(_WORKBOOK_MAGIC):
+    opening = content[:8]
+    if options.sheet is not None and not opening.startswith(_WORKBOOK_MAGIC):
         raise InputError("it is not a workbook, so --sheet does not apply")
-    if content.startswith(_WORKBOOK_MAGIC):
+    if opening.startswith(_WORKBOOK_MAGIC):
         from covaria.files.workbooks import read_sheet
 
-        grid, has_commas = read_sheet(content, options.sheet, log)
+        grid, has_commas = read_sheet(content[:], options.sheet, log)
         delimiter = "" if has_commas else None
-    elif name := format_of(content):
+    elif name := format_of(opening):
         by_grid = options.transpose and name != ".npy"
         choose = _everything if by_grid else wanted.to_load
-        frame = read_binary(content, choose, options.transpose, log)
+        frame = read_binary(content[:], choose, options.transpose, log)
         if frame.is_empty():
             raise InputError("it has no rows of data")
         if not by_grid:
