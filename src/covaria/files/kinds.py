@@ -20,7 +20,7 @@ from covaria.files.grid import SPACES, Grid, matching, trimmed
 from covaria.files.labels import read_labels
 from covaria.files.numerals import SYMBOL
 from covaria.files.options import FileOptions
-from covaria.text import counted, excerpt, some
+from covaria.text import counted, excerpt
 
 _STRAY_SHARE = 0.1
 _FEW_LEVELS = 12
@@ -192,7 +192,7 @@ class _Reader:
         words = trimmed(self.text(at).gather(strays)).unique(maintain_order=True)
         few = len(strays) <= max(2, _STRAY_SHARE * (count + len(strays))) and count > len(strays)
         accepted = few or self.text(at).filter(readable).n_unique() > max(_FEW_LEVELS, len(words))
-        shown = some([excerpt(word) for word in words.head(4)]).replace("1 more", "others")
+        shown = ", ".join(map(excerpt, words.head(3))) + (" and others" if len(words) > 3 else "")
         if accepted:
             self._caution(
                 at,
