@@ -13,10 +13,11 @@ from covaria.files.grid import Grid, matching, stacked, trimmed
 from covaria.files.header import Top
 from covaria.files.limits import check_shape
 from covaria.files.options import FileOptions, Log
+from covaria.files.signatures import PANDAS_INDEX
 from covaria.files.totals import is_labelled_total
 from covaria.text import counted, excerpt, some
 
-_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
+_INDEX_NAME = re.compile(rf"|Unnamed: 0(\.\d+)?|\.\.\.1|{PANDAS_INDEX.pattern}")
 _PREAMBLE_ROWS, _FOOTER_ROWS = 100, 30
 
 
