@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 import covaria as cv
 from benchmarks.harness import Figure, duration, race
-from covaria.executors.jobs import Job, distribute
+from covaria.executors.jobs import Job, map_job
 from covaria.tasks.placement import place
 
 LONG_ROWS, LONG_COLUMNS = 500_000, 64
@@ -38,7 +38,7 @@ def against_threads(label, table, y, client):
 
 def empty_tasks(client, count):
     with place(cv.measures.Pearson(), (), None, False, "cpu", client)[1]:
-        return list(distribute(Nothing(), range(count), ""))
+        return list(map_job(Nothing(), range(count), ""))
 
 
 def run():

@@ -12,10 +12,10 @@ from benchmarks.harness import Figure, race
 
 STAGES = {
     "transposition": ["_transpose"],
-    "checks": ["_find_flaws", "find_levels", "count_changes"],
-    "sort and repair": ["_sort_short", "_sort_buckets", "_deal"],
+    "checks": ["_find_validity_flags", "find_levels", "count_changes"],
+    "sort and repair": ["_sort_short", "_sort_buckets", "_scatter"],
     "fold": ["fold", "write_records", "write_keys"],
-    "tree": ["cross_sums", "deal_chunk", "settle_buckets"],
+    "tree": ["cross_sums", "scatter_chunk", "settle_buckets"],
     "moments": ["scalar_invariants"],
 }
 

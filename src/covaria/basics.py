@@ -1,4 +1,4 @@
-"""The few names that every layer shares: array types, the input error and lazy attributes."""
+"""The few names that every layer shares: array types, the input error, and small helpers."""
 
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -6,17 +6,26 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from covaria.messages import Message, Option
+
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
 RowArray = NDArray[np.uint32]
 """Row numbers, in half the memory of an `IntArray`."""
 
+MISSING, INFINITE, CONSTANT = 1, 2, 4
+"""The validity flags of a variable."""
+
 Value = TypeVar("Value")
 
 
 class InputError(ValueError):
     """The data or the options cannot be used. The message names the cause and the way out."""
+
+    def __init__(self, *parts: str | Option) -> None:
+        self.message = Message(*parts)
+        super().__init__(self.message)
 
 
 class lazy(Generic[Value]):
@@ -35,3 +44,9 @@ class lazy(Generic[Value]):
             return self  # type: ignore[return-value]
         value = instance.__dict__[self.compute.__name__] = self.compute(instance)
         return value
+
+
+def slices(total: int, size: int) -> list[slice]:
+    """Cut `range(total)` into even pieces of at most `size`, whatever the number of workers."""
+    count = -(-total // max(1, size))
+    return [slice(total * piece // count, total * (piece + 1) // count) for piece in range(count)]

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import re
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +13,7 @@ from covaria.cli.groups import with_groups
 from covaria.cli.terminal import explaining_compilation, tell
 from covaria.executors.cluster import ClusterError
 from covaria.executors.heap import share_freed_memory
+from covaria.messages import Message
 
 app = typer.Typer(
     help="Which of these variables depend on each other, in any way, and which should I keep?",
@@ -30,20 +30,6 @@ for command in (
 ):
     app.command()(with_groups(command))
 
-# The library's messages name its arguments. Text in single quotes is the user's own.
-_ARGUMENT = re.compile(
-    r"""'[^']*'|\b(?:(?P<name>measure|method|device|given|serial|strata|others|bandwidth|debias)=|"""
-    r"""(?P<long>n_components|n_resamples|n_jobs|min_rows|max_(?:lag|rows|inputs|candidates))=?)"""
-    r"""(?:"(?P<word>\w+)"|(?P<number>\d+))?"""
-)
-
-
-def _as_option(match: re.Match[str]) -> str:
-    if not (name := match["name"] or match["long"]):
-        return match[0]
-    option = "--" + name.removeprefix("n_").replace("_", "-")
-    return " ".join(filter(None, [option, match["word"] or match["number"]]))
-
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # in a process of its own
@@ -55,8 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with explaining_compilation():
             app(arguments, prog_name="covaria", windows_expand_args=False)
     except (InputError, ClusterError) as error:
-        message = _ARGUMENT.sub(_as_option, str(error))
+        message = error.message if isinstance(error, InputError) else str(error)
     except MemoryError:
         message = "the memory ran out; choose fewer columns, or use a larger machine"
-    tell(f"covaria: {message}", wrap=False)
+    tell(Message("covaria: ", message), wrap=False)
     sys.exit(2)

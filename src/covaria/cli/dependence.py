@@ -26,9 +26,9 @@ from covaria.cli.options import (
 )
 from covaria.cli.output import check_destinations, emit, format_of
 from covaria.cli.run import Run, save_table
+from covaria.display import Table, name_column
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
-from covaria.tasks.results import Table, name_column
 from covaria.tasks.tables import screening
 from covaria.tasks.tables.matrix import Matrix, matrix as all_pairs
 from covaria.tasks.tables.strongest import TopPairs, top_pairs

@@ -10,15 +10,9 @@ from typing import Any
 from rich.cells import cell_len
 
 from covaria.cli import terminal
+from covaria.display import Table, aligned_lines, as_polars, more_rows, row_count
 from covaria.files.writing import delimited_text
-from covaria.tasks.results import (
-    Table,
-    aligned_lines,
-    as_polars,
-    more_rows,
-    row_count,
-    skip_remarks,
-)
+from covaria.tasks.results import skip_remarks
 from covaria.text import counted, printable
 
 TERMINAL_ROWS = 20

@@ -139,7 +139,7 @@ def lags(
         Names, Option(metavar="NAMES", help="Try the lags of these series too; as --columns.")
     ] = None,
     window: Annotated[
-        int | None, Option(min=0, help="Moments this close never count as neighbours.")
+        int | None, Option(min=0, help="Theiler window: closer times are never neighbours.")
     ] = None,
 ) -> None:
     """Find the past values that a forecast needs.

@@ -30,7 +30,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
-class Method(StrEnum):
+class TestMethod(StrEnum):
     AUTO = "auto"
     ANALYTIC = "analytic"
     PERMUTATION = "permutation"
@@ -154,7 +154,9 @@ class LargeWork(Work):
 
 @dataclass
 class Resampling:
-    method: Annotated[Method, _tests(case_sensitive=False, help="How to find them.")] = Method.AUTO
+    method: Annotated[TestMethod, _tests(case_sensitive=False, help="How to find them.")] = (
+        TestMethod.AUTO
+    )
     resamples: Annotated[int | None, _tests(min=1, help="The most permutations of a pair.")] = None
     serial: Annotated[bool, _tests("--serial", help="The rows are a time series.")] = False
     strata: Annotated[

@@ -10,8 +10,8 @@ from covaria.basics import InputError
 from covaria.cli import formats, terminal
 from covaria.cli.formats import Answer
 from covaria.cli.options import Format, Printing
+from covaria.display import as_polars
 from covaria.files.writing import TABLE_SUFFIXES, replacing, write_table
-from covaria.tasks.results import as_polars
 
 _WRITERS = {
     Format.TABLE: formats.as_table,

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from covaria.basics import InputError
 from covaria.cli import terminal
+from covaria.cli.flags import with_flags
 from covaria.cli.formats import Answer
 from covaria.cli.groups import settings
 from covaria.cli.options import Input, LargeWork, Names, Output, Work
 from covaria.cli.output import check_destinations, emit
+from covaria.display import Table
 from covaria.files.options import FileOptions
 from covaria.files.wanted import Wanted, match_columns
 from covaria.files.writing import replacing, write_table
-from covaria.tasks.results import Result, Table
+from covaria.tasks.results import Result
 from covaria.text import counted, excerpt, some
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ class Run:
         paths = {"output": output.output, "plot": output.plot, "report": output.report, **tables}
         check_destinations(source.file, {f"--{name}": path for name, path in paths.items()})
         if output.plot_kind is not None:
-            from covaria.tasks.figures import check_kind
+            from covaria.figures.kinds import check_kind
 
             check_kind(result_type, output.plot_kind)
             if output.plot is None:
@@ -140,7 +142,8 @@ class Run:
         skipped = {**self.skipped, **getattr(result, "skipped", {})}
         details = result.details() | (details or {})
         shown = table if printed is None else printed
-        emit(Answer(result.headline(), shown, result.own_remarks(), skipped, details), self.output)
+        remarks = list(map(with_flags, result.own_remarks()))
+        emit(Answer(result.headline(), shown, remarks, skipped, details), self.output)
         if self.output.plot is None and self.output.report is None:
             return
         from covaria.report import Subject, render
@@ -164,8 +167,8 @@ class Run:
             self._plot(result, subject, self.output.plot)
 
     def _plot(self, result: Result, subject: Any, path: Path) -> None:
-        from covaria.plots.canvas import save
-        from covaria.tasks.figures import check_kind
+        from covaria.figures.canvas import save
+        from covaria.figures.kinds import check_kind
 
         kind, format = check_kind(type(result), self.output.plot_kind), path.suffix[1:].lower()
         with _noting_missing_glyphs(format), terminal.waiting("Drawing", self.work.progress):

@@ -13,8 +13,9 @@ from typing import Any, TextIO
 from numba.core import event
 
 from covaria.basics import InputError
+from covaria.cli.flags import with_flags
+from covaria.display import WIDTH
 from covaria.executors.progress import QUIET_SECONDS
-from covaria.tasks.results import WIDTH
 from covaria.text import printable
 
 
@@ -33,7 +34,7 @@ def bold(text: str) -> str:
 
 def tell(*notes: str, wrap: bool = True) -> None:
     """Notes on standard error."""
-    for note in notes:
+    for note in map(with_flags, notes):
         lines = wrapped(note) if wrap and sys.stderr.isatty() else [printable(note)]
         _write(sys.stderr, [line + "\n" for line in lines])
 

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, FloatArray, IntArray, lazy
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
-from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.kernels.cuda.arrays import GpuArray, gpu, in_session
 
 
@@ -50,7 +49,7 @@ class GpuNumbers(Variables):
     def usable_rows(self) -> IntArray:
         return self.n - self._survey()[0].astype(np.int64)
 
-    def flaws(self) -> IntArray:
+    def validity_flags(self) -> IntArray:
         missing, least, greatest = self._survey()
         infinite = (least == -np.inf) | (greatest == np.inf)
         return MISSING * (missing > 0) + INFINITE * infinite + CONSTANT * (least >= greatest)

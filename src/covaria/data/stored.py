@@ -76,7 +76,7 @@ class Stored(Source):
         return self.recipe(rising)(), places
 
 
-class Elsewhere(Stored):
+class RemoteSource(Stored):
     """What a worker has of a table: its shape, and the pieces that come with each task."""
 
     def __init__(self, key: int, names: Names, n_rows: int) -> None:

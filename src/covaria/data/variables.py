@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, InputError, IntArray
-from covaria.kernels.cpu.cells import CONSTANT, count_changes, find_flaws
+from covaria.basics import CONSTANT, BoolArray, FloatArray, InputError, IntArray
+from covaria.kernels.cpu.cells import count_changes, find_validity_flags
 
 MAX_ROWS = 500_000_000
 MAX_INDICATOR_CELLS = 200_000_000
@@ -58,10 +58,10 @@ class Variables:
         kept = self.values[which][rows]
         return Variables(self.kind, kept.reshape(len(which), -1, *kept.shape[1:]))
 
-    def moved(self, moves: IntArray) -> "Variables":
-        """Copies of a single variable: in copy b, row i has moved to row `moves[b, i]`."""
-        copies = np.empty((len(moves), *self.values.shape[1:]))
-        copies[np.arange(len(moves))[:, None], moves] = self.values[0]
+    def permuted(self, permutations: IntArray) -> "Variables":
+        """Copies of a single variable: in copy b, row i has moved to row `permutations[b, i]`."""
+        copies = np.empty((len(permutations), *self.values.shape[1:]))
+        copies[np.arange(len(permutations))[:, None], permutations] = self.values[0]
         return Variables(self.kind, copies)
 
     def present(self) -> BoolArray:
@@ -72,12 +72,14 @@ class Variables:
     def usable_rows(self) -> IntArray:
         return self.present().sum(axis=1)
 
-    def flaws(self) -> IntArray:
-        """For each variable, the flags of `kernels.cpu.cells` that apply to it."""
+    def validity_flags(self) -> IntArray:
+        """For each variable, which of MISSING, INFINITE and CONSTANT apply to it."""
         if self.values.ndim == 2:
-            return find_flaws(self.values)
-        from_coordinates = [Variables(Kind.NUMBER, vector.T).flaws() for vector in self.values]
-        return np.array([_vector_flaws(flaws) for flaws in from_coordinates], np.int64)
+            return find_validity_flags(self.values)
+        from_coordinates = [
+            Variables(Kind.NUMBER, vector.T).validity_flags() for vector in self.values
+        ]
+        return np.array([_vector_flags(flags) for flags in from_coordinates], np.int64)
 
     def changes(self) -> IntArray:
         """For numbers and categories: how often the value changes, around a ring of the rows."""
@@ -100,7 +102,7 @@ class Variables:
         return np.where(np.isnan(values)[:, None], np.nan, indicators)
 
 
-def _vector_flaws(by_coordinate: IntArray) -> int:
+def _vector_flags(by_coordinate: IntArray) -> int:
     in_any, in_all = np.bitwise_or.reduce(by_coordinate), np.bitwise_and.reduce(by_coordinate)
     return int(in_any & ~CONSTANT | in_all & CONSTANT)
 

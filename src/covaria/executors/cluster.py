@@ -19,11 +19,12 @@ from warnings import catch_warnings, filterwarnings, warn
 
 from covaria.basics import InputError, IntArray, lazy
 from covaria.data.sources import ArraySource, Source
-from covaria.data.stored import CUTTABLE, DaskSource, Elsewhere, Piece, Recipe, Stored, cut
+from covaria.data.stored import CUTTABLE, DaskSource, Piece, Recipe, RemoteSource, Stored, cut
 from covaria.executors.blas import single_threaded_blas
 from covaria.executors.heap import keeping_freed_memory
 from covaria.executors.jobs import Executor, Item, Job, Result, bundles_for, using
 from covaria.executors.threads import WAKE_SECONDS, tracked
+from covaria.messages import Option
 
 CONNECT_SECONDS = 10.0
 PATIENCE_SECONDS = 10.0
@@ -44,7 +45,9 @@ def on_cluster(client: Any) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError('client= (--scheduler) needs Dask: pip install "covaria[dask]"') from error
+        raise InputError(
+            Option("client", ...), ' needs Dask: pip install "covaria[dask]"'
+        ) from error
     with ExitStack() as stack:
         if isinstance(client, str):
             client = _connect(client)
@@ -122,10 +125,10 @@ class _Submission:
 
     def results(self) -> Iterator[list[Any]]:
         absent = [table for table in self.tables if isinstance(table, (Stored, *CUTTABLE))]
-        parcel, queue, submitted = _Parcel(_pickled(self.job, absent)), deque[Any](), 0
+        payload, queue, submitted = _Payload(_pickled(self.job, absent)), deque[Any](), 0
         try:
             with _explained():
-                job = self._send(parcel)
+                job = self._send(payload)
             for _ in self.bundles:
                 with _explained():
                     while len(queue) <= self.wave and submitted < len(self.bundles):
@@ -151,25 +154,25 @@ class _Submission:
                 elif isinstance(table, CUTTABLE):
                     inputs.append(self._send_once(table, positions))
                 elif isinstance(table, Stored):
-                    inputs.append(_Parcel(_pickled(table.recipe(positions))))
+                    inputs.append(_Payload(_pickled(table.recipe(positions))))
                 else:
                     continue  # it came with the job
                 order.pieces.append((id(table), positions))
             key = f"covaria-{self.name}", index
-            tasks.append(delayed(_work)(job, _Parcel(_pickled(order)), *inputs, dask_key_name=key))
+            tasks.append(delayed(_work)(job, _Payload(_pickled(order)), *inputs, dask_key_name=key))
         with _large_graphs_allowed():
             return self.client.compute(tasks, priority=-first)
 
     def _send_once(self, table: Source, positions: IntArray) -> Any:
         key = id(table), positions.tobytes()
         if key not in self.sent:
-            self.sent[key] = self._send(_Parcel(_pickled(cut(table, positions))))
+            self.sent[key] = self._send(_Payload(_pickled(cut(table, positions))))
         self.uses[key] -= 1
         return self.sent[key] if self.uses[key] else self.sent.pop(key)
 
-    def _send(self, parcel: "_Parcel") -> Any:
+    def _send(self, payload: "_Payload") -> Any:
         with _large_graphs_allowed():
-            return self.client.submit(_keep, parcel, key=f"covaria-data-{uuid4().hex}")
+            return self.client.submit(_keep, payload, key=f"covaria-data-{uuid4().hex}")
 
 
 def _result_of(future: Any) -> Any:
@@ -181,14 +184,14 @@ def _result_of(future: Any) -> Any:
     return future.result()
 
 
-class _Parcel:
+class _Payload:
     """A pickle that Dask does not look into, and that stays a pickle between workers."""
 
     def __init__(self, content: bytes) -> None:
         self.content = content
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Parcel, (self.content,)
+        return _Payload, (self.content,)
 
     def __sizeof__(self) -> int:
         return len(self.content)
@@ -208,12 +211,12 @@ class _Order:
     pieces: list[tuple[int, IntArray]] = field(default_factory=list)
 
 
-def _keep(parcel: _Parcel) -> _Parcel:
-    return parcel
+def _keep(payload: _Payload) -> _Payload:
+    return payload
 
 
-def _work(job: _Parcel, parcel: _Parcel, *inputs: Any) -> list[Any]:
-    order: _Order = parcel.open()
+def _work(job: _Payload, payload: _Payload, *inputs: Any) -> list[Any]:
+    order: _Order = payload.open()
     pieces = [
         Piece(key, positions, _as_source(given))
         for (key, positions), given in zip(order.pieces, inputs, strict=True)
@@ -227,7 +230,7 @@ def _work(job: _Parcel, parcel: _Parcel, *inputs: Any) -> list[Any]:
 
 
 def _as_source(given: Any) -> Source:
-    if not isinstance(given, _Parcel):
+    if not isinstance(given, _Payload):
         return ArraySource(given)
     content: Source | Recipe = given.open()
     return content if isinstance(content, Source) else content()
@@ -242,7 +245,7 @@ def _pickled(value: Any, absent: Sequence[Source] = ()) -> bytes:
     class Leaving(Pickler):  # type: ignore[misc]
         def reducer_override(self, one: Any) -> Any:
             if id(one) in keys:
-                return Elsewhere, (id(one), one.names, one.n_rows)
+                return RemoteSource, (id(one), one.names, one.n_rows)
             return super().reducer_override(one)
 
     with io.BytesIO() as file:
@@ -251,7 +254,8 @@ def _pickled(value: Any, absent: Sequence[Source] = ()) -> bytes:
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(
                 f"the measure or the data cannot be sent to the workers ({error}); "
-                "make it picklable, or leave out client="
+                "make it picklable, or leave out ",
+                Option("client", ...),
             ) from error
         return file.getvalue()
 

@@ -13,7 +13,7 @@ from covaria.data.on_gpu import GpuSource
 from covaria.data.sources import ArraySource, Source
 from covaria.data.stored import Piece, Staged
 from covaria.executors.jobs import Executor, Item, Job, Result, fetch, using
-from covaria.executors.threads import stream, tracked
+from covaria.executors.threads import parallel_imap, tracked
 from covaria.kernels.cuda.arrays import gpu
 
 SCALE_CELLS = 1 << 18
@@ -41,7 +41,7 @@ class _Feeder(Executor):
 
     def map(self, job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         if not job.fetches(items):
-            return stream(job, items, label)
+            return parallel_imap(job, items, label)
         bundles = job.bundle(items, _MOST_ITEMS, self.scale * SCALE_CELLS)
         return chain.from_iterable(tracked(self._run(job, bundles), len(bundles), label))
 

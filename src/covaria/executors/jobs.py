@@ -15,7 +15,7 @@ import numpy as np
 
 from covaria.data.memory import available_bytes
 from covaria.data.stored import Columns, Piece, Stored, holding, underlying
-from covaria.executors.threads import spread, stream, threads_at_hand
+from covaria.executors.threads import parallel_imap, parallel_map, threads_at_hand
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -76,7 +76,7 @@ class Job(ABC, Generic[Item, Result]):
 
     def run(self, bundle: Sequence[Item], pieces: Sequence[Piece]) -> list[Result]:
         with holding(pieces):  # one item at a time: only this thread holds the pieces
-            return self.merge([spread(self, [item])[0] for item in bundle])
+            return self.merge([parallel_map(self, [item])[0] for item in bundle])
 
 
 def bundles_for(
@@ -108,10 +108,10 @@ class Executor:
 
     def map(self, job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         if not job.fetches(items):
-            return stream(job, items, label)
+            return parallel_imap(job, items, label)
         threads = threads_at_hand()
         bundles = bundles_for(job, items, threads, available_bytes() / threads)
-        results = stream(lambda bundle: job.run(bundle, fetch(job, bundle)), bundles, label)
+        results = parallel_imap(lambda bundle: job.run(bundle, fetch(job, bundle)), bundles, label)
         return chain.from_iterable(results)
 
 
@@ -133,6 +133,6 @@ def using(chosen: Executor) -> Iterator[None]:
         _current.reset(token)
 
 
-def distribute(job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
-    """`stream`, wherever the running task was asked to run."""
+def map_job(job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+    """`parallel_imap`, wherever the running task was asked to run."""
     return executor().map(job, items, label)

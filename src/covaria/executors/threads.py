@@ -1,8 +1,8 @@
 """Threads for one call of a task.
 
-A task opens `running(n_jobs)`. Any code beneath it may then call `spread`, which uses the threads
-if they are free and is a plain loop inside a worker. So many small columns and one long pair share
-one mechanism, and every `spread` is a point at which Ctrl-C takes effect.
+A task opens `running(n_jobs)`. Any code beneath it may then call `parallel_map`, which uses the
+threads if they are free and is a plain loop inside a worker. So many small columns and one long
+pair share one mechanism, and every `parallel_map` is a point at which Ctrl-C takes effect.
 """
 
 import os
@@ -116,13 +116,13 @@ def threads_at_hand() -> int:
 
 
 def heed_stop() -> None:
-    """In a worker, give up if the task has ended, as it does on Ctrl-C. `spread` calls it too."""
+    """In a worker, give up if the task has ended, as it does on Ctrl-C."""
     run = _current.get()
     if run is not None and run.stopped:
         raise CancelledError
 
 
-def stream(
+def parallel_imap(
     function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
 ) -> Iterator[Result]:
     """`map`, in order, on the running task's threads. With a label, it shows progress."""
@@ -131,11 +131,11 @@ def stream(
     return tracked(results, len(items), label) if label else results
 
 
-def spread(
+def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], label: str = ""
 ) -> list[Result]:
-    """`stream`, collected into a list."""
-    return list(stream(function, items, label))
+    """`parallel_imap`, collected into a list."""
+    return list(parallel_imap(function, items, label))
 
 
 def tracked(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
@@ -144,9 +144,3 @@ def tracked(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
     if run is None or threading.get_ident() != run.owner:
         return iter(items)
     return run.bar.track(items, total, label)
-
-
-def slices(total: int, size: int) -> list[slice]:
-    """Cut `range(total)` into even pieces of at most `size`, whatever the number of workers."""
-    count = -(-total // max(1, size))
-    return [slice(total * piece // count, total * (piece + 1) // count) for piece in range(count)]

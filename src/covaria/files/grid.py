@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy, slices
 from covaria.data.sources import as_slice
-from covaria.executors.threads import slices, spread
+from covaria.executors.threads import parallel_map
 
 SPACES = " \t\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 MISSING = ["", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
@@ -108,7 +108,7 @@ def cast_to_numbers(cells: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
         values[:, band] = plain.to_numpy(order="fortran").T
         return plain.null_count().row(0)
 
-    nulls = spread(cast, bands(*cells.shape))
+    nulls = parallel_map(cast, bands(*cells.shape))
     return values, np.sum(nulls, axis=0) == cells.null_count().row(0)
 
 

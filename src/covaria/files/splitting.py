@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covaria.basics import BoolArray, IntArray
-from covaria.executors.threads import slices, spread
+from covaria.basics import BoolArray, IntArray, slices
+from covaria.executors.threads import parallel_map
 from covaria.files.grid import Bulk, Grid, bands, cast_to_numbers
 from covaria.files.limits import check_shape
 from covaria.files.opening import Content
@@ -62,7 +62,7 @@ class _Rows:
             return cells[:, ~parsed]
 
         try:
-            others = pl.concat(spread(parse, middle))
+            others = pl.concat(parallel_map(parse, middle))
         except pl.exceptions.ComputeError:  # a word among the numbers
             return None
         if no_numbers[between].any():
@@ -96,7 +96,7 @@ def _find_rows(content: Content, delimiter: str) -> tuple[IntArray, IntArray, In
     def count(piece: slice) -> list[Any]:
         return [np.count_nonzero(text[piece] == ord(mark)) for mark in '\n"']
 
-    before = np.cumsum([[0, 0], *spread(count, pieces)], axis=0)
+    before = np.cumsum([[0, 0], *parallel_map(count, pieces)], axis=0)
     check_shape(int(before[-1, 0]), 1)
 
     def search(index: int) -> tuple[IntArray, IntArray, IntArray]:
@@ -109,7 +109,7 @@ def _find_rows(content: Content, delimiter: str) -> tuple[IntArray, IntArray, In
         marks = np.add.reduceat(is_mark, np.r_[0, ends], dtype=np.int32)
         return marks, lines, ends + pieces[index].start
 
-    marks, last_lines, ends = zip(*spread(search, range(len(pieces))), strict=True)
+    marks, last_lines, ends = zip(*parallel_map(search, range(len(pieces))), strict=True)
     for earlier, later in pairwise(marks):  # a row runs on into the next piece
         later[0] += earlier[-1]
     fields = np.concatenate([piece[:-1] for piece in marks], dtype=np.int64) + 1

@@ -64,7 +64,7 @@ class Scheme:
         return min(wanted, self.n - 1) if self.serial and self.strata is None else wanted
 
     def arrange(self, variables: Variables) -> Variables:
-        """The variables in the layout that `moves` acts on: stratum after stratum.
+        """The variables in the layout that `permutations` acts on: stratum after stratum.
 
         Shuffling forgets the order within a stratum, so each variable is sorted there. That makes
         the p-value the same in any row order.
@@ -79,7 +79,7 @@ class Scheme:
         ]
         return Variables(variables.kind, np.array(ordered))
 
-    def moves(self, start: int, stop: int) -> IntArray:
+    def permutations(self, start: int, stop: int) -> IntArray:
         """Resamples `start` to `stop`, as the place that each row moves to. Seeded by `start`."""
         sizes = np.array([self.n]) if self.strata is None else np.bincount(self.strata)
         sizes = sizes[sizes > 0]

@@ -2,7 +2,7 @@
 
 Two laws are fitted to the moments: Pearson's type III, and one chi-square plus a normal, which has
 the heavier tail of a weighted sum of chi-squares. T tends to such a sum as n grows, but is bounded
-in a short sample, so the p-value moves from the first law to the second with n.
+in a short sample, so the p-value permutations from the first law to the second with n.
 
 Both are too light where a few rows dominate both variables, as with rare values or heavy tails.
 That shows as *lumpiness*, the share of the skewness that is due to a few large entries. In step

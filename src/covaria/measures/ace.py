@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray, slices
+from covaria.checks import check_range
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import heed_stop, slices, spread
+from covaria.executors.threads import heed_stop, parallel_map
 from covaria.kernels.cpu.smoother import SCRATCH_ROWS, smooth
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.shared.options import check_range
 from covaria.measures.shared.ranks import coordinate_rows
 from covaria.measures.shared.scaling import unit_rows
 
@@ -94,16 +94,16 @@ class ACE(Measure[Smoother]):
     least_rows = 5
 
     def __post_init__(self) -> None:
-        check_range(self, "bass", 0, 10, whole=True)
-        check_range(self, "tolerance", 0, 1)
-        check_range(self, "max_rounds", 1, whole=True)
+        check_range((self, "bass"), self.bass, 0, 10, whole=True)
+        check_range((self, "tolerance"), self.tolerance, 0, 1)
+        check_range((self, "max_rounds"), self.max_rounds, 1, whole=True)
 
     def prepare(self, variables: Variables) -> Smoother:
         return Smoother(variables)
 
     def score(self, xs: Smoother, ys: Smoother, pairs: Pairs) -> FloatArray:
         left, right = pairs.indices()
-        scores = spread(
+        scores = parallel_map(
             lambda some: correlation_of_terms(*self.transform(xs, ys, left[some], right[some])),
             slices(len(left), _CELLS_AT_ONCE // (xs.n * max(xs.width, ys.width))),
         )

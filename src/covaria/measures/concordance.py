@@ -9,7 +9,7 @@ from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import LEAST_ROWS, Invariants
 from covaria.inference.tail import quadratic_log_pvalues
-from covaria.kernels.cpu.concordance import concordance_sums, plant_counter
+from covaria.kernels.cpu.concordance import allocate_counter, concordance_sums
 from covaria.measures.distance.scalars import Scalars
 from covaria.measures.protocol import Pairs
 from covaria.measures.shared.quadratic import line_invariants
@@ -28,7 +28,7 @@ def _sums(xs: Ranks, ys: Ranks, pairs: Pairs, hoeffding: bool) -> FloatArray:
         (xs.order, xs.below, xs.at_most),
         (ys.places, ys.below, ys.at_most),
         *(ys.tied_pairs, left, right, hoeffding),
-        *(plant_counter(xs.n), np.empty((4, xs.n), np.uint32), sums),
+        *(allocate_counter(xs.n), np.empty((4, xs.n), np.uint32), sums),
     )
     return sums.reshape(4, *pairs.shape)
 

@@ -6,11 +6,11 @@ from math import erf, expm1, pi, sqrt
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
+from covaria.checks import check_range
 from covaria.data.variables import Kind, Variables
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.features import Features, cross_features, sum_of_squares
 from covaria.measures.shared.gaussian import EXACT, gaussian_factor
-from covaria.measures.shared.options import check_range
 from covaria.measures.shared.quadratic import Grams
 from covaria.measures.shared.ranks import Ranks
 
@@ -54,7 +54,7 @@ class CopulaMMD(Measure[Embedding]):
     least_rows = 4
 
     def __post_init__(self) -> None:
-        check_range(self, "bandwidth", 0.02, 10)
+        check_range((self, "bandwidth"), self.bandwidth, 0.02, 10)
 
     def prepare(self, variables: Variables) -> Embedding:
         from scipy import special
@@ -74,9 +74,13 @@ class CopulaMMD(Measure[Embedding]):
             averaged.take(ranks.places[index], axis=1, out=out, mode="clip")
         return Embedding(np.ascontiguousarray(by_row[:, :-1]), by_row[:, -1].copy())
 
-    def permute(self, variable: Variables, prepared: Embedding, moves: IntArray) -> Embedding:
-        ((_, features),) = Features.stacked(prepared.features).moved(moves).groups
-        return Embedding(features, Variables(Kind.NUMBER, prepared.to_uniform).moved(moves).values)
+    def permute(
+        self, variable: Variables, prepared: Embedding, permutations: IntArray
+    ) -> Embedding:
+        ((_, features),) = Features.stacked(prepared.features).permuted(permutations).groups
+        return Embedding(
+            features, Variables(Kind.NUMBER, prepared.to_uniform).permuted(permutations).values
+        )
 
     def score(self, xs: Embedding, ys: Embedding, pairs: Pairs) -> FloatArray:
         n, width = xs.features.shape[2], sqrt(2) * self.bandwidth

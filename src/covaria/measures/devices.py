@@ -9,6 +9,7 @@ from covaria.kernels.cuda.arrays import gpu
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.hsic import HSIC
 from covaria.measures.protocol import Measure
+from covaria.messages import Option
 
 Chosen = TypeVar("Chosen", bound=Measure[Any])
 
@@ -24,7 +25,9 @@ def for_gpu(measure: Chosen) -> Chosen:
     """The same measure, with the same options, on the GPU."""
     if type(measure) not in GPU_FORMS:
         names = ", ".join(one.name for one in GPU_FORMS)
-        raise InputError(f'{measure.name} has no GPU path; use device="cpu", or one of {names}')
+        raise InputError(
+            f"{measure.name} has no GPU path; use ", Option("device", "cpu"), f", or one of {names}"
+        )
     gpu()  # says what is missing, before an import can fail on it
     module, name = GPU_FORMS[type(measure)]
     form = getattr(import_module(f"covaria.measures.cuda.{module}"), name)

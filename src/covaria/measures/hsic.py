@@ -6,14 +6,14 @@ from math import isqrt
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.checks import check_choice, check_positive
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import spread
+from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.gaps import gaps_at
 from covaria.kernels.cpu.pairwise import GAUSSIAN
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.features import Features
 from covaria.measures.shared.gaussian import EXACT, gaussian_factor
-from covaria.measures.shared.options import check_choice, check_positive
 from covaria.measures.shared.quadratic import Grams
 from covaria.measures.shared.ranks import coordinate_rows, rank_points
 from covaria.measures.shared.streaming import centred_sums, make_cloud
@@ -65,9 +65,9 @@ class HSIC(Measure[Kernels]):
     least_rows = 4
 
     def __post_init__(self) -> None:
-        check_positive(self, "bandwidth", or_none=True)
-        check_choice(self, "bias_corrected", True, False)
-        check_choice(self, "normalised", True, False)
+        check_positive((self, "bandwidth"), self.bandwidth)
+        check_choice((self, "bias_corrected"), self.bias_corrected, (True, False))
+        check_choice((self, "normalised"), self.normalised, (True, False))
 
     def prepare(self, variables: Variables) -> Kernels:
         coordinates = coordinate_rows(variables)
@@ -78,7 +78,7 @@ class HSIC(Measure[Kernels]):
             points[index] = self._in_bandwidths(coordinates[index], variables.kind, order, tied)
             return _features(points[index], order, ranks.below[index])
 
-        features = Features.of(spread(prepare_one, range(len(variables))))
+        features = Features.of(parallel_map(prepare_one, range(len(variables))))
         return Kernels(points, Grams(features, len(points), ranks.n, 1.0 - self.bias_corrected))
 
     def _in_bandwidths(self, x: FloatArray, kind: Kind, order: RowArray, tied: int) -> FloatArray:
@@ -91,10 +91,10 @@ class HSIC(Measure[Kernels]):
         with np.errstate(over="ignore"):
             return np.clip((x - rising[:, [len(order) // 2]]) / width, -_FARTHEST, _FARTHEST)
 
-    def permute(self, variable: Variables, prepared: Kernels, moves: IntArray) -> Kernels:
-        points = np.empty((len(moves), *prepared.points.shape[1:]))
-        np.put_along_axis(points, moves[:, None], prepared.points, axis=2)
-        return Kernels(points, prepared.grams.moved(moves))
+    def permute(self, variable: Variables, prepared: Kernels, permutations: IntArray) -> Kernels:
+        points = np.empty((len(permutations), *prepared.points.shape[1:]))
+        np.put_along_axis(points, permutations[:, None], prepared.points, axis=2)
+        return Kernels(points, prepared.grams.permuted(permutations))
 
     def score(self, xs: Kernels, ys: Kernels, pairs: Pairs) -> FloatArray:
         n, (left, right) = xs.grams.n, pairs.indices()

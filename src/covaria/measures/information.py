@@ -5,14 +5,14 @@ from math import log2
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.basics import FloatArray, IntArray, RowArray, slices
+from covaria.checks import check_range
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import slices, spread
+from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.lanes import WIDTH
-from covaria.kernels.cpu.neighbour_counts import count_neighbours, leaf_count, plant_trees
+from covaria.kernels.cpu.neighbour_counts import build_trees, count_neighbours, leaf_count
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.protocol import Measure, Pairs
-from covaria.measures.shared.options import check_range
 from covaria.measures.shared.ranks import coordinate_rows, rank_jointly, rank_points
 from covaria.measures.shared.scaling import unit_rows
 
@@ -62,8 +62,8 @@ class MutualInformation(Measure[Points]):
     least_rows = 4
 
     def __post_init__(self) -> None:
-        check_range(self, "k", 1, 1000, whole=True)
-        check_range(self, "seed", 0, whole=True)
+        check_range((self, "k"), self.k, 1, 1000, whole=True)
+        check_range((self, "seed"), self.seed, 0, whole=True)
 
     def prepare(self, variables: Variables) -> Points:
         coordinates = coordinate_rows(variables)
@@ -76,7 +76,9 @@ class MutualInformation(Measure[Points]):
         (_, x_width, n), y_width = xs.coordinates.shape, ys.coordinates.shape[1]
         pieces = slices(len(left), _CELLS_AT_ONCE // n)
         if xs.kind is ys.kind is Kind.CATEGORY:
-            scores = spread(lambda some: _from_counts(xs, ys, left[some], right[some]), pieces)
+            scores = parallel_map(
+                lambda some: _from_counts(xs, ys, left[some], right[some]), pieces
+            )
             return np.maximum(np.concatenate(scores), 0.0).reshape(pairs.shape)
 
         noise = np.random.default_rng(self.seed).normal(size=(2, max(x_width, y_width), n))
@@ -93,7 +95,7 @@ class MutualInformation(Measure[Points]):
             rows = kept.sum(axis=1)
             return digamma[rows] + terms.sum(axis=1) / np.maximum(rows, 1)
 
-        return np.maximum(np.concatenate(spread(estimate, pieces)), 0.0).reshape(pairs.shape)
+        return np.maximum(np.concatenate(parallel_map(estimate, pieces)), 0.0).reshape(pairs.shape)
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         if kinds == {Kind.CATEGORY}:
@@ -146,18 +148,18 @@ def _jittered(
 def _count_scalars(x: FloatArray, y: FloatArray, k: int) -> IntArray:
     """(3, pairs, n): see `count_neighbours`."""
     m, _, n = x.shape
-    (xs, x_order), (ys, y_order) = spread(
+    (xs, x_order), (ys, y_order) = parallel_map(
         lambda points: sort_columns(Variables(Kind.NUMBER, points[:, 0]).values), (x, y)
     )
     leaves = leaf_count(n)
     points, boxes = np.zeros((m, 2, n + WIDTH)), np.empty((m, 2 * leaves, 4))
-    plant_trees(xs, x_order, ys, y_order, np.empty((3, n), np.int64), points, boxes)
+    build_trees(xs, x_order, ys, y_order, np.empty((3, n), np.int64), points, boxes)
     counts = np.empty((3, m, n), np.int64)
 
     def count(some: slice) -> None:
         count_neighbours(xs, ys, points, boxes, k, _REACH, some.start, some.stop, counts)
 
-    spread(count, slices(leaves, _LEAVES_PER_CALL // k), "Counting neighbours")
+    parallel_map(count, slices(leaves, _LEAVES_PER_CALL // k), "Counting neighbours")
     return counts
 
 
@@ -182,4 +184,4 @@ def _count_pair(x: FloatArray, y: FloatArray, k: int) -> IntArray:
         return np.array([found, *near], np.int64)
 
     rows_per_call = min(_VECTORS_PER_CALL, 30_000_000 // len(x))
-    return np.hstack(spread(count, slices(len(x), rows_per_call), "Counting neighbours"))
+    return np.hstack(parallel_map(count, slices(len(x), rows_per_call), "Counting neighbours"))

@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from covaria.basics import FloatArray
+from covaria.checks import check_positive, check_range
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import spread
+from covaria.executors.threads import parallel_map
 from covaria.measures.protocol import Pairs
 from covaria.measures.shared.features import (
     Features,
@@ -16,7 +17,6 @@ from covaria.measures.shared.features import (
     top_correlation,
 )
 from covaria.measures.shared.gaussian import EXACT, gaussian_factor
-from covaria.measures.shared.options import check_positive, check_range
 from covaria.measures.shared.quadratic import CanonicalMeasure, Grams
 from covaria.measures.shared.ranks import coordinate_rows, rank_points
 from covaria.measures.shared.scaling import unit_rows
@@ -52,9 +52,9 @@ class KernelCanonical(CanonicalMeasure, ABC):
     """What `finish` takes for each inner product."""
 
     def __post_init__(self) -> None:
-        check_positive(self, "sigma", or_none=True)
-        check_positive(self, "kappa", or_none=True)
-        check_range(self, "max_rank", 1, whole=True)
+        check_positive((self, "sigma"), self.sigma)
+        check_positive((self, "kappa"), self.kappa)
+        check_range((self, "max_rank"), self.max_rank, 1, whole=True)
 
     def features(self, variables: Variables) -> Features:
         coordinates = coordinate_rows(variables)
@@ -77,7 +77,7 @@ class KernelCanonical(CanonicalMeasure, ABC):
             weights = np.sqrt(variances) / (variances + n * kappa / 2)
             return ((axes * weights)[:, kept].T @ factor).take(places[index], axis=1)
 
-        return Features.of(spread(shrunk_basis, range(len(variables))))
+        return Features.of(parallel_map(shrunk_basis, range(len(variables))))
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         rank = min(n, self.max_rank if Kind.VECTOR in kinds else 12 if n < _LARGE_SAMPLE else 25)

@@ -11,12 +11,12 @@ from typing import Literal
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, InputError, IntArray, slices
+from covaria.checks import check_choice, check_positive, check_range
 from covaria.data.variables import Kind
-from covaria.executors.threads import heed_stop, slices, spread
+from covaria.executors.threads import heed_stop, parallel_map
 from covaria.kernels.cpu import grids as kernels
 from covaria.measures.protocol import Pairs
-from covaria.measures.shared.options import check_choice, check_positive, check_range
 from covaria.measures.shared.ranks import RankMeasure, Ranks
 
 MAX_CELLS = 4096
@@ -63,9 +63,9 @@ class GridMeasure(RankMeasure):
     least_rows = 4
 
     def __post_init__(self) -> None:
-        check_positive(self, "alpha")
-        check_positive(self, "c")
-        check_choice(self, "estimator", "approx", "e")
+        check_positive((self, "alpha"), self.alpha)
+        check_positive((self, "c"), self.c)
+        check_choice((self, "estimator"), self.estimator, ("approx", "e"))
         if 1 < self.alpha < 4:
             raise InputError(
                 f"alpha must be a power up to 1, or a number of cells from 4, not {self.alpha!r}"
@@ -92,7 +92,7 @@ class GridMeasure(RankMeasure):
                 heed_stop()
                 job, end = kernels.score_grids(*axes, *tables, job, end, best[side, some])
 
-        spread(search, _pieces(len(left), _seconds(xs.n, plan)), "Searching grids")
+        parallel_map(search, _pieces(len(left), _seconds(xs.n, plan)), "Searching grids")
         even_y, even_x = np.clip([best[0], best[1][:, shapes.transposed]], 0.0, 1.0)
         matrices = [np.maximum(even_x, even_y)]
         if self.estimator == "e":  # on a square grid neither axis is the finer, so try each
@@ -177,7 +177,7 @@ class TICe(GridMeasure):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice(self, "normalised", True, False)
+        check_choice((self, "normalised"), self.normalised, (True, False))
 
     def summarise(self, matrices: FloatArray, shapes: Shapes) -> FloatArray:
         return matrices.mean(axis=1) if self.normalised else matrices.sum(axis=1)
@@ -224,7 +224,7 @@ class MCN(GridMeasure):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.epsilon is not None:
-            check_range(self, "epsilon", 0, 1)
+            check_range((self, "epsilon"), self.epsilon, 0, 1)
 
     def summarise(self, matrices: FloatArray, shapes: Shapes) -> FloatArray:
         mic = matrices.max(axis=1, keepdims=True)

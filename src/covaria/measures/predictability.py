@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, lazy
+from covaria.basics import FloatArray, IntArray, lazy, slices
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import slices, spread, stream
+from covaria.executors.threads import parallel_imap, parallel_map
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared import regression as scales
 from covaria.noise.design import Design
@@ -49,25 +49,27 @@ class Roles:
         """For a vector: the mean of 1 - exp(-|y - y'|^2) over all pairs of rows."""
         points, n = self.columns, self.variable.n
         pieces = slices(n, _OUTPUT_CELLS // n)
-        sums = spread(lambda rows: _dissimilarities(points[rows], points).sum(), pieces, "Scaling")
+        sums = parallel_map(
+            lambda rows: _dissimilarities(points[rows], points).sum(), pieces, "Scaling"
+        )
         return float(np.sum(sums)) / (n * (n - 1))
 
 
 class Moved(Roles):
     """A permuted variable. As an output, it borrows all that the original has prepared."""
 
-    def __init__(self, original: Roles, moves: IntArray) -> None:
+    def __init__(self, original: Roles, permutations: IntArray) -> None:
         self.measure, self.kind, self.kept_weights = original.measure, original.kind, 0
-        self.original, self.moves = original, moves
+        self.original, self.permutations = original, permutations
 
     @lazy
     def variable(self) -> Variables:
-        return self.original.variable.moved(self.moves[None])
+        return self.original.variable.permuted(self.permutations[None])
 
     def outputs(self) -> FloatArray:
         columns = self.original.outputs()
         moved = np.empty_like(columns)
-        moved[self.moves] = columns
+        moved[self.permutations] = columns
         return moved
 
     @lazy
@@ -100,14 +102,16 @@ class _Predictability(Measure[list[Roles]]):
         singles = (variables.select(slice(k, k + 1)) for k in range(len(variables)))
         return [Roles(self, single, share) for single in singles]
 
-    def permute(self, variable: Variables, prepared: list[Roles], moves: IntArray) -> list[Roles]:
-        return [Moved(prepared[0], move) for move in moves]
+    def permute(
+        self, variable: Variables, prepared: list[Roles], permutations: IntArray
+    ) -> list[Roles]:
+        return [Moved(prepared[0], move) for move in permutations]
 
     def score(self, xs: list[Roles], ys: list[Roles], pairs: Pairs) -> FloatArray:
         def score_input(k: int) -> FloatArray:
             return self.unexplained(xs[k], ys if pairs.is_grid else ys[k : k + 1])
 
-        shares = np.array(spread(score_input, range(len(xs))), np.float64)
+        shares = np.array(parallel_map(score_input, range(len(xs))), np.float64)
         return 1 - np.maximum(shares, 0.0).reshape(pairs.shape)
 
     def unexplained(self, x: Roles, ys: list[Roles]) -> FloatArray:
@@ -119,7 +123,7 @@ class _Predictability(Measure[list[Roles]]):
             return np.add.reduceat(self._noise(x, np.hstack(blocks)), starts)
 
         pieces = slices(len(ys), _OUTPUT_CELLS // ys[0].outputs().size)
-        return np.concatenate(list(stream(estimate, pieces)))
+        return np.concatenate(list(parallel_imap(estimate, pieces)))
 
     def _noise(self, x: Roles, columns: FloatArray) -> FloatArray:
         if x.kind is Kind.CATEGORY:
@@ -193,7 +197,7 @@ class KernelPredictability(_Predictability):
         if ys[0].kind is not Kind.VECTOR:
             return super().unexplained(x, ys)
         weights = x.weights if x.kind is not Kind.CATEGORY else _level_weights(x)
-        return np.array(spread(lambda y: _near(weights, y.outputs()) / y.dissimilarity, ys))
+        return np.array(parallel_map(lambda y: _near(weights, y.outputs()) / y.dissimilarity, ys))
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         return 3e-5 + 1e-7 * n ** (4 / 3) + 5e-9 * n * n * (Kind.VECTOR in kinds)
@@ -232,6 +236,6 @@ def _near(weights: MullerWeights, y: FloatArray) -> float:
             row_weights = per_pair[:, own_places[rows]].take(far_places, axis=2)
             return np.einsum("hij,ij->h", row_weights, _dissimilarities(near[rows], far))
 
-        return np.sum(spread(add_rows, slices(len(near), _OUTPUT_CELLS // len(far))), axis=0)
+        return np.sum(parallel_map(add_rows, slices(len(near), _OUTPUT_CELLS // len(far))), axis=0)
 
     return float(weights.average(add_up))

@@ -9,7 +9,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import spread
+from covaria.executors.threads import parallel_map
 
 Prepared = TypeVar("Prepared")
 One = TypeVar("One")
@@ -53,7 +53,7 @@ class Measure(ABC, Generic[Prepared]):
     """An immutable measure of dependence, whose fields are its options.
 
     It works on batches, so that one pair, a screen, a matrix and a permutation test are all the
-    same two calls. Tasks deal with bad input: the variables that a measure receives are complete,
+    same two calls. Tasks scatter with bad input: the variables that a measure receives are complete,
     finite, not constant, of a kind that it takes and at least `least_rows` long.
     """
 
@@ -85,9 +85,9 @@ class Measure(ABC, Generic[Prepared]):
         """Natural logs of analytic p-values; NaN for a pair that has no sound one."""
         return np.full(pairs.shape, np.nan)
 
-    def permute(self, variable: Variables, prepared: Prepared, moves: IntArray) -> Prepared:
-        """`prepare(variable.moved(moves))`. Override it to reuse what was prepared."""
-        return self.prepare(variable.moved(moves))
+    def permute(self, variable: Variables, prepared: Prepared, permutations: IntArray) -> Prepared:
+        """`prepare(variable.permuted(permutations))`. Override it to reuse `prepared`."""
+        return self.prepare(variable.permuted(permutations))
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         """A rough cost on one core. It sizes blocks, and tells whether permutations are cheap."""
@@ -120,12 +120,12 @@ class PairwiseMeasure(Measure[list[One]]):
         """The score of one pair."""
 
     def prepare(self, variables: Variables) -> list[One]:
-        return spread(
+        return parallel_map(
             lambda index: self.prepare_one(variables.select(slice(index, index + 1))),
             range(len(variables)),
         )
 
     def score(self, xs: list[One], ys: list[One], pairs: Pairs) -> FloatArray:
         left, right = pairs.indices()
-        scores = spread(lambda k: self.score_one(xs[left[k]], ys[right[k]]), range(len(left)))
+        scores = parallel_map(lambda k: self.score_one(xs[left[k]], ys[right[k]]), range(len(left)))
         return np.array(scores, np.float64).reshape(pairs.shape)

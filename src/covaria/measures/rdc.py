@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.checks import check_positive, check_range
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import spread
+from covaria.executors.threads import parallel_map
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.features import (
     Features,
@@ -14,7 +15,6 @@ from covaria.measures.shared.features import (
     orthonormal_rows,
     top_correlation,
 )
-from covaria.measures.shared.options import check_positive, check_range
 from covaria.measures.shared.ranks import coordinate_rows, rank_points, rank_rows
 
 
@@ -46,11 +46,11 @@ class RDC(Measure[list[Features]]):
     takes_vectors = True
 
     def __post_init__(self) -> None:
-        check_range(self, "k", 1, 1000, whole=True)
-        check_positive(self, "s")
-        check_range(self, "cutoff", 1e-13, 0.5)
-        check_range(self, "repeats", 1, 1000, whole=True)
-        check_range(self, "seed", 0, whole=True)
+        check_range((self, "k"), self.k, 1, 1000, whole=True)
+        check_positive((self, "s"), self.s)
+        check_range((self, "cutoff"), self.cutoff, 1e-13, 0.5)
+        check_range((self, "repeats"), self.repeats, 1, 1000, whole=True)
+        check_range((self, "seed"), self.seed, 0, whole=True)
 
     def prepare(self, variables: Variables) -> list[Features]:
         coordinates = coordinate_rows(variables)
@@ -66,7 +66,9 @@ class RDC(Measure[list[Features]]):
 
         def draw() -> Features:
             weights = self.s / (d + 1) * rng.normal(size=(d + 1, self.k))
-            found = spread(lambda points: self._basis(points, weights), list(distinct.values()))
+            found = parallel_map(
+                lambda points: self._basis(points, weights), list(distinct.values())
+            )
             bases = dict(zip(distinct, found, strict=True))
             return Features.of(
                 [bases[key].take(rows, 1) for key, rows in zip(patterns, ranks.places, strict=True)]
@@ -85,9 +87,9 @@ class RDC(Measure[list[Features]]):
         return basis - basis.mean(axis=1, keepdims=True)
 
     def permute(
-        self, variable: Variables, prepared: list[Features], moves: IntArray
+        self, variable: Variables, prepared: list[Features], permutations: IntArray
     ) -> list[Features]:
-        return [draw.moved(moves) for draw in prepared]
+        return [draw.permuted(permutations) for draw in prepared]
 
     def score(self, xs: list[Features], ys: list[Features], pairs: Pairs) -> FloatArray:
         draws = [cross_features(x, y, pairs, top_correlation) for x, y in zip(xs, ys, strict=True)]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, InputError
+from covaria.checks import check_choice, check_count, check_positive
+from covaria.messages import Option
 from covaria.noise import differences, neighbours, smoothing, spline
 from covaria.noise.design import Design
 from covaria.text import keyword, unknown
@@ -19,7 +20,7 @@ MULLER_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Method:
+class NoiseMethod:
     title: str
     estimate: Callable[..., FloatArray]
     least_rows: int
@@ -28,19 +29,27 @@ class Method:
 
 
 METHODS = {
-    "rice": Method("Rice's first differences", differences.rice, 2, (), True),
-    "gasser": Method("Gasser's three-point residuals", differences.gasser, 3, (), True),
-    "optimal": Method("an optimal difference sequence", differences.optimal, 3, ("order",), True),
-    "polynomial": Method("polynomial differences", differences.polynomial, 3, ("order",), True),
-    "grid": Method("Munk's differences on a grid", differences.grid, 3, ("order",)),
-    "hall_marron": Method("Hall and Marron's residuals", smoothing.hall_marron, 3, ("bandwidth",)),
-    "spline": Method("a smoothing spline", spline.spline, 4, ("smoothing",), True),
-    "tong_wang": Method("Tong and Wang's regression", differences.tong_wang, 3, ("order",), True),
-    "delta": Method("the Delta test", neighbours.delta, 2),
-    "gamma": Method(
+    "rice": NoiseMethod("Rice's first differences", differences.rice, 2, (), True),
+    "gasser": NoiseMethod("Gasser's three-point residuals", differences.gasser, 3, (), True),
+    "optimal": NoiseMethod(
+        "an optimal difference sequence", differences.optimal, 3, ("order",), True
+    ),
+    "polynomial": NoiseMethod(
+        "polynomial differences", differences.polynomial, 3, ("order",), True
+    ),
+    "grid": NoiseMethod("Munk's differences on a grid", differences.grid, 3, ("order",)),
+    "hall_marron": NoiseMethod(
+        "Hall and Marron's residuals", smoothing.hall_marron, 3, ("bandwidth",)
+    ),
+    "spline": NoiseMethod("a smoothing spline", spline.spline, 4, ("smoothing",), True),
+    "tong_wang": NoiseMethod(
+        "Tong and Wang's regression", differences.tong_wang, 3, ("order",), True
+    ),
+    "delta": NoiseMethod("the Delta test", neighbours.delta, 2),
+    "gamma": NoiseMethod(
         "the Gamma test", neighbours.gamma, neighbours.GAMMA_NEIGHBOURS + 1, ("neighbours",)
     ),
-    "muller": Method("Muller's U-statistic", smoothing.muller, 2, ("bandwidth", "debias")),
+    "muller": NoiseMethod("Muller's U-statistic", smoothing.muller, 2, ("bandwidth", "debias")),
 }
 
 
@@ -55,11 +64,16 @@ class Estimator:
         if self.name == "auto" and self.options.keys() & METHODS["muller"].options:
             self.name = "muller"
         for option, value in self.options.items():
+            takers = [name for name, one in METHODS.items() if option in one.options]
+            if not takers:
+                known = {name for one in METHODS.values() for name in one.options}
+                raise InputError(unknown("option", option, sorted(known)))
             _check_option(option, value)
-            takers = [name for name, known in METHODS.items() if option in known.options]
             if self.name not in takers:
                 raise InputError(
-                    f'"{self.name}" takes no {option}; leave it out, or use {" or ".join(takers)}'
+                    f'"{self.name}" takes no ',
+                    Option(option),
+                    f"; leave it out, or use {' or '.join(takers)}",
                 )
 
     def choose(self, design: Design) -> str:
@@ -102,15 +116,7 @@ def automatic(design: Design) -> str:
 
 
 def _check_option(name: str, value: Any) -> None:
-    number = isinstance(value, Real) and not isinstance(value, bool)
     if name == "debias":
-        valid, wanted = isinstance(value, bool | np.bool_), "True or False"
-    elif name in ("order", "neighbours"):
-        valid, wanted = (
-            number and isinstance(value, Integral) and int(value) > 0,
-            "a positive whole number",
-        )
+        check_choice(name, bool(value) if isinstance(value, np.bool_) else value, (True, False))
     else:
-        valid, wanted = number and 0 < float(value) < np.inf, "a positive number"
-    if not valid:
-        raise InputError(f"{name} must be {wanted}, not {value!r}")
+        (check_count if name in ("order", "neighbours") else check_positive)(name, value)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
-from covaria.executors.threads import slices, spread
+from covaria.basics import FloatArray, IntArray, slices
+from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.neighbours import add_rank_sums, fit_locally
 from covaria.noise.design import Design, Outputs
 from covaria.noise.differences import fit_line
@@ -34,7 +34,9 @@ def rank_means(design: Design, outputs: Outputs, ranks: int) -> tuple[FloatArray
         _search(design, design.sites, in_tree_order[piece], ranks + 2, add_rank_sums, arguments)
         return sums
 
-    means = np.sum(spread(add_up, query_pieces(design), "Finding neighbours"), axis=0) / design.n
+    means = (
+        np.sum(parallel_map(add_up, query_pieces(design), "Finding neighbours"), axis=0) / design.n
+    )
     return means[:, -1], means[:, :-1]
 
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
-from covaria.executors.threads import slices, spread
+from covaria.basics import FloatArray, InputError, IntArray, slices
+from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.neighbours import TIE
 from covaria.noise.design import Design, Outputs
 from covaria.noise.neighbours import query_pieces
@@ -47,7 +47,7 @@ def survey(design: Design, bandwidth: float | None = None) -> tuple[FloatArray, 
         passed = design.counts[sites].cumsum(axis=1)[..., None] > ranks
         return np.take_along_axis(distances, passed.argmax(axis=1), axis=1)
 
-    nearest, reach = np.vstack(spread(measure, query_pieces(design), "Finding neighbours")).T
+    nearest, reach = np.vstack(parallel_map(measure, query_pieces(design), "Finding neighbours")).T
     if bandwidth is None:
         bandwidth = float(np.median(reach[design.site_of_place])) / (2 * sqrt(design.dimension))
     return nearest, bandwidth
@@ -68,7 +68,7 @@ class Tile:
 
 
 class MullerWeights:
-    """w_ij = K_ij / sum_k K_ik over j, k != i, which reduces the paper's equation 6 to
+    """w_ij = K_ij / sum_k K_ik over j, k != i, reducing Reyhani and Lendasse's equation 6 to
 
     U = (1 / n) sum_ij w_ij (y_i - y_j)^2 / 2.
 
@@ -115,7 +115,7 @@ class MullerWeights:
                 sums.append(add_up(tile))
             return np.sum(sums, axis=0)
 
-        sums = spread(visit, slices(len(self.boxes), _BOXES_PER_CALL), "Weighing pairs")
+        sums = parallel_map(visit, slices(len(self.boxes), _BOXES_PER_CALL), "Weighing pairs")
         self.allowance = self.kept_cells
         means = np.sum(sums, axis=0) / design.n
         return means[0] - _leverage(spreads[:, design.site_of_place]) * (means[-1] - means[0])
@@ -175,7 +175,7 @@ def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None
         freedom = (away + counts - 1) ** 2 + (counts - 1) + kernel**2 @ theirs
         return counts / (away + counts) ** 2 @ np.column_stack([residuals**2, freedom])
 
-    sums = np.sum(spread(add_up, _boxes(design), "Weighing pairs"), axis=0)
+    sums = np.sum(parallel_map(add_up, _boxes(design), "Weighing pairs"), axis=0)
     if sums[-1] < 1e-6:
         raise InputError(
             f'at a bandwidth of {width:.3g}, "hall_marron" fits each row by itself and leaves no '

@@ -12,10 +12,11 @@ from typing import Any
 import jinja2
 
 from covaria.basics import InputError
-from covaria.plots.canvas import save
+from covaria.display import Table, column_text, row_count
+from covaria.figures import kinds
+from covaria.figures.canvas import save
 from covaria.report.wording import CAPTIONS, MEANINGS, findings, method
-from covaria.tasks import figures
-from covaria.tasks.results import Result, Table, column_text, row_count
+from covaria.tasks.results import Result
 from covaria.text import printable
 
 MOST_ROWS = 5_000
@@ -37,9 +38,7 @@ class Subject:
 
     def plot_options(self, result: Result, kind: str) -> dict[str, Any]:
         offered = {"data": self.data, "target": self.target}
-        return {
-            key: offered[key] for key in figures.options_of(type(result), kind) if key in offered
-        }
+        return {key: offered[key] for key in kinds.options_of(type(result), kind) if key in offered}
 
 
 def render(result: Result, subject: Subject, table: Table | None = None) -> str:
@@ -88,7 +87,7 @@ def _rows(table: Table) -> Iterator[tuple[tuple[str, Any], ...]]:
 
 
 def _plots(result: Result, subject: Subject) -> Iterator[tuple[str, str]]:
-    for kind in figures.kinds_of(type(result)):
+    for kind in kinds.kinds_of(type(result)):
         image = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw them

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import InputError
-from covaria.tasks.data_figures import missed_by_pearson, pearson_of_columns
+from covaria.display import Table, pvalue_text
+from covaria.figures.of_data import missed_by_pearson, pearson_of_columns
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
-from covaria.tasks.results import LEVEL, Result, Table, pvalue_text
+from covaria.tasks.results import LEVEL, Result
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs

@@ -8,7 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Variables
-from covaria.executors.jobs import Job, distribute, executor
+from covaria.executors.jobs import Job, executor, map_job
 from covaria.inference.resampling import Scheme, reaches
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.scoring import BATCH_CELLS
@@ -71,7 +71,7 @@ def count_reaching(
     stride = step * executor().scale
     runs = [resamples[start : start + stride] for start in range(0, len(resamples), stride)]
     counts = np.zeros(len(xs), np.int64)
-    for part in distribute(job, runs, "Resampling"):
+    for part in map_job(job, runs, "Resampling"):
         counts += part
     return counts
 
@@ -89,7 +89,9 @@ class _Resampling(Job[range, IntArray]):
 
     def __call__(self, run: range) -> IntArray:
         measure, starts = self.measure, run[:: self.step]
-        drawn = [self.scheme.moves(start, min(start + self.step, run.stop)) for start in starts]
+        drawn = [
+            self.scheme.permutations(start, min(start + self.step, run.stop)) for start in starts
+        ]
         ys = measure.permute(self.y, self.prepared_y, np.vstack(drawn) if drawn[1:] else drawn[0])
         scores = measure.score(self.xs, ys, Pairs(len(self.bar), len(run)))
         return (reaches(measure.strength(scores), self.bar[:, None]) | np.isnan(scores)).sum(axis=1)

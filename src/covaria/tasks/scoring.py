@@ -10,12 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, InputError, IntArray, lazy
+from covaria.basics import (
+    CONSTANT,
+    INFINITE,
+    MISSING,
+    BoolArray,
+    FloatArray,
+    InputError,
+    IntArray,
+    lazy,
+    slices,
+)
 from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
-from covaria.executors.threads import slices, spread
+from covaria.executors.threads import parallel_map
 from covaria.inference.ties import allow_for_ties
-from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
 from covaria.measures.protocol import Measure, Pairs
 
 BATCH_CELLS = 1 << 18
@@ -41,17 +50,17 @@ def too_few_rows(usable: int, needed: int) -> str:
     return f"has too few rows: {usable} usable, {needed} needed"
 
 
-def reasons_to_skip(variables: Variables, flaws: IntArray, min_rows: int) -> dict[int, str]:
+def reasons_to_skip(variables: Variables, flags: IntArray, min_rows: int) -> dict[int, str]:
     """Why some of these variables are of no use to any task, by index."""
     reasons = {}
-    suspects = np.arange(len(flaws)) if variables.kind is Kind.CATEGORY else np.flatnonzero(flaws)
+    suspects = np.arange(len(flags)) if variables.kind is Kind.CATEGORY else np.flatnonzero(flags)
     usable_rows = variables.select(suspects).usable_rows()
     for index, usable in zip(suspects.tolist(), usable_rows.tolist(), strict=True):
-        if flaws[index] & INFINITE:
+        if flags[index] & INFINITE:
             reasons[index] = "holds an infinity"
         elif usable < min_rows:
             reasons[index] = too_few_rows(usable, min_rows)
-        elif flaws[index] & CONSTANT:
+        elif flags[index] & CONSTANT:
             reasons[index] = "is constant"
         elif variables.kind is Kind.CATEGORY:
             codes = variables.values[index]
@@ -87,8 +96,8 @@ class CheckedBlock:
         self.skipped = dict(block.skipped)
         self.batches: list[Batch] = []
         for places, variables in block.parts:
-            flaws = variables.flaws()
-            reasons = reasons_to_skip(variables, flaws, min_rows)
+            flags = variables.validity_flags()
+            reasons = reasons_to_skip(variables, flags, min_rows)
             if not measure.takes(variables.kind):
                 reasons = (
                     dict.fromkeys(range(len(places)), refusal(measure, variables.kind)) | reasons
@@ -97,7 +106,7 @@ class CheckedBlock:
             usable = np.ones(len(places), np.bool_)
             usable[list(reasons)] = False
             for complete in (True, False):
-                chosen = usable & ((flaws & MISSING == 0) == complete)
+                chosen = usable & ((flags & MISSING == 0) == complete)
                 if chosen.any():
                     subset = variables if chosen.all() else variables.select(chosen)
                     self.batches.append(Batch(measure, places[chosen], subset, complete))
@@ -165,7 +174,7 @@ class Scorer:
             left, right = np.divmod(group, len(ys.places))
             rows = xs.present[left] & ys.present[right]
             x, y = xs.variables.cut(left, rows), ys.variables.cut(right, rows)
-            varying = (x.flaws() | y.flaws()) == 0
+            varying = (x.validity_flags() | y.validity_flags()) == 0
             if varying.any():
                 kept = slice(None) if varying.all() else varying
                 cut_x = Batch(self.measure, xs.places[left[kept]], x.select(kept), complete=True)
@@ -173,4 +182,4 @@ class Scorer:
                 cells = cut_x.places, cut_y.places
                 self._fill(scores, cells, cut_x, cut_y, Pairs(len(cut_x.places)))
 
-        spread(score_group, groups)
+        parallel_map(score_group, groups)

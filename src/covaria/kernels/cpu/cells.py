@@ -4,11 +4,9 @@ import numpy as np
 from numba import uint64
 from numpy.lib.stride_tricks import as_strided
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import CONSTANT, INFINITE, MISSING, FloatArray, IntArray
 from covaria.kernels.cpu.compiler import kernel
 from covaria.kernels.cpu.lanes import prefetch
-
-MISSING, INFINITE, CONSTANT = 1, 2, 4
 
 _BAND = 32
 """Rows transposed at a time."""
@@ -38,15 +36,15 @@ def _transpose(memory: FloatArray, step: int, columns: FloatArray) -> None:
                 columns[column, uint64(row)] = memory[uint64(row * step + column)]
 
 
-def find_flaws(columns: FloatArray) -> IntArray:
+def find_validity_flags(columns: FloatArray) -> IntArray:
     """For each row of a read-only (k, n) array: which of MISSING, INFINITE and CONSTANT apply."""
-    flaws = np.empty(len(columns), np.int64)
-    _find_flaws(columns, flaws)
-    return flaws
+    flags = np.empty(len(columns), np.int64)
+    _find_validity_flags(columns, flags)
+    return flags
 
 
 @kernel
-def _find_flaws(columns: FloatArray, flaws: IntArray) -> None:
+def _find_validity_flags(columns: FloatArray, flags: IntArray) -> None:
     for column in range(len(columns)):
         values = columns[column]
         first = np.nan
@@ -60,7 +58,7 @@ def _find_flaws(columns: FloatArray, flaws: IntArray) -> None:
             missing += value != value
             infinite += abs(value) == np.inf
             different += (value < first) | (value > first)
-        flaws[column] = (
+        flags[column] = (
             MISSING * (missing > 0) + INFINITE * (infinite > 0) + CONSTANT * (different == 0)
         )
 

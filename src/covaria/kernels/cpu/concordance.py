@@ -21,7 +21,7 @@ Sorted = tuple[RowArray, RowArray, RowArray]
 """Rows or places, and where each place's run of ties begins and ends."""
 
 
-def plant_counter(n: int) -> Counter:
+def allocate_counter(n: int) -> Counter:
     words = (n >> _WORD_BITS) + 1
     *starts, size = level_starts(words)
     padded = (*starts, *[0] * (_MAX_DEPTH - len(starts)))

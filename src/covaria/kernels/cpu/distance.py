@@ -39,7 +39,7 @@ def tree_shape(leaves: int) -> Shape:
 
 
 @subroutine
-def plant(shape: Shape, trees: int) -> Forest:
+def allocate(shape: Shape, trees: int) -> Forest:
     starts, depth, size = shape
     sums, counts = np.empty(trees * size + LINE), np.empty(trees * size + LINE, np.int32)
     return starts, depth, size, on_cache_line(sums), on_cache_line(counts)
@@ -95,7 +95,7 @@ def cross_sums(
     out: FloatArray,
 ) -> None:
     """For each pair (x = left, y = right), sum K_ij L_ij and the sum of row-sum products."""
-    n, forest = values.shape[1], plant(shape, int64(2))
+    n, forest = values.shape[1], allocate(shape, int64(2))
     xs, ys, keys = np.empty(_STRIDE), np.empty(_STRIDE), np.empty(_STRIDE, np.uint32)
     for pair in range(len(left)):
         x, rows, by_row = values[left[pair]], order[left[pair]], records[right[pair]]

@@ -22,7 +22,7 @@ def leaf_count(n: int) -> int:
 
 
 @kernel
-def plant_trees(
+def build_trees(
     xs: FloatArray,
     x_order: RowArray,
     ys: FloatArray,

@@ -4,7 +4,7 @@ x's order is cut into *chunks*, and y's ranks into *buckets*. A pair of points s
 else a chunk, or else neither; then the totals of the *cells*, where chunks meet buckets, settle it.
 
 Only y's keys are looked up by row, as they take a sixth of the cache that its records would. So a
-chunk works out what each y is to be multiplied by, and deals that to the bucket, which knows y.
+chunk works out what each y is to be multiplied by, and scatters that to the bucket, which knows y.
 Large arrays come from the caller, as NumPy asks for huge pages and Numba does not.
 """
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
-from covaria.kernels.cpu.distance import Shape, clear, enter, plant
+from covaria.kernels.cpu.distance import Shape, allocate, clear, enter
 from covaria.kernels.cpu.folding import RUN
 from covaria.kernels.cpu.lanes import prefetch
 
@@ -27,10 +27,10 @@ _AHEAD = 48
 COUNT, SUM_X, SUM_Y, SUM_XY, SUM_Y_ROWS = range(5)
 CELL_FIELDS = 5
 
-# What is dealt of a point: its x; its sum of min(x, x') over the points of its chunk in higher
+# What is scattered of a point: its x; its sum of min(x, x') over the points of its chunk in higher
 # buckets; and its row sum, less the x of the chunks further in.
 _X, _HIGHER, _ROW_SUM = range(3)
-DEALT_FIELDS = 3
+SCATTERED_FIELDS = 3
 
 Ranks = NDArray[np.uint16]
 
@@ -61,7 +61,7 @@ def _bucket_of(key: int) -> int:
 
 
 @kernel
-def deal_chunk(
+def scatter_chunk(
     x: FloatArray,
     rows: RowArray,
     y_keys: RowArray,
@@ -70,14 +70,14 @@ def deal_chunk(
     weight: float,
     shape: Shape,
     cells: FloatArray,
-    dealt: FloatArray,
-    dealt_ranks: Ranks,
+    scattered: FloatArray,
+    scattered_ranks: Ranks,
 ) -> None:
     """Group the points of one chunk by bucket, each from the outside in, and count them.
 
     The chunk runs outwards from `first`; `weight` counts the points beyond that, and the diagonal.
     """
-    size, buckets = len(dealt), len(cells)
+    size, buckets = len(scattered), len(cells)
     keys, ends = np.empty(size, np.uint32), np.zeros(buckets, np.uint32)
     for point in range(size):
         if point + _AHEAD < size:
@@ -91,7 +91,7 @@ def deal_chunk(
         all_higher[bucket] = all_higher[bucket + 2] + count
         ends[bucket], filled = filled, filled - count
 
-    forest = plant(shape, int64(2))
+    forest = allocate(shape, int64(2))
     clear(forest)
     inner = 0.0
     for point in range(size):
@@ -101,12 +101,12 @@ def deal_chunk(
         place = ends[bucket] - np.uint32(1)
         ends[bucket] = place
         # The hardware follows too few streams, and a store that misses holds up all the others.
-        prefetch(dealt, DEALT_FIELDS * int64(place) - 16)
-        prefetch(dealt_ranks, int64(place) - 32)
-        dealt[place, _X] = value
-        dealt[place, _HIGHER] = nearer + (all_higher[bucket + uint64(2)] - seen) * value
-        dealt[place, _ROW_SUM] = inner + (weight - point) * value
-        dealt_ranks[place] = (key >> 1) & (BUCKET - 1)
+        prefetch(scattered, SCATTERED_FIELDS * int64(place) - 16)
+        prefetch(scattered_ranks, int64(place) - 32)
+        scattered[place, _X] = value
+        scattered[place, _HIGHER] = nearer + (all_higher[bucket + uint64(2)] - seen) * value
+        scattered[place, _ROW_SUM] = inner + (weight - point) * value
+        scattered_ranks[place] = (key >> 1) & (BUCKET - 1)
         inner += value
 
 
@@ -114,8 +114,8 @@ def deal_chunk(
 def settle_buckets(
     y: FloatArray,
     y_row_sums: FloatArray,
-    dealt: FloatArray,
-    dealt_ranks: Ranks,
+    scattered: FloatArray,
+    scattered_ranks: Ranks,
     bounds: IntArray,
     first_bucket: int,
     last_bucket: int,
@@ -124,10 +124,10 @@ def settle_buckets(
 ) -> tuple[float, float]:
     """Sum K_ij L_ij over the pairs that share a bucket or a chunk, and the row-sum products.
 
-    Chunk c dealt the points of bucket b to `bounds[c, b]` and up to `bounds[c, b + 1]`.
+    Chunk c scattered the points of bucket b to `bounds[c, b]` and up to `bounds[c, b + 1]`.
     """
     middle = len(y) // 2
-    by_rank, tree = np.empty((BUCKET, 2)), plant(shape, int64(1))
+    by_rank, tree = np.empty((BUCKET, 2)), allocate(shape, int64(1))
     products = row_products = 0.0
     for bucket in range(first_bucket, last_bucket):
         lowest = bucket >> 1 << BUCKET_BITS
@@ -142,14 +142,14 @@ def settle_buckets(
             onward = bounds[chunk + 1 if chunk + 1 < len(bounds) else chunk, bucket] - start
             run = run_rows = sum_x = sum_y = sum_xy = sum_y_rows = 0.0
             for point in range(start, stop):
-                prefetch(dealt, DEALT_FIELDS * (point + onward))
-                prefetch(dealt_ranks, point + onward)
+                prefetch(scattered, SCATTERED_FIELDS * (point + onward))
+                prefetch(scattered_ranks, point + onward)
                 place = uint64(point)
-                rank, value = dealt_ranks[place], dealt[place, _X]
+                rank, value = scattered_ranks[place], scattered[place, _X]
                 partner, row_sum = by_rank[rank, 0], by_rank[rank, 1]
                 lower, higher = enter(tree, 2 * int64(rank), partner, True)
-                run += value * lower + partner * (higher * value + dealt[place, _HIGHER])
-                run_rows += row_sum * dealt[place, _ROW_SUM]
+                run += value * lower + partner * (higher * value + scattered[place, _HIGHER])
+                run_rows += row_sum * scattered[place, _ROW_SUM]
                 sum_x, sum_y = sum_x + value, sum_y + partner
                 sum_xy, sum_y_rows = sum_xy + value * partner, sum_y_rows + row_sum
             products, row_products = products + run, row_products + run_rows

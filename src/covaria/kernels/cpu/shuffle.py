@@ -9,15 +9,15 @@ from covaria.kernels.cpu.compiler import kernel
 
 def shuffle_runs(uniforms: FloatArray, bounds: IntArray) -> IntArray:
     """One permutation for each row of uniform numbers, moving nothing across the bounds."""
-    moves = np.empty(uniforms.shape, np.int64)
-    _shuffle_runs(uniforms, bounds, moves)
-    return moves
+    permutations = np.empty(uniforms.shape, np.int64)
+    _shuffle_runs(uniforms, bounds, permutations)
+    return permutations
 
 
 @kernel
-def _shuffle_runs(uniforms: FloatArray, bounds: IntArray, moves: IntArray) -> None:
-    for resample in range(len(moves)):
-        draws, move = uniforms[resample], moves[resample]
+def _shuffle_runs(uniforms: FloatArray, bounds: IntArray, permutations: IntArray) -> None:
+    for resample in range(len(permutations)):
+        draws, move = uniforms[resample], permutations[resample]
         for run in range(len(bounds) - 1):
             first = bounds[run]
             for row in range(first, bounds[run + 1]):  # Fisher and Yates, from the inside out

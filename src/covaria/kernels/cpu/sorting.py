@@ -13,7 +13,7 @@ from covaria.kernels.cpu.compiler import kernel, subroutine
 from covaria.kernels.cpu.lanes import prefetch
 
 _CACHED_ROWS = 1 << 17
-"""Longer columns are first dealt into buckets that fit the cache."""
+"""Longer columns are first scattered into buckets that fit the cache."""
 _DIGIT_BITS = 12
 _LONG_RUN = 24
 _SAMPLE = 7
@@ -32,7 +32,7 @@ def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
     bits = min(_DIGIT_BITS, n.bit_length() - 13)
     for column in range(k):
         bounds = np.zeros((1 << bits) + 1, np.int64)
-        _deal(columns[column], bits, values[column], order[column], bounds, np.empty(_STRIDE))
+        _scatter(columns[column], bits, values[column], order[column], bounds, np.empty(_STRIDE))
         _sort_buckets(values[column], order[column], bounds, np.diff(bounds).max())
     return values, order
 
@@ -201,7 +201,7 @@ def _sort_buckets(values: FloatArray, order: RowArray, bounds: IntArray, longest
 
 
 @kernel
-def _deal(
+def _scatter(
     column: FloatArray,
     bits: int,
     values: FloatArray,
@@ -209,7 +209,7 @@ def _deal(
     bounds: IntArray,
     sample: FloatArray,
 ) -> None:
-    """Deal a long column into 2 ** bits buckets of rising values. `bounds` starts at zero."""
+    """Scatter a long column into 2 ** bits buckets of rising values. `bounds` starts at zero."""
     n = len(column)
     for k in range(len(sample)):
         sample[k] = column[(k * 389 % len(sample)) * n // len(sample)]
@@ -220,14 +220,14 @@ def _deal(
     least, greatest = _extent(sample, len(sample), centre, width)
     shift = _shift_to_fit(greatest - least, bits)
     buckets, free = np.empty(_STRIDE, np.uint32), bounds[1:]
-    for dealing in range(2):
+    for scattering in range(2):
         for start in range(0, n, _STRIDE):
             part = column[start : start + _STRIDE]
             for k in range(len(part)):
                 height = _height(part[k], centre, width)
                 height = least if height < least else greatest if height > greatest else height
                 buckets[k] = uint64(height - least) >> shift
-            if not dealing:
+            if not scattering:
                 for k in range(len(part)):
                     free[buckets[k]] += 1
                 continue
@@ -237,7 +237,7 @@ def _deal(
                 prefetch(values, int64(place) + 8)
                 prefetch(order, int64(place) + 16)
                 values[place], order[place] = part[k], start + k
-        if not dealing:
+        if not scattering:
             filled = 0
             for bucket in range(len(free)):
                 free[bucket], filled = filled, filled + free[bucket]

@@ -44,7 +44,7 @@ def mean_rank_gaps(
         starts, rows, rising = run_starts[left[pair]], y_order[right[pair]], y_ranks[right[pair]]
         for place in range(n):
             sizes[place] = 0
-        for place in range(n):  # dealing in y's order leaves each run sorted by rank
+        for place in range(n):  # scattering in y's order leaves each run sorted by rank
             start = starts[rows[place]]
             ranks[start + sizes[start]] = rising[place]
             sizes[start] += 1

@@ -16,6 +16,7 @@ from numba import config
 from numpy.typing import NDArray
 
 from covaria.basics import InputError
+from covaria.messages import Option
 
 GpuArray: TypeAlias = Any
 
@@ -97,7 +98,8 @@ class Gpu:
                 yield
         except self.xp.cuda.memory.OutOfMemoryError as error:
             raise InputError(
-                f'the GPU has too little memory for this ({error}); free some, or use device="cpu"'
+                f"the GPU has too little memory for this ({error}); free some, or use ",
+                Option("device", "cpu"),
             ) from None
 
 
@@ -141,13 +143,13 @@ def gpu() -> Gpu:
         import cupy
         import cupyx
     except ImportError as error:
-        raise InputError(f'device="cuda" needs CuPy: {install}') from error
+        raise InputError(Option("device", "cuda"), f" needs CuPy: {install}") from error
     if find_spec("numba_cuda") is None:
-        raise InputError(f'device="cuda" needs numba-cuda: {install}')
+        raise InputError(Option("device", "cuda"), f" needs numba-cuda: {install}")
     try:
         found, why = cupy.cuda.runtime.getDeviceCount(), "none is visible"
     except RuntimeError as error:
         found, why = 0, str(error)
     if not found:
-        raise InputError(f'there is no usable NVIDIA GPU ({why}); use device="cpu"')
+        raise InputError(f"there is no usable NVIDIA GPU ({why}); use ", Option("device", "cpu"))
     return Gpu(cupy, cupyx)

@@ -5,7 +5,7 @@ diagonal and e_j = sum L_ij over i < j, the sum over i < j is sum u_j s_j - sum 
 is within log n times the norms of K and L, so their difference keeps its digits.
 
 The e_j come from a radix sort on y's ranks, highest digit first. A *segment* holds consecutive
-ranks, in x's order. Each level settles the pairs whose digits differ, and deals the points into
+ranks, in x's order. Each level settles the pairs whose digits differ, and scatters the points into
 TILE *buckets*, which are the next level's segments. A block of threads walks one *chunk* of a
 segment, a tile at a time; thread t stands for both the tile's point t and bucket t.
 """
@@ -96,15 +96,15 @@ def count_cells(points: Floats3, ranks: Rows, shift: int, chunk: int, cells: Flo
 
 
 @kernel
-def deal(
+def scatter(
     points: Floats3,
     ranks: Rows,
     shift: int,
     chunk: int,
     chunks: int,
     cells: Floats3,
-    dealt_points: Floats3,
-    dealt_ranks: Rows,
+    scattered_points: Floats3,
+    scattered_ranks: Rows,
     sums: Floats1,
 ) -> None:
     """For each chunk, sum x_j L_ij over earlier points i of the segment that are in other buckets.
@@ -158,8 +158,8 @@ def deal(
                         above += counts[j]
                         theirs += lower_sums[j]
                 place = (rank >> shift << shift) + int(counts[bucket]) + ahead
-                dealt_points[0, pair, place], dealt_points[1, pair, place] = x, y
-                dealt_ranks[pair, place] = rank
+                scattered_points[0, pair, place], scattered_points[1, pair, place] = x, y
+                scattered_ranks[pair, place] = rank
             total += x * (theirs + below * max(-y, 0.0) + above * max(y, 0.0))
             cuda.syncthreads()
         uppers[t] = total

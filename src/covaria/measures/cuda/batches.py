@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import FloatArray, IntArray, slices
 from covaria.executors.gpu import SCALE_CELLS
 from covaria.executors.jobs import executor
-from covaria.executors.threads import slices, spread
+from covaria.executors.threads import parallel_map
 from covaria.kernels.cuda.arrays import GpuArray, gpu
 
 
@@ -19,4 +19,6 @@ def in_batches(
     def one_batch(batch: slice) -> FloatArray:
         return cross(gpu().upload(left[batch], np.int64), gpu().upload(right[batch], np.int64))
 
-    return np.hstack(spread(one_batch, slices(len(left), executor().scale * SCALE_CELLS // n)))
+    return np.hstack(
+        parallel_map(one_batch, slices(len(left), executor().scale * SCALE_CELLS // n))
+    )

@@ -12,7 +12,7 @@ from covaria.measures.hsic import HSIC, Kernels
 from covaria.measures.protocol import Pairs
 from covaria.measures.shared.features import Features
 from covaria.measures.shared.quadratic import Grams
-from covaria.measures.shared.streaming import make_cloud, move_cloud
+from covaria.measures.shared.streaming import make_cloud, permute_cloud
 
 
 class GpuGrams(Grams):
@@ -22,8 +22,8 @@ class GpuGrams(Grams):
         super().__init__(features, len(clouds), n, diagonal)
         self.clouds = clouds
 
-    def moved(self, moves: IntArray) -> "GpuGrams":
-        clouds = [move_cloud(self.clouds[0], move) for move in moves]
+    def permuted(self, permutations: IntArray) -> "GpuGrams":
+        clouds = [permute_cloud(self.clouds[0], move) for move in permutations]
         return GpuGrams(clouds, Features([]), self.n, self.diagonal)
 
     @lazy

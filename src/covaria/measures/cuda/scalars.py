@@ -43,10 +43,10 @@ class GpuScalars(Summable):
         squares, row_squares = sums[folding.SQUARES], sums[folding.ROW_SQUARES]
         self.variance = centred_variance(squares, row_squares, self.total, n, diagonal)
 
-    def moved(self, moves: IntArray) -> Self:
-        copies = self._copies(len(moves))
+    def permuted(self, permutations: IntArray) -> Self:
+        copies = self._copies(len(permutations))
         copies.values, copies.row_sums = self.values, self.row_sums
-        copies.order = gpu().upload(moves, np.int32).take(self.order[0], axis=1)
+        copies.order = gpu().upload(permutations, np.int32).take(self.order[0], axis=1)
         return copies
 
     @lazy
@@ -88,7 +88,7 @@ def cross_scalars(xs: GpuScalars, ys: GpuScalars, left: IntArray, right: IntArra
 
 def _cross(xs: GpuScalars, ys: GpuScalars, left: GpuArray, right: GpuArray) -> FloatArray:
     xp, pairs, n, lanes = gpu().xp, len(left), xs.n, lanes_for(xs.n)
-    laid, dealt = ((xp.empty((2, pairs, n)), xp.empty((pairs, n), np.int32)) for _ in range(2))
+    laid, scattered = ((xp.empty((2, pairs, n)), xp.empty((pairs, n), np.int32)) for _ in range(2))
     by_lane = xp.empty((2, pairs, lanes))
     distance.gather.launch(
         pairs * lanes,
@@ -107,9 +107,9 @@ def _cross(xs: GpuScalars, ys: GpuScalars, left: GpuArray, right: GpuArray) -> F
             distance.count_cells.launch(threads, *laid, shift, chunk, cells)
             sums_before.launch(segments * 3 * TILE, cells)
         by_chunk = xp.empty(segments * chunks)
-        distance.deal.launch(threads, *laid, shift, chunk, chunks, cells, *dealt, by_chunk)
+        distance.scatter.launch(threads, *laid, shift, chunk, chunks, cells, *scattered, by_chunk)
         earlier += by_chunk.reshape(pairs, -1).sum(axis=1)
-        laid, dealt = dealt, laid
+        laid, scattered = scattered, laid
     sums = gpu().download(by_lane.sum(axis=2))
     sums[0] -= 2 * gpu().download(earlier)
     return sums

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
-from covaria.executors.threads import slices, spread
+from covaria.basics import FloatArray, IntArray, slices
+from covaria.executors.threads import parallel_map
 from covaria.kernels.centring import centred_product, centred_variance
 from covaria.kernels.cpu.pairwise import Cloud
 from covaria.kernels.cuda import pairwise as kernels
@@ -52,7 +52,7 @@ def centred_sums(
             kernels.add_strip.launch(len(a) * n, *clouds, diagonal, strip.start, strip.stop, by_row)
             gpu().wait()
 
-        spread(add, slices(xs.points.shape[1], _STRIP_GROUPS), "Summing pairs of rows")
+        parallel_map(add, slices(xs.points.shape[1], _STRIP_GROUPS), "Summing pairs of rows")
         x_total, y_total, xy, xx, yy = download(by_row.sum(axis=2))
         r, s = by_row[kernels.X_ROW], by_row[kernels.Y_ROW]
         rs, rr, ss = (download((u * v).sum(axis=1)) for u, v in [(r, s), (r, r), (s, s)])

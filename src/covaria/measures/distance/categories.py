@@ -39,9 +39,9 @@ class Categories(Summable):
         row_squares = (counts * row_sums**2).sum(axis=1)
         self.variance = centred_variance(squares, row_squares, self.total, self.n, diagonal)
 
-    def moved(self, moves: IntArray) -> Self:
-        copies = self._copies(len(moves), "shared", "row_sums", "codes")
-        np.put_along_axis(copies.codes, moves, self.codes, axis=1)
+    def permuted(self, permutations: IntArray) -> Self:
+        copies = self._copies(len(permutations), "shared", "row_sums", "codes")
+        np.put_along_axis(copies.codes, permutations, self.codes, axis=1)
         return copies
 
     @property

@@ -1,12 +1,12 @@
 """The two estimators of distance correlation."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, IntArray
+from covaria.checks import check_positive
 from covaria.data.variables import Kind, Variables
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.centring import correlate
@@ -39,11 +39,15 @@ class DistanceCorrelation(Measure[Form]):
     cost = "n log n; vectors n^2"
     takes_vectors = True
     takes_categories = True
-    diagonal: ClassVar[float] = 1.0
+    bias_corrected: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if self.exponent != 1 and not (isinstance(self.exponent, Real) and 0 < self.exponent <= 2):
-            raise InputError(f"exponent must be above 0 and at most 2, not {self.exponent!r}")
+        check_positive("exponent", self.exponent, 2)
+
+    @property
+    def diagonal(self) -> float:
+        """The weight of the diagonal in every sum: bias correction (U-centring) leaves it out."""
+        return 0.0 if self.bias_corrected else 1.0
 
     def prepare(self, variables: Variables) -> Form:
         if variables.kind is Kind.CATEGORY:
@@ -52,8 +56,8 @@ class DistanceCorrelation(Measure[Form]):
             return Steps.find(variables, self.diagonal) or Scalars(variables, self.diagonal)
         return Points.of(variables.values, self.exponent, self.diagonal)
 
-    def permute(self, variable: Variables, prepared: Form, moves: IntArray) -> Form:
-        return prepared.moved(moves)
+    def permute(self, variable: Variables, prepared: Form, permutations: IntArray) -> Form:
+        return prepared.permuted(permutations)
 
     def products(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
         """(2, pairs): sum AB, and sum AA times sum BB. It is the step that differs by device."""
@@ -71,8 +75,10 @@ class DistanceCorrelation(Measure[Form]):
         """In the units of the data. The root is taken first, as the square may overflow."""
         n = float(xs.n)
         product, variances = self.products(xs, ys, pairs).reshape(2, *pairs.shape)
-        scaled = np.where(variances > 0, 4 * product / (n * (n if self.diagonal else n - 3)), 0.0)
-        if self.diagonal:
+        scaled = np.where(
+            variances > 0, 4 * product / (n * (n - 3 if self.bias_corrected else n)), 0.0
+        )
+        if not self.bias_corrected:
             scaled = np.maximum(scaled, 0.0)
         power = xs.power[pairs.left] + ys.power[pairs.right]
         if not squared:
@@ -107,4 +113,4 @@ class BiasCorrectedDistanceCorrelation(DistanceCorrelation):
     name = "dcor_bc"
     title = "bias-corrected distance correlation"
     least_rows = 4
-    diagonal = 0.0
+    bias_corrected = True

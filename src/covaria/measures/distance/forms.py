@@ -20,8 +20,8 @@ class Form(ABC):
     power: FloatArray
 
     @abstractmethod
-    def moved(self, moves: IntArray) -> Self:
-        """The form of `Variables.moved`, for a batch of one."""
+    def permuted(self, permutations: IntArray) -> Self:
+        """The form of `Variables.permuted`, for a batch of one."""
 
 
 class Summable(Form):

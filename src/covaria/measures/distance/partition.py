@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, RowArray
-from covaria.executors.threads import slices, spread
+from covaria.basics import FloatArray, IntArray, RowArray, slices
+from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu import partition as kernels
 from covaria.kernels.cpu.distance import tree_shape
 
@@ -18,7 +18,7 @@ class Lookup:
         self.values, self.diagonal = values, diagonal
         self.keys, self.row_sums = np.empty_like(order), np.empty_like(values)
         found = self.keys, self.row_sums
-        spread(lambda side: kernels.write_keys(values, order, diagonal, side, *found), (0, 1))
+        parallel_map(lambda side: kernels.write_keys(values, order, diagonal, side, *found), (0, 1))
 
 
 def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
@@ -26,7 +26,7 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
     n = len(x)
     half = n - n // 2
     buckets = -(-half // kernels.BUCKET)
-    dealt, ranks = np.empty((half, kernels.DEALT_FIELDS)), np.empty(half, np.uint16)
+    scattered, ranks = np.empty((half, kernels.SCATTERED_FIELDS)), np.empty(half, np.uint16)
 
     def cross_side(outermost: int, inwards: int, size: int) -> tuple[float, float]:
         chunks = slices(size, max(_LEAST_CHUNK, n // _MOST_CHUNKS))
@@ -35,19 +35,21 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
             return 0.0, 0.0
         cells = np.empty((len(chunks), 2 * buckets, kernels.CELL_FIELDS))
 
-        def deal(index: int) -> None:
+        def scatter(index: int) -> None:
             chunk, beyond = chunks[index], chunks[index].stop - 1
             walk = outermost + inwards * beyond, -inwards, beyond + y.diagonal
-            into = cells[index], dealt[chunk], ranks[chunk]
-            kernels.deal_chunk(x, rows, y.keys, *walk, tree_shape(buckets), *into)
+            into = cells[index], scattered[chunk], ranks[chunk]
+            kernels.scatter_chunk(x, rows, y.keys, *walk, tree_shape(buckets), *into)
 
         def settle(some: slice) -> tuple[float, float]:
-            points, tree = (y.values, y.row_sums, dealt, ranks), tree_shape(kernels.BUCKET)
+            points, tree = (y.values, y.row_sums, scattered, ranks), tree_shape(kernels.BUCKET)
             return kernels.settle_buckets(*points, bounds, some.start, some.stop, tree, cells)
 
-        spread(deal, range(len(chunks)))
+        parallel_map(scatter, range(len(chunks)))
         bounds = _bucket_bounds(cells, chunks)
-        near, row_products = np.sum(spread(settle, slices(2 * buckets, _BUCKETS_PER_CALL)), axis=0)
+        near, row_products = np.sum(
+            parallel_map(settle, slices(2 * buckets, _BUCKETS_PER_CALL)), axis=0
+        )
         totals = cells.sum(axis=1).T
         return (
             2 * (near + _across_cells(cells)) + y.diagonal * totals[kernels.SUM_XY].sum(),

@@ -9,7 +9,7 @@ from covaria.kernels.cpu.pairwise import BROWNIAN, CATEGORY, Cloud
 from covaria.measures.distance.categories import Categories
 from covaria.measures.distance.forms import Form
 from covaria.measures.distance.scalars import Scalars
-from covaria.measures.shared.streaming import centred_sums, make_cloud, move_cloud
+from covaria.measures.shared.streaming import centred_sums, make_cloud, permute_cloud
 
 _NEGLIGIBLE = 2.0**-480
 """The square of anything smaller is subnormal, and slow."""
@@ -30,9 +30,9 @@ class Points(Form):
             [cloud for cloud, _ in made], np.array([power for _, power in made]), n, diagonal
         )
 
-    def moved(self, moves: IntArray) -> Self:
-        clouds = [move_cloud(self.clouds[0], move) for move in moves]
-        return type(self)(clouds, self.power.repeat(len(moves)), self.n, self.diagonal)
+    def permuted(self, permutations: IntArray) -> Self:
+        clouds = [permute_cloud(self.clouds[0], move) for move in permutations]
+        return type(self)(clouds, self.power.repeat(len(permutations)), self.n, self.diagonal)
 
 
 def as_points(form: Form) -> Points:

@@ -40,9 +40,9 @@ class Scalars(Summable):
         """Whether points at the median are left out. They add nothing to any sum over K."""
         return self.values.shape[1] < self.n
 
-    def moved(self, moves: IntArray) -> Self:
-        copies = self._copies(len(moves), "values")
-        copies.order = moves.take(self.order[0], axis=1).astype(np.uint32)
+    def permuted(self, permutations: IntArray) -> Self:
+        copies = self._copies(len(permutations), "values")
+        copies.order = permutations.take(self.order[0], axis=1).astype(np.uint32)
         return copies
 
     @lazy

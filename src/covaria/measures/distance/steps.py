@@ -65,9 +65,11 @@ class Steps(Summable):
     def _sum(self, by_level: FloatArray) -> FloatArray:
         return (self.counts * by_level).sum(axis=1)
 
-    def moved(self, moves: IntArray) -> Self:
-        copies = self._copies(len(moves), "levels", "heights", "median_codes", "row_sums", "codes")
-        np.put_along_axis(copies.codes, moves, self.codes, axis=1)
+    def permuted(self, permutations: IntArray) -> Self:
+        copies = self._copies(
+            len(permutations), "levels", "heights", "median_codes", "row_sums", "codes"
+        )
+        np.put_along_axis(copies.codes, permutations, self.codes, axis=1)
         return copies
 
     @lazy

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
-from covaria.executors.threads import slices
+from covaria.basics import FloatArray, IntArray, slices
 from covaria.measures.protocol import Pairs
 
 _PRODUCT_CELLS = 1 << 21
@@ -41,13 +40,13 @@ class Features:
             groups.append((np.array([index for index, _ in group]), stack))
         return cls(groups)
 
-    def moved(self, moves: IntArray) -> "Features":
-        """The features of `Variables.moved`."""
+    def permuted(self, permutations: IntArray) -> "Features":
+        """The features of `Variables.permuted`."""
         if not self.groups:
             return self
         ((_, stack),) = self.groups
-        sources = np.empty_like(moves)
-        np.put_along_axis(sources, moves, np.arange(moves.shape[1]), axis=1)
+        sources = np.empty_like(permutations)
+        np.put_along_axis(sources, permutations, np.arange(permutations.shape[1]), axis=1)
         return Features.stacked(stack[0].take(sources, axis=1).transpose(1, 0, 2))
 
 

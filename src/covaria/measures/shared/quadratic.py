@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, lazy
+from covaria.basics import FloatArray, IntArray, lazy, slices
 from covaria.data.variables import Variables
-from covaria.executors.threads import slices, stream
+from covaria.executors.threads import parallel_imap
 from covaria.inference.moments import Invariants
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.centring import centred_product
@@ -30,9 +30,11 @@ class Grams:
     def __init__(self, features: Features, count: int, n: int, diagonal: float) -> None:
         self.features, self.count, self.n, self.diagonal = features, count, n, diagonal
 
-    def moved(self, moves: IntArray) -> "Grams":
-        copies = Grams(self.features.moved(moves), len(moves), self.n, self.diagonal)
-        copies.__dict__["variance"] = self.variance.repeat(len(moves))
+    def permuted(self, permutations: IntArray) -> "Grams":
+        copies = Grams(
+            self.features.permuted(permutations), len(permutations), self.n, self.diagonal
+        )
+        copies.__dict__["variance"] = self.variance.repeat(len(permutations))
         return copies
 
     @lazy
@@ -101,7 +103,7 @@ def _invariants(stack: FloatArray, diagonal: float) -> Invariants:
         padded = np.concatenate([w, weighted, own[:, None, rows]], axis=1)
         return signs[:, None] * (w @ padded.swapaxes(1, 2))
 
-    moments = np.asarray(sum(stream(second_moments, pieces)))
+    moments = np.asarray(sum(parallel_imap(second_moments, pieces)))
     inner, weighted, form = np.split(moments, [len(signs), 2 * len(signs)], axis=2)
     axes = np.linalg.eigh(inner[:, len(extra_signs) :, len(extra_signs) :])[1][..., -_LEADING:]
     leading_signs = signs[: len(extra_signs) + axes.shape[2]]
@@ -114,7 +116,7 @@ def _invariants(stack: FloatArray, diagonal: float) -> Invariants:
         cubes = np.einsum("ki,ki,ki->k", on_diagonal, on_diagonal, on_diagonal)
         return np.column_stack([np.stack(slabs, axis=1).reshape(len(w), -1), cubes])
 
-    third = np.asarray(sum(stream(third_moments, pieces)))
+    third = np.asarray(sum(parallel_imap(third_moments, pieces)))
     triple_signs = np.einsum("a,b,c->abc", *[leading_signs] * 3).ravel()
     powers = [terms.sum(axis=1) for terms in (own, own * own, own * own * own)]
     return Invariants.of_blocks(
@@ -156,5 +158,5 @@ class CanonicalMeasure(Measure[Grams], ABC):
     def score(self, xs: Grams, ys: Grams, pairs: Pairs) -> FloatArray:
         return cross_features(xs.features, ys.features, pairs, self.finish)
 
-    def permute(self, variable: Variables, prepared: Grams, moves: IntArray) -> Grams:
-        return prepared.moved(moves)
+    def permute(self, variable: Variables, prepared: Grams, permutations: IntArray) -> Grams:
+        return prepared.permuted(permutations)

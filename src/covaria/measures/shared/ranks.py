@@ -45,10 +45,10 @@ class Ranks:
         """By row: ranks from 1, with tied values sharing their mean rank."""
         return 0.5 * self.by_row(self.below + self.at_most) + 0.5
 
-    def moved(self, moves: IntArray) -> "Ranks":
-        """The ranks of `Variables.moved`, with no new sort."""
-        order = moves.take(self.order[0], axis=1).astype(np.uint32)
-        copies = len(moves)
+    def permuted(self, permutations: IntArray) -> "Ranks":
+        """The ranks of `Variables.permuted`, with no new sort."""
+        order = permutations.take(self.order[0], axis=1).astype(np.uint32)
+        copies = len(permutations)
         below, at_most = self.below.repeat(copies, 0), self.at_most.repeat(copies, 0)
         return Ranks(order, below, at_most, self.tied_pairs.repeat(copies))
 
@@ -65,8 +65,8 @@ class RankMeasure(Measure[Ranks], ABC):
     def prepare(self, variables: Variables) -> Ranks:
         return Ranks.of(variables)
 
-    def permute(self, variable: Variables, prepared: Ranks, moves: IntArray) -> Ranks:
-        return prepared.moved(moves)
+    def permute(self, variable: Variables, prepared: Ranks, permutations: IntArray) -> Ranks:
+        return prepared.permuted(permutations)
 
 
 def coordinate_rows(variables: Variables) -> FloatArray:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.executors.threads import stream
+from covaria.executors.threads import parallel_imap
 from covaria.kernels.centring import centred_product, centred_variance
 from covaria.kernels.cpu.pairwise import PADDING, Cloud, strip_sums
 from covaria.kernels.cpu.tree import aligned_empty
@@ -36,7 +36,7 @@ def make_cloud(
     return Cloud(form, float(parameter), coordinates, rows[0], far, rows[1:])
 
 
-def move_cloud(cloud: Cloud, move: IntArray) -> Cloud:
+def permute_cloud(cloud: Cloud, move: IntArray) -> Cloud:
     """The cloud after row i has moved to row `move[i]`."""
     origins = np.arange(len(move) + PADDING)
     origins[move] = np.arange(len(move))
@@ -67,7 +67,7 @@ def stream_sums(x: Cloud, y: Cloud) -> tuple[FloatArray, FloatArray]:
 
     sums, rows = np.zeros(3), np.zeros((2, n + PADDING))
     pieces = strips(n, len(x.coordinates) + len(y.coordinates))
-    for strip_totals, strip_rows in stream(one_strip, pieces, "Summing pairs of rows"):
+    for strip_totals, strip_rows in parallel_imap(one_strip, pieces, "Summing pairs of rows"):
         sums += strip_totals
         rows += strip_rows
     return 2 * sums, rows[:, :n]

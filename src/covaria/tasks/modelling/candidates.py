@@ -2,20 +2,20 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, InputError, IntArray, slices
+from covaria.checks import check_count
 from covaria.data.sources import OneVariable, Source
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import slices
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.predictability import Predictability
 from covaria.measures.shared import regression as scales
-from covaria.noise.search import MOST_CANDIDATES
-from covaria.noise.subsets import Candidates
+from covaria.messages import Option
+from covaria.search.stepwise import MOST_CANDIDATES
+from covaria.search.subsets import Candidates
 from covaria.tasks.modelling.regression import inputs_and_outputs, some_columns
 from covaria.tasks.scoring import BATCH_CELLS, reasons_to_skip, rows_needed
 from covaria.tasks.tables.screening import screen
@@ -41,11 +41,6 @@ class Shortlist:
     notes: list[str]
 
 
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-
-
 def shortlist(
     X: Any,
     y: Any,
@@ -61,7 +56,9 @@ def shortlist(
     inputs, outputs = inputs_and_outputs(X, y, categorical)
     everything = np.arange(len(inputs.names))
     if min(len(everything), max_candidates) > MOST_CANDIDATES:
-        raise InputError(f"max_candidates may be at most {MOST_CANDIDATES}, not {max_candidates:,}")
+        raise InputError(
+            Option("max_candidates"), f" may be at most {MOST_CANDIDATES}, not {max_candidates:,}"
+        )
     rows, target = _target(outputs)
     needed = rows_needed(min_rows, len(rows), Predictability())
 
@@ -72,7 +69,7 @@ def shortlist(
     order = order[: n_training + MOST_HELD_OUT]
     rows, target = rows[order], target.take_rows(order)
     needed = min(needed, len(rows))
-    if target.take_rows(np.arange(n_training)).flaws().item():
+    if target.take_rows(np.arange(n_training)).validity_flags().item():
         raise InputError(
             "the target is constant on all but a few rows, too few to choose inputs by"
         )
@@ -114,7 +111,7 @@ def usable_columns(
         block = table.read(np.arange(piece.start, piece.stop))
         reasons = dict(block.skipped)
         for places, variables in block.parts:
-            found = reasons_to_skip(variables, variables.flaws(), min_rows)
+            found = reasons_to_skip(variables, variables.validity_flags(), min_rows)
             reasons |= {int(places[index]): reason for index, reason in found.items()}
         skipped |= {table.names[piece.start + place]: reasons[place] for place in sorted(reasons)}
         for place, column in block.split().items():
@@ -142,7 +139,7 @@ def coordinates(column: Variables) -> tuple[FloatArray, float]:
 def _target(outputs: Source) -> tuple[IntArray, Variables]:
     """The rows on which the target is known, and the target on them."""
     target = outputs.variable(np.arange(len(outputs.names)))
-    for reason in reasons_to_skip(target, target.flaws(), LEAST_ROWS).values():
+    for reason in reasons_to_skip(target, target.validity_flags(), LEAST_ROWS).values():
         raise InputError(f"the target {reason}")
     rows = np.flatnonzero(target.present()[0])
     if len(rows) < LEAST_ROWS:

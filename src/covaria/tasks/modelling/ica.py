@@ -8,22 +8,25 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, InputError
+from covaria.checks import check_count
 from covaria.data.inputs import as_source
 from covaria.data.variables import Kind
+from covaria.display import Table, name_column
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.predictability import KernelPredictability, Predictability
 from covaria.measures.shared import regression as scales
+from covaria.messages import Message, Option
 from covaria.tasks.modelling import rotations
-from covaria.tasks.modelling.candidates import check_count
 from covaria.tasks.modelling.regression import each_column
-from covaria.tasks.results import Result, Table, name_column
+from covaria.tasks.results import Result
 from covaria.text import counted
 
 MOST_COMPONENTS = 64
 EQUATION_9_ROWS = 2_000
-"""The paper's contrast smooths over all other sources, which no grid can hold: it gets a sample."""
+"""Reyhani and Lendasse's contrast smooths over all the other sources at once. No grid can hold
+that, so it is computed on a sample of the rows."""
 _COLLINEAR = 1e-7
 """Above the rounding of float32, which a copied or summed channel has often been through."""
 _NORMAL_BELOW = 6.0
@@ -112,8 +115,8 @@ def ica(
         Keep only this many principal components of the standardised channels.
     contrast : str, Measure or callable
         "kernel_predictability", "dcor" or any other measure is minimised between pairs of
-        sources. "predictability" is the paper's equation 9, which cannot separate symmetric
-        sources that share a distribution.
+        sources. "predictability" is Reyhani and Lendasse's equation 9, which cannot separate
+        symmetric sources that share a distribution.
     rng : int or Generator
         Draws the rows that "predictability" sees of a long signal. Nothing else is random.
     n_jobs, progress
@@ -191,7 +194,7 @@ def _whiten(
     count = channels if n_components is None else n_components
     check_count("n_components", count)
     if count > channels:
-        raise InputError(f"n_components is {count}, but X has only {channels} channels")
+        raise InputError(Option("n_components"), f" is {count}, but X has only {channels} channels")
     if n < max(10, count + 2):
         raise InputError(
             f"{count:,} sources need at least {max(10, count + 2):,} rows, not {n}; "
@@ -199,7 +202,9 @@ def _whiten(
         )
     if count > MOST_COMPONENTS:
         raise InputError(
-            f"{count:,} sources are too many; set n_components to at most {MOST_COMPONENTS}"
+            f"{count:,} sources are too many; set ",
+            Option("n_components"),
+            f" to at most {MOST_COMPONENTS}",
         )
     _, singular, axes = np.linalg.svd(standard, full_matrices=False)
     rank = int((singular > _COLLINEAR * singular[0]).sum())
@@ -211,14 +216,15 @@ def _whiten(
 
 
 def _collinearity(standard: FloatArray, names: list[Hashable], span: FloatArray) -> str:
-    way_out = f", or pass n_components={len(span)}" if len(span) else ""
+    way_out = Message(", or pass ", Option("n_components", len(span))) if len(span) else ""
     if len(constant := np.flatnonzero(~standard.any(axis=0))):
-        return f"channel {names[constant[0]]!r} is constant; leave it out{way_out}"
+        return Message(f"channel {names[constant[0]]!r} is constant; leave it out", way_out)
     involved = [repr(names[k]) for k in np.flatnonzero(np.square(span).sum(axis=0) < 1 - 1e-8)]
     listed = ", ".join(involved[:8]) + ", ..." * (len(involved) > 8)
-    return (
+    return Message(
         f"channels {listed} are collinear, so the {len(names):,} channels have rank {len(span):,}; "
-        f"leave out the redundant ones{way_out}"
+        "leave out the redundant ones",
+        way_out,
     )
 
 

@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.checks import check_count
 from covaria.data.inputs import as_source, as_variable, check_same_rows
 from covaria.data.variables import Kind, Variables
+from covaria.display import Table
 from covaria.executors.threads import running
 from covaria.measures.shared import regression as scales
-from covaria.noise.search import MOST_CANDIDATES
-from covaria.noise.subsets import Candidates
+from covaria.messages import Option
+from covaria.search.stepwise import MOST_CANDIDATES
+from covaria.search.subsets import Candidates
 from covaria.tasks.modelling.candidates import (
     LEAST_ROWS,
     MOST_HELD_OUT,
-    check_count,
     coordinates,
     usable_columns,
 )
 from covaria.tasks.modelling.selection import MAX_ROWS, Selection, run_search
-from covaria.tasks.results import Table
 from covaria.tasks.scoring import reasons_to_skip
 
 _WIDEST = 8
@@ -36,7 +37,7 @@ class LagSelection(Selection):
 
     horizon: int
     window: int
-    """Moments at most this far apart never counted as neighbours."""
+    """The Theiler window: time points at most this far apart never counted as neighbours."""
 
     def headline(self) -> str:
         ahead = f", to forecast {self.horizon:,} steps ahead" if self.horizon > 1 else ""
@@ -88,8 +89,8 @@ def select_lags(
     others : array, frame or mapping, optional
         More series on the same times. Their lags are candidates too, named (column, lag).
     window : int, optional
-        Moments at most this far apart never count as neighbours, as they are alike for no better
-        reason than being close in time. By default it follows the series' autocorrelation.
+        The Theiler window. Time points at most this far apart never count as neighbours, as they
+        are alike only for being close in time. By default it follows the autocorrelation.
     search, max_inputs, max_rows, n_jobs, progress
         As in `select_inputs`.
 
@@ -110,16 +111,19 @@ def select_lags(
         check_count(name, count, least)
     own = as_variable(series, "series")
     if own.kind is Kind.VECTOR:
-        raise InputError("series must be one column; pass the rest as others=")
+        raise InputError("series must be one column; pass the rest as ", Option("others", ...))
     _check_time_order(series)
-    for reason in reasons_to_skip(own, own.flaws(), LEAST_ROWS).values():
+    for reason in reasons_to_skip(own, own.validity_flags(), LEAST_ROWS).values():
         raise InputError(f"the series {reason}")
     span = max_lag + horizon - 1
     known = np.flatnonzero(own.present()[0, span:])
     if len(known) < 2 * LEAST_ROWS:
         raise InputError(
-            f"max_lag={max_lag:,} and horizon={horizon:,} leave {len(known)} values to forecast, "
-            f"and {2 * LEAST_ROWS} are needed; lower them, or pass a longer series"
+            Option("max_lag", max_lag),
+            " and ",
+            Option("horizon", horizon),
+            f" leave {len(known)} values to forecast, "
+            f"and {2 * LEAST_ROWS} are needed; lower them, or pass a longer series",
         )
     skipped: dict[Hashable, str] = {}
     columns = [own]
@@ -133,7 +137,9 @@ def select_lags(
     if len(names) > MOST_CANDIDATES:
         raise InputError(
             f"{len(names):,} lags are too many to search, as the limit is {MOST_CANDIDATES}; "
-            "lower max_lag, or pass fewer other series"
+            "lower ",
+            Option("max_lag"),
+            ", or pass fewer other series",
         )
     with running(n_jobs, progress):
         candidates = _lagged(columns, known, max_lag, span, window, max_rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.variables import Kind
+from covaria.display import Table, name_column
 from covaria.executors.threads import running, tracked
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.predictability import Predictability
@@ -18,7 +19,7 @@ from covaria.noise.methods import METHODS, Estimator
 from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
 from covaria.tasks.modelling.regression import each_column, inputs_and_outputs
 from covaria.tasks.pairs.scores import NanPolicy, Sample
-from covaria.tasks.results import Result, Table, name_column
+from covaria.tasks.results import Result
 from covaria.text import counted
 
 M_TEST_POINTS = 16

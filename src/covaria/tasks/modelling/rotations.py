@@ -9,7 +9,7 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import spread, tracked
+from covaria.executors.threads import parallel_map, tracked
 from covaria.kernels.cpu.binning import binned_predictability
 from covaria.measures.protocol import Measure, Pairs
 from covaria.noise.design import Design
@@ -48,7 +48,7 @@ class BinnedKernelPredictability(Contrast):
 
 
 class SquaredPredictability(Contrast):
-    """Equation 9: each signal against all the others.
+    """Equation 9 of Reyhani and Lendasse: each signal against all the others.
 
     A turn keeps distances within its plane, so the terms of the other signals do not change.
     """
@@ -125,7 +125,7 @@ def _best_angle(pair: FloatArray, rest: FloatArray, contrast: Contrast) -> float
 
     step = pi / 2 / _ANGLES
     angles = step * np.arange(-(_ANGLES // 2), _ANGLES // 2)
-    values = spread(at, angles.tolist(), "Scanning angles")
+    values = parallel_map(at, angles.tolist(), "Scanning angles")
     least = int(np.argmin(values))
     angle, (left, middle, right) = (
         angles[least],
@@ -133,7 +133,7 @@ def _best_angle(pair: FloatArray, rest: FloatArray, contrast: Contrast) -> float
     )
     for _ in range(2):
         step /= 2
-        before, after = spread(at, [angle - step, angle + step])
+        before, after = parallel_map(at, [angle - step, angle + step])
         five = [left, before, middle, after, right]
         least = 1 + int(np.argmin(five[1:4]))
         angle, (left, middle, right) = angle + (least - 2) * step, five[least - 1 : least + 2]

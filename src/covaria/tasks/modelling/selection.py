@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray
+from covaria.checks import check_count
+from covaria.display import Table, name_column
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
-from covaria.noise.search import Search
-from covaria.noise.subsets import Candidates
-from covaria.tasks.modelling.candidates import MAX_CANDIDATES, check_count, shortlist
-from covaria.tasks.results import Result, Table, name_column, skip_remarks
+from covaria.search.stepwise import Search
+from covaria.search.subsets import Candidates
+from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlist
+from covaria.tasks.results import Result, skip_remarks
 
 MAX_ROWS = 5_000
 
@@ -126,8 +128,7 @@ def run_search(
     candidates: Candidates, labels: Sequence[Hashable], strategy: str, max_inputs: int | None
 ) -> dict[str, Any]:
     """The fields of a `Selection` that the search itself decides."""
-    if max_inputs is not None:
-        check_count("max_inputs", max_inputs)
+    check_count("max_inputs", max_inputs)
     search = Search(candidates, strategy, max_inputs)
     path = search.run()
     if smoother := search.smoother(min(path, key=lambda step: step.cost).subset):

@@ -1,19 +1,20 @@
 """A weight between 0 and 1 for each input."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError
+from covaria.basics import FloatArray
+from covaria.checks import check_positive
+from covaria.display import Table, name_column
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
-from covaria.noise.search import Search
-from covaria.noise.weights import descend
+from covaria.search.stepwise import Search
+from covaria.search.weights import descend
 from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlist
 from covaria.tasks.modelling.selection import Choice
-from covaria.tasks.results import Table, name_column, skip_remarks
+from covaria.tasks.results import skip_remarks
 
 MAX_ROWS = 2_000
 
@@ -81,8 +82,7 @@ def weight_inputs(
     >>> weight_inputs(X, X[:, 1] * X[:, 3]).selected
     [1, 3]
     """
-    if not isinstance(threshold, Real) or not 0 < threshold <= 1:
-        raise InputError(f"threshold must be above 0 and at most 1, not {threshold!r}")
+    check_positive("threshold", threshold, 1)
     with running(n_jobs, progress):
         table = shortlist(
             X,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covaria.data.inputs import as_variable, check_same_rows
+from covaria.display import Table
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.inference.ties import allow_for_ties
 from covaria.measures.catalogue import MeasureLike, resolve
@@ -20,7 +21,7 @@ from covaria.tasks.permuting import (
     stratum_codes,
 )
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Result, Table
+from covaria.tasks.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covaria.basics import InputError
+from covaria.basics import CONSTANT, INFINITE, MISSING, InputError
 from covaria.data.inputs import as_variable, check_same_rows
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import spread
-from covaria.kernels.cpu.cells import CONSTANT, INFINITE, MISSING
+from covaria.executors.threads import parallel_map
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.distance.partial import partial_square
@@ -33,23 +32,23 @@ class Sample:
             raise InputError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}')
         self.measure = measure
         self.variables: list[Variables] = []
-        lengths, flaws = {}, 0
+        lengths, flags = {}, 0
         for label, data in inputs.items():
             variable = as_variable(data, label)
             if not measure.takes(variable.kind):
                 raise InputError(f"{label} {refusal(measure, variable.kind)}")
-            flaws |= _check_cells(variable, label, nan_policy)
+            flags |= _check_cells(variable, label, nan_policy)
             self.variables.append(variable)
             lengths[label] = data, variable.n
         check_same_rows(**lengths)
         self.n = self.given_rows = variable.n
         self.rows = None
         """The rows kept, if any were left out."""
-        if flaws & MISSING:
+        if flags & MISSING:
             self.rows = np.flatnonzero(np.all([one.present()[0] for one in self.variables], 0))
             self.variables = [one.take_rows(self.rows) for one in self.variables]
-            self.n, flaws = len(self.rows), max(one.flaws()[0] for one in self.variables)
-        self.has_constant = bool(flaws & CONSTANT)
+            self.n, flags = len(self.rows), max(one.validity_flags()[0] for one in self.variables)
+        self.has_constant = bool(flags & CONSTANT)
         if self.n < measure.least_rows:
             raise InputError(
                 f"{measure.title} needs at least {measure.least_rows} complete rows, not {self.n}"
@@ -58,24 +57,24 @@ class Sample:
     def prepare(self) -> list[Any]:
         if self.n < _THREADED_ROWS:
             return [self.measure.prepare(variable) for variable in self.variables]
-        return spread(self.measure.prepare, self.variables)
+        return parallel_map(self.measure.prepare, self.variables)
 
 
 def _check_cells(variable: Variables, label: str, nan_policy: NanPolicy) -> int:
-    flaws = variable.flaws().item()
-    if flaws & INFINITE:
+    flags = variable.validity_flags().item()
+    if flags & INFINITE:
         row = np.argwhere(np.isinf(variable.values[0]))[0, 0]
         raise InputError(f"{label} holds an infinity at row {row}; remove it or make it NaN")
-    if variable.kind is Kind.CATEGORY and variable.n > _FEW_LABELS and not flaws & CONSTANT:
-        for reason in reasons_to_skip(variable, np.array([flaws]), 0).values():
+    if variable.kind is Kind.CATEGORY and variable.n > _FEW_LABELS and not flags & CONSTANT:
+        for reason in reasons_to_skip(variable, np.array([flags]), 0).values():
             raise InputError(f"{label} is text, and {reason}; if it holds numbers, convert it")
-    if flaws & MISSING and nan_policy == "raise":
+    if flags & MISSING and nan_policy == "raise":
         row = np.argmin(variable.present()[0])
         raise InputError(
             f"{label} has a missing value (NaN) at row {row}; "
             'pass nan_policy="omit" to leave such rows out'
         )
-    return flaws
+    return flags
 
 
 def dependence(
@@ -236,7 +235,7 @@ def partial_dcor(
     measure, running = place(measure, (x, y, z), n_jobs, progress, device)
     with running:
         sample = Sample(measure, nan_policy, x=x, y=y, z=z)
-        if any(variable.flaws().item() for variable in sample.variables[:2]):
+        if any(variable.validity_flags().item() for variable in sample.variables[:2]):
             return 0.0
         xs, ys, zs = sample.prepare()
         squares = [measure.squared(*two, ONE_PAIR) for two in [(xs, ys), (xs, zs), (ys, zs)]]

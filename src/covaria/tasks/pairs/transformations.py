@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.display import Table
 from covaria.executors.threads import running
 from covaria.measures.ace import ACE, correlation_of_terms
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.pairs.scores import ONE_PAIR, NanPolicy, Sample
-from covaria.tasks.results import Result, Table
+from covaria.tasks.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)

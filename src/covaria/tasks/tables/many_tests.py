@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, InputError, IntArray, slices
 from covaria.data.sources import Source
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind, by_gaps
-from covaria.executors.jobs import Job, distribute
-from covaria.executors.threads import slices
+from covaria.display import Table
+from covaria.executors.jobs import Job, map_job
 from covaria.inference.fdr import Procedure, qvalues
 from covaria.inference.resampling import Scheme
 from covaria.measures.protocol import Measure
@@ -26,7 +26,6 @@ from covaria.tasks.permuting import (
     count_reaching,
     no_analytic_pvalue,
 )
-from covaria.tasks.results import Table
 from covaria.tasks.scoring import BATCH_CELLS
 
 Wanted = bool | Literal["auto"]
@@ -163,7 +162,7 @@ class Testing:
                 )
                 for at in runs
             ]
-            for at, counts in zip(runs, distribute(job, items, "Resampling"), strict=True):
+            for at, counts in zip(runs, map_job(job, items, "Resampling"), strict=True):
                 reached[alive[at]] += counts[0]
                 drawn[alive[at]] += counts[1]
             alive, done = alive[reached[alive] < _SETTLED], goal

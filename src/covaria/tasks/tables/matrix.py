@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, InputError
 from covaria.data.memory import available_bytes
 from covaria.data.variables import Kind
-from covaria.executors.jobs import distribute
+from covaria.display import Table, name_column
+from covaria.executors.jobs import map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.permuting import Method
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
 from covaria.tasks.tables.results import TableResult
@@ -111,7 +111,7 @@ def matrix(
         skipped: dict[Hashable, str] = {}
         kinds: frozenset[Kind] = frozenset()
         scored = 0
-        for tile in distribute(tiling, tiling.tiles(), "Scoring pairs"):
+        for tile in map_job(tiling, tiling.tiles(), "Scoring pairs"):
             skipped |= tile.skipped
             kinds |= tile.kinds
             scored += int(np.count_nonzero(tiling.scored(tile)))

@@ -12,7 +12,8 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.sources import OneVariable, Source
 from covaria.data.stored import Columns
 from covaria.data.variables import Block, Kind, Variables
-from covaria.executors.jobs import Job, distribute, executor
+from covaria.display import Table, name_column
+from covaria.executors.jobs import Job, executor, map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
@@ -21,7 +22,6 @@ from covaria.measures.distance.partial import conditioning
 from covaria.measures.protocol import Measure
 from covaria.tasks.permuting import CALL_SECONDS, Method, stratum_codes
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import (
     CheckedBlock,
     Scorer,
@@ -229,7 +229,7 @@ def score_columns(
     wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
     pieces = _cut(cells, min(wanted, affordable) * executor().scale)
     job = _ScreenBlock(scorer, source, right, compact)
-    blocks = list(distribute(job, [positions[piece] for piece in pieces], "Screening"))
+    blocks = list(map_job(job, [positions[piece] for piece in pieces], "Screening"))
 
     def joined(name: str) -> Any:
         return np.concatenate([getattr(scores, name)[:, 0] for scores, _, _ in blocks])

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
-from covaria.executors.jobs import Job, distribute
+from covaria.display import Table, name_column
+from covaria.executors.jobs import Job, map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.permuting import Method
 from covaria.tasks.placement import Device, place
-from covaria.tasks.results import Table, name_column
 from covaria.tasks.scoring import Scorer, rows_needed
 from covaria.tasks.tables.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
 from covaria.tasks.tables.results import TableResult
@@ -109,7 +109,7 @@ def top_pairs(
         )
 
         found, examined, skipped, kinds = search.reduce(
-            distribute(search, search.tiling.tiles(), "Scoring pairs")
+            map_job(search, search.tiling.tiles(), "Scoring pairs")
         )
         pairs = Scored(
             measure,
@@ -211,7 +211,7 @@ def _analytic(pairs: Scored, scorer: Scorer) -> FloatArray:
     """Only the pairs that were kept pay for a p-value."""
     log_p = np.empty(len(pairs.scores))
     runs = list(pieces(pairs, np.arange(len(log_p))))
-    results = distribute(_AnalyticBlock(scorer, pairs), runs, "Testing")
+    results = map_job(_AnalyticBlock(scorer, pairs), runs, "Testing")
     for at, found in zip(runs, results, strict=True):
         log_p[at] = found[:, 0]
     return log_p

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, IntArray
+from covaria.basics import BoolArray, IntArray, slices
 from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.sources import Source, WithCategories
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
 from covaria.executors.jobs import Job, executor
-from covaria.executors.threads import slices
 from covaria.inference.resampling import Rng, Scheme, seed_of
 from covaria.tasks.permuting import CALL_SECONDS, stratum_codes
 from covaria.tasks.scoring import CheckedBlock, Scorer, Scores

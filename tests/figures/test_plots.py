@@ -11,7 +11,7 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import to_hex
 
 import covaria as cv
-from covaria.plots.canvas import FAINT, STRONG, save
+from covaria.figures.canvas import FAINT, STRONG, save
 from covaria.tasks import figures
 from covaria.tasks.modelling.ica import ica
 from covaria.tasks.modelling.lags import select_lags

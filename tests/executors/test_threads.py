@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info
 
 import covaria as cv
 from covaria.executors import progress
-from covaria.executors.threads import running, spread
+from covaria.executors.threads import parallel_map, running
 
 rng = np.random.default_rng(0)
 TABLE, LONG = rng.normal(size=(3000, 300)), rng.normal(size=(2, 300_000))
@@ -69,7 +69,7 @@ def test_an_interrupt_stops_queued_and_nested_work(interruptible):
         pause.wait(0.002)
 
     with pytest.raises(KeyboardInterrupt), running(2):
-        spread(lambda outer: spread(step, [(outer, k) for k in range(2000)]), range(50))
+        parallel_map(lambda outer: parallel_map(step, [(outer, k) for k in range(2000)]), range(50))
     assert len(started) < 1000
 
 

@@ -183,12 +183,12 @@ def test_every_task_gives_the_same_scores(measure):
 
 
 def test_permuting_what_was_prepared_equals_preparing_again(measure):
-    moves = np.array([np.random.default_rng(seed).permutation(N) for seed in range(3)])
+    permutations = np.array([np.random.default_rng(seed).permutation(N) for seed in range(3)])
     for a, b in cases_for(measure):
         xs, variable = measure.prepare(as_variable(a, "x")), as_variable(b, "y")
-        ys = measure.permute(variable, measure.prepare(variable), moves)
-        expected = [score(measure, a, b[np.argsort(move)]) for move in moves]
-        assert measure.score(xs, ys, Pairs(1, len(moves)))[0] == close(measure, expected)
+        ys = measure.permute(variable, measure.prepare(variable), permutations)
+        expected = [score(measure, a, b[np.argsort(move)]) for move in permutations]
+        assert measure.score(xs, ys, Pairs(1, len(permutations)))[0] == close(measure, expected)
 
 
 def test_permutation_tests_keep_their_level(measure):

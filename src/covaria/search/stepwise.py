@@ -1,4 +1,7 @@
-"""The search for the subset of inputs that leaves the least noise: equation 8, with 0-1 weights."""
+"""The search for the subset of inputs that leaves the least noise.
+
+That is equation 8 of Reyhani and Lendasse, with each weight either 0 or 1.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,9 +10,11 @@ from math import comb, inf, log, sqrt
 
 import numpy as np
 
-from covaria.basics import InputError, IntArray
-from covaria.executors.threads import slices, stream
-from covaria.noise.subsets import Candidates, Subset
+from covaria.basics import InputError, IntArray, slices
+from covaria.checks import check_choice
+from covaria.executors.threads import parallel_imap
+from covaria.messages import Option
+from covaria.search.subsets import Candidates, Subset
 
 SEARCHES = ("auto", "exhaustive", "stepwise")
 MOST_EXHAUSTIVE = 16
@@ -17,9 +22,10 @@ MOST_CANDIDATES = 500
 """A stepwise search starts from all their pairs."""
 
 PRICE, NOISY_PRICE = 2.5, 4.0
-"""Of an input, in the log of the noise, over the root of rows x neighbours: the scale of chance.
+"""To be kept, an input must lower log(noise) by PRICE / sqrt(rows * neighbours).
 
-A useless input also blurs f, which counts against it, but hardly so under much noise.
+Chance alone moves log(noise) on that scale. A useless input also blurs f, which counts against it.
+Under much noise that hardly shows, so the price is higher there.
 """
 
 # Work is counted in rows fitted, so that no choice depends on the machine.
@@ -51,12 +57,14 @@ class Search:
         self.n = len(candidates.training)
         self.most = min(self.width, max_inputs or self.width)
         subsets = sum(comb(self.width, size) for size in range(1, self.most + 1))
-        if strategy not in SEARCHES:
-            raise InputError(f"search must be one of {', '.join(SEARCHES)}, not {strategy!r}")
+        check_choice("search", strategy, SEARCHES)
         if strategy == "exhaustive" and subsets >= 2**MOST_EXHAUSTIVE:
             raise InputError(
                 f"an exhaustive search takes at most {MOST_EXHAUSTIVE} inputs, not {self.width:,}; "
-                'use search="stepwise", or set max_inputs'
+                "use ",
+                Option("search", "stepwise"),
+                ", or set ",
+                Option("max_inputs"),
             )
         cheap = subsets * max(self.n, 140) <= _EXHAUSTIVE_WORK
         self.strategy = strategy if strategy != "auto" else "exhaustive" if cheap else "stepwise"
@@ -157,7 +165,7 @@ class Search:
 
         self.tried += len(subsets)
         pieces = slices(len(subsets), _SUBSETS_PER_CALL)
-        scored = stream(lambda piece: list(map(score, subsets[piece])), pieces, label)
+        scored = parallel_imap(lambda piece: list(map(score, subsets[piece])), pieces, label)
         return [step for steps in scored for step in steps]
 
 

@@ -11,7 +11,7 @@ from oracles.regressions import TRUE_INPUTS, friedman, henon, interaction
 from covaria import InputError
 from covaria.noise.design import Design
 from covaria.noise.neighbours import local_fit
-from covaria.noise.weights import WeightedNoise
+from covaria.search.weights import WeightedNoise
 from covaria.tasks.modelling.lags import select_lags
 from covaria.tasks.modelling.selection import select_inputs
 from covaria.tasks.modelling.weighting import weight_inputs
@@ -105,7 +105,7 @@ def test_a_copied_column_is_kept_once(rng):
 
 
 def test_many_pairs_are_sifted_on_a_sample(rng, monkeypatch):
-    monkeypatch.setattr("covaria.noise.search._PAIRS_WORK", 1000)
+    monkeypatch.setattr("covaria.search.stepwise._PAIRS_WORK", 1000)
     X, y = interaction(rng, 500, 25)
     assert select_inputs(X[:, ::-1], y).selected == [23, 24]
 

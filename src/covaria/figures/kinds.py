@@ -2,18 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.checks import check_count
 from covaria.data.inputs import as_source
+from covaria.display import pvalue_text
+from covaria.figures import bars, curves, heatmap, of_data
+from covaria.figures.canvas import styled
 from covaria.measures.catalogue import CATALOGUE
-from covaria.plots import bars, curves, heatmap
-from covaria.plots.canvas import styled
-from covaria.tasks import data_figures
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.lags import LagSelection
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, gamma_test
@@ -21,7 +21,7 @@ from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.pairs.transformations import Transformations
-from covaria.tasks.results import LEVEL, Result, pvalue_text
+from covaria.tasks.results import LEVEL, Result
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
@@ -40,9 +40,7 @@ def draw(result: Result, kind: str | None = None, **options: Any) -> Figure:
         raise TypeError(f"the {kind} plot has no option {unknown[0]!r}; {known}")
     if "data" in accepted and options.get("data") is None:
         raise InputError(f"a result keeps no data, so the {kind} plot needs data=, the table")
-    top = options.get("top", 1)
-    if not isinstance(top, Integral) or not 1 <= int(top) <= MOST_SHOWN:
-        raise InputError(f"top must be a whole number from 1 to {MOST_SHOWN}, not {top!r}")
+    check_count("top", options.get("top"), 1, MOST_SHOWN)
     if not 0 < options.get("level", LEVEL) < 1:
         raise InputError(f"level must lie between 0 and 1, not {options['level']!r}")
     with styled():
@@ -152,7 +150,7 @@ def _m_test(result: GammaTest, top: int = _OUTPUTS) -> Figure:
 
 def _m_test_of_estimate(result: NoiseEstimate, data: Any = None, top: int = _OUTPUTS) -> Figure:
     table = as_source(data)
-    inputs, outputs = (data_figures.part(table, names) for names in (result.inputs, result.outputs))
+    inputs, outputs = (of_data.part(table, names) for names in (result.inputs, result.outputs))
     return _m_test(gamma_test(inputs, outputs, nan_policy="omit"), top)
 
 
@@ -211,27 +209,27 @@ def _mixing(result: Separation) -> Figure:
 
 _PAIRS: dict[str, Callable[..., Figure]] = {
     "ranking": _ranking,
-    "scatter": data_figures.leading_pairs,
-    "pearson": data_figures.pairs_against_pearson,
+    "scatter": of_data.leading_pairs,
+    "pearson": of_data.pairs_against_pearson,
 }
 _KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
     Screening: {
         "ranking": _ranking,
-        "scatter": data_figures.leading_columns,
-        "pearson": data_figures.columns_against_pearson,
+        "scatter": of_data.leading_columns,
+        "pearson": of_data.columns_against_pearson,
     },
     Matrix: {"heatmap": _heat_map, **_PAIRS},
     TopPairs: _PAIRS,
-    HypothesisTest: {"pvalue": _pvalue, "scatter": data_figures.tested_pair},
-    Transformations: {"fit": data_figures.fitted_sums, "terms": data_figures.fitted_terms},
+    HypothesisTest: {"pvalue": _pvalue, "scatter": of_data.tested_pair},
+    Transformations: {"fit": of_data.fitted_sums, "terms": of_data.fitted_terms},
     NoiseEstimate: {"variance": _variance, "m_test": _m_test_of_estimate},
     GammaTest: {"m_test": _m_test, "line": _gamma_line, "variance": _gamma_variance},
-    Selection: {"path": _path, "importance": _importance, "scatter": data_figures.selected_inputs},
+    Selection: {"path": _path, "importance": _importance, "scatter": of_data.selected_inputs},
     LagSelection: {"path": _path, "importance": _importance},
     Weighting: {
         "weights": _weights,
         "path": _weight_paths,
-        "scatter": data_figures.selected_inputs,
+        "scatter": of_data.selected_inputs,
     },
     Separation: {"sources": _sources, "mixing": _mixing},
 }

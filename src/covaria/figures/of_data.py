@@ -13,14 +13,15 @@ from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.names import find_columns
 from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Groups, Source
 from covaria.data.variables import Kind
+from covaria.display import Table, name_column, pvalue_text
+from covaria.figures.panels import Axis, against_pearson, scatter_panels
 from covaria.measures.catalogue import CATALOGUE
-from covaria.plots.panels import Axis, against_pearson, scatter_panels
 from covaria.tasks.modelling.regression import some_columns
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.pairs.transformations import Transformations
-from covaria.tasks.results import LEVEL, Table, name_column, pvalue_text
+from covaria.tasks.results import LEVEL
 from covaria.tasks.tables.matrix import Matrix, matrix
 from covaria.tasks.tables.screening import Screening, screen
 from covaria.tasks.tables.strongest import TopPairs

@@ -100,14 +100,16 @@ def test_categories():
 def test_permuting_reuses_the_weights_and_changes_nothing(measure, outputs):
     rng = np.random.default_rng(0)
     x, y = (as_variable(rng.normal(size=(150, d)).round(1), "v") for d in (2, outputs))
-    moves = np.array([rng.permutation(150) for _ in range(4)])
+    permutations = np.array([rng.permutation(150) for _ in range(4)])
     xs, ys = measure.prepare(x), measure.prepare(y)
-    expected = measure.score(xs, measure.prepare(y.moved(moves)), Pairs(1, 4))
+    expected = measure.score(xs, measure.prepare(y.permuted(permutations)), Pairs(1, 4))
     for _ in range(2):
-        assert measure.score(xs, measure.permute(y, ys, moves), Pairs(1, 4)) == close(expected)
+        assert measure.score(xs, measure.permute(y, ys, permutations), Pairs(1, 4)) == close(
+            expected
+        )
     assert len(xs[0].weights.kept) == len(xs[0].weights.boxes)
     copy = pickle.loads(pickle.dumps(xs))
-    assert measure.score(copy, measure.permute(y, ys, moves), Pairs(1, 4)) == close(expected)
+    assert measure.score(copy, measure.permute(y, ys, permutations), Pairs(1, 4)) == close(expected)
 
 
 @pytest.mark.parametrize("measure", [PLAIN, KERNEL])

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from covaria.basics import BoolArray, FloatArray
-from covaria.plots.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
 
 _CURVE_POINTS = 2_000
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from covaria.basics import FloatArray
-from covaria.plots.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
 
 MOST_POINTS = 5_000
 MOST_LEVELS = 10

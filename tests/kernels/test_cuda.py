@@ -340,7 +340,7 @@ def test_another_gpu_and_a_full_one_are_explained(gpu, monkeypatch):
 
 @simulated_only
 def test_the_script_for_a_real_gpu_runs(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
     script = importlib.import_module("benchmarks.gpu")
     monkeypatch.setattr(
         script, "race", lambda *tasks, **_: ([1] * len(tasks), [t() for t in tasks])

@@ -1,16 +1,16 @@
-"""Equation 8 with weights between 0 and 1: Muller's U on weighted inputs, and its gradient."""
+"""Muller's U on weighted inputs, and its gradient: equation 8 of Reyhani and Lendasse."""
 
 from math import log, sqrt
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray
-from covaria.executors.threads import slices, spread, tracked
-from covaria.noise.subsets import Candidates, Subset
+from covaria.basics import FloatArray, slices
+from covaria.executors.threads import parallel_map, tracked
+from covaria.search.subsets import Candidates, Subset
 
 PRICE = 12.0
-"""Of a unit of weight, in the log of the noise, over the root of the number of rows."""
+"""A unit of weight must lower log(noise) by PRICE / sqrt(rows)."""
 _TILE_CELLS = 1 << 16
 _MOST_ITERATIONS = 60
 
@@ -53,7 +53,7 @@ class WeightedNoise:
             slopes -= 2 * np.einsum("im,im->m", points[rows], excess @ points)
             return np.r_[means.sum() + self.y_squares[rows].sum(), slopes]
 
-        sums = np.sum(spread(add_up, slices(n, _TILE_CELLS // n)), axis=0) / n
+        sums = np.sum(parallel_map(add_up, slices(n, _TILE_CELLS // n)), axis=0) / n
         return float(sums[0]), -weights * np.bincount(self.owners, sums[1:])
 
 

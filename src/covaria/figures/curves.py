@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from covaria.basics import FloatArray, IntArray
-from covaria.plots.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
 
 _SIGNAL_ROWS = 1_000
 

@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from covaria.basics import FloatArray, IntArray
-from covaria.plots.canvas import INK, canvas, label
+from covaria.figures.canvas import INK, canvas, label
 
 MOST_CLUSTERED = 5_000
 """Clustering takes time and memory in the square of this."""
