@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from covaria import InputError
-from covaria.files import splitting
+from covaria.files.formats import splitting
 from covaria.files.options import FileOptions
 from covaria.files.tables import read_file
 from covaria.files.wanted import Wanted

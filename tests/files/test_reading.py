@@ -213,12 +213,12 @@ def test_the_account_says_what_was_read_and_left_out():
 @pytest.mark.parametrize(
     ("content", "option", "options", "expected"),
     [
-        ("a;b\n1,234;1\n2,345;2\n", "--decimal", {"decimal": ","}, [1.234, 2.345]),
-        ("a\tb\n1,234\t1\n2,345\t2\n", "--decimal", {"decimal": "."}, [1234, 2345]),
-        ("a;b\n1.234;1\n950;2\n", "--decimal", {"decimal": ","}, [1234, 950]),
+        ("a;b\n1,234;1\n2,345;2\n", "decimal=", {"decimal": ","}, [1.234, 2.345]),
+        ("a\tb\n1,234\t1\n2,345\t2\n", "decimal=", {"decimal": "."}, [1234, 2345]),
+        ("a;b\n1.234;1\n950;2\n", "decimal=", {"decimal": ","}, [1234, 950]),
         (
             "a,b\n01/02/2024,1\n03/02/2024,2\n",
-            "--date-format",
+            "date_format=",
             {"date_format": "%m/%d/%Y"},
             [dt.date(2024, 1, 2), dt.date(2024, 3, 2)],
         ),
@@ -303,7 +303,7 @@ def test_names(content, names):
     ],
 )
 def test_a_file_without_names_keeps_its_first_row(content):
-    with pytest.warns(ReadingWarning, match="--header-row"):
+    with pytest.warns(ReadingWarning, match="header_row=1"):
         assert read(content)["0"].to_list() == [5.1, 4.9, 4.7]
     assert read(content, header_row=0)["0"].to_list() == [5.1, 4.9, 4.7]
 
@@ -446,7 +446,7 @@ TOO_LARGE = {
 
 @pytest.mark.parametrize("name", TOO_LARGE)
 def test_a_file_that_cannot_fit_is_refused(name, monkeypatch):
-    for module in ("limits", "opening"):
+    for module in ("limits", "formats.opening"):
         free = 200_000_000 if name == "gzip" else 10_000_000
         monkeypatch.setattr(f"covaria.files.{module}.available_bytes", lambda free=free: free)
     with pytest.raises(InputError, match=r"needs about .* of memory"):
@@ -537,7 +537,7 @@ def test_missing_words_that_may_be_labels():
 
 def test_points_among_bare_hundreds_may_group_thousands():
     content = lines_of("day\tsales", "1\t937", "2\t974", "3\t1.011", "4\t2.343")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read(content)
     assert read(content, decimal=",")["sales"].to_list() == [937, 974, 1011, 2343]
     assert read(content + b"\n5\t2.5")["sales"].to_list() == [937, 974, 1.011, 2.343, 2.5]

@@ -30,9 +30,7 @@ class Scanning:
 
     def account(self, label: str = "") -> list[str]:
         shape = f"{counted(self.table.n_rows, 'row')} and {counted(len(self.columns), 'column')}"
-        return [
-            f"Scanned {shape} of {label or self.label}, by blocks and with the types it stores."
-        ]
+        return [f"Scanned {shape} of {label or self.label}, by blocks, with the types it stores."]
 
     def source(self, names: Iterable[str]) -> Source:
         part = self._narrowed(names)

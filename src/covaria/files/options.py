@@ -5,8 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from covaria.basics import InputError
+from covaria.messages import Message, Option
 
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+
+
+def either(doubt: str, option: str, one: object, other: object) -> Message:
+    return Message(f" {doubt}; pass ", Option(option, one), " or ", Option(option, other))
 
 
 @dataclass
@@ -32,19 +37,15 @@ class FileOptions:
         if self.delimiter is not None:
             mark = (DELIMITER_NAMES | {"\\t": "\t"}).get(self.delimiter.lower(), self.delimiter)
             if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
-                raise InputError(
-                    f"the delimiter must be one ASCII character or one of "
-                    f"{', '.join(DELIMITER_NAMES)}, not {self.delimiter!r}"
-                )
+                names = ", ".join(DELIMITER_NAMES)
+                raise InputError(f"a delimiter is one ASCII character or {names}; not {mark!r}")
             self.delimiter = mark
         if self.decimal not in (None, ".", ","):
             raise InputError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
         if self.header_row is not None and self.header_row < 0:
             raise InputError("the header row counts from 1; 0 says that there is none")
         if self.date_format is not None and "%" not in self.date_format:
-            raise InputError(
-                f"write the date format with codes, such as %d/%m/%Y, not {self.date_format!r}"
-            )
+            raise InputError(f"a date format has codes, as in %d/%m/%Y; not {self.date_format!r}")
 
 
 @dataclass

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from covaria.files.opening import Location
+from covaria.files.formats.opening import Location
 from covaria.files.options import FileOptions
 from covaria.files.wanted import Wanted
 

@@ -14,7 +14,8 @@ from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
 from covaria.data.sources import ArraySource, FrameSource, Source, as_slice
 from covaria.data.stored import Recipe, Stored
-from covaria.files.signatures import PANDAS_INDEX, damaged, format_of
+from covaria.files.formats.signatures import PANDAS_INDEX, damaged, format_of
+from covaria.files.wanted import NO_COLUMNS
 
 _MAPPED_BYTES = 1 << 24
 """Mapped pages count as a process's memory, so only this much of a file is mapped at a time."""
@@ -86,7 +87,7 @@ def scan(
     kept = np.arange(len(table.names)) if columns is None else find_columns(table.names, columns)
     kept = np.setdiff1d(kept, find_columns(table.names, exclude))
     if not len(kept):
-        raise InputError(f"columns= and exclude= leave no column of {path}")
+        raise InputError(NO_COLUMNS)
     return table.narrowed(kept)
 
 
@@ -98,7 +99,7 @@ def _reading(path: Path, size: int | None = None) -> Iterator[None]:
             raise InputError("it has changed since it was scanned")
         yield
     except InputError as error:
-        raise InputError(f"cannot scan {path}: {error}") from None
+        raise InputError(f"cannot scan {path}: ", error.message) from None
     except OSError as error:
         hint = "" if size is None else "; it must stay at this path, for every worker too"
         raise InputError(f"cannot scan {path}: {error.strerror or error}{hint}") from None

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covaria.basics import InputError, IntArray
-from covaria.data.names import Names
+from covaria.basics import InputError
 from covaria.executors.threads import running
-from covaria.files.binary import read_binary
-from covaria.files.delimited import split_text
+from covaria.files.formats.binary import read_binary
+from covaria.files.formats.delimited import split_text
+from covaria.files.formats.opening import Location, label_of, load
+from covaria.files.formats.signatures import PANDAS_INDEX, format_of
 from covaria.files.grid import Grid, spelt_out
-from covaria.files.kinds import Columns, read_columns
-from covaria.files.layout import find_body, without_total
-from covaria.files.opening import Location, label_of, load
+from covaria.files.kinds.columns import Columns, read_columns
+from covaria.files.layout.body import find_body, without_total
+from covaria.files.layout.totals import ends_in_sums
 from covaria.files.options import FileOptions, Log
-from covaria.files.signatures import PANDAS_INDEX, format_of
-from covaria.files.totals import ends_in_sums
 from covaria.files.wanted import Wanted
+from covaria.messages import Option
 from covaria.text import counted, excerpt, some
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -39,9 +39,8 @@ class Reading:
         kinds = Counter(map(_kind_of, self.frame.dtypes))
         by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
         shape = f"{counted(len(self.frame), 'row')} and {counted(self.frame.width, 'column')}"
-        summary = (
-            f"Read {shape} ({by_kind}) from {label or self.label}: {', '.join(self.log.form)}."
-        )
+        form = ", ".join(self.log.form)
+        summary = f"Read {shape} ({by_kind}) from {label or self.label}: {form}."
         return [summary, *self.log.notes, *self.log.cautions]
 
 
@@ -51,11 +50,11 @@ def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Readi
         with running(pl.thread_pool_size(), progress=False):
             columns = _read(location, options, wanted, log)
     except InputError as error:
-        raise InputError(f"cannot read {label}: {error}") from None
+        raise InputError(f"cannot read {label}: ", error.message) from None
     chosen = wanted.positions([series.name for series in columns.series]).tolist()
     for at in chosen:
         if at in columns.doubts:
-            raise InputError(f"cannot read {label}: {columns.doubts[at]}")
+            raise InputError(f"cannot read {label}: ", columns.doubts[at])
     cautions = [line for at in chosen for line in columns.cautions.get(at, [])]
     if (hidden := len(cautions) - _SHOWN_CAUTIONS) > 1:
         names = [excerpt(columns.series[at].name) for at in chosen if columns.cautions.get(at)]
@@ -82,15 +81,15 @@ def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) ->
     content, delimiter = load(location, log), None
     opening = content[:8]
     if options.sheet is not None and not opening.startswith(_WORKBOOK_MAGIC):
-        raise InputError("it is not a workbook, so --sheet does not apply")
+        raise InputError("it is not a workbook, so ", Option("sheet", ...), " does not apply")
     if opening.startswith(_WORKBOOK_MAGIC):
-        from covaria.files.workbooks import read_sheet
+        from covaria.files.formats.workbooks import read_sheet
 
         grid, has_commas = read_sheet(content[:], options.sheet, log)
         delimiter = "" if has_commas else None
     elif name := format_of(opening):
         by_grid = options.transpose and name != ".npy"
-        choose = _everything if by_grid else wanted.to_load
+        choose = (lambda names: np.arange(len(names))) if by_grid else wanted.to_load
         frame = read_binary(content[:], choose, options.transpose, log)
         if frame.is_empty():
             raise InputError("it has no rows of data")
@@ -113,10 +112,6 @@ def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) ->
     return columns
 
 
-def _everything(names: Names) -> IntArray:
-    return np.arange(len(names))
-
-
 def _with_text_read(frame: pl.DataFrame, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
     """Text in a typed file may be numbers or dates that a stray word kept from converting."""
     series = frame.get_columns()
@@ -135,9 +130,8 @@ def _with_text_read(frame: pl.DataFrame, options: FileOptions, wanted: Wanted, l
     if changed := [excerpt(one.name) for one in read.series if one.dtype.is_numeric()]:
         log.cautions.append(f"Read as numbers, although stored as text: {some(changed)}.")
     cautions = {places[at]: lines for at, lines in read.cautions.items()}
-    return Columns(
-        series, cautions, {places[at]: why for at, why in read.doubts.items()}, read.form
-    )
+    doubts = {places[at]: why for at, why in read.doubts.items()}
+    return Columns(series, cautions, doubts, read.form)
 
 
 def _as_grid(frame: pl.DataFrame) -> Grid:

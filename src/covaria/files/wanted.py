@@ -9,7 +9,10 @@ import numpy as np
 
 from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
+from covaria.messages import Message, Option
 from covaria.text import folded
+
+NO_COLUMNS = Message(Option("columns", ...), " and ", Option("exclude", ...), " leave no column")
 
 
 def match_columns(names: Names, wanted: Sequence[str]) -> list[int]:
@@ -57,7 +60,7 @@ class Wanted:
         keep[match_columns(names, self.exclude)] = False
         keep[match_columns(names, self.required)] = True
         if not keep.any():
-            raise InputError("no columns are left; check --columns and --exclude")
+            raise InputError(NO_COLUMNS)
         return np.flatnonzero(keep)
 
     def to_load(self, names: Names) -> IntArray:

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from covaria.files.dates import MOMENT
 from covaria.files.grid import MISSING_NUMBER, Grid, matching, stacked, trimmed
-from covaria.files.numerals import NUMBER
+from covaria.files.kinds.dates import MOMENT
+from covaria.files.kinds.numerals import NUMBER
 
 _ROWS, _COLUMNS = 1000, 64
 _SETTLED = 5
@@ -88,9 +88,8 @@ class Top:
             return False
         if self._shares_labels(row):
             return True
-        return bool(self.typed.all() or self.fitting[row] == 1) and not self._is_numbered_header(
-            row
-        )
+        fits = bool(self.typed.all() or self.fitting[row] == 1)
+        return fits and not self._is_numbered_header(row)
 
     def is_subheading(self, row: int) -> bool:
         """Whether the row below the header holds units or descriptions."""

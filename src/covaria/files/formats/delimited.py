@@ -10,19 +10,18 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import InputError
+from covaria.files.formats.opening import Content
+from covaria.files.formats.splitting import MARGIN, split_rows
 from covaria.files.grid import Grid
-from covaria.files.opening import Content
 from covaria.files.options import DELIMITER_NAMES, FileOptions, Log
-from covaria.files.splitting import MARGIN, split_rows
+from covaria.messages import Message, Option
 
 _SAMPLE = 1 << 15
 _MOST_WORDS = 500
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _PREAMBLE = re.compile(rb"(?:[ \t]*+(?:#.*)?\n)*+")
-_NOT_TEXT = (
-    "it is binary, or text in an unusual encoding (name that with --encoding); "
-    "the formats are delimited text, Parquet, Arrow, Excel and .npy"
-)
+_FORMATS = "; the formats are delimited text, Parquet, Arrow, Excel and .npy"
+_NOT_TEXT = Message("it is binary, or text that needs ", Option("encoding", ...), _FORMATS)
 _NOT_TABLES = {
     "JSON": r'\s*(\[\s*)?\{\s*"[^"]*"\s*:',
     "HTML or XML": r"(?i)\s*<(!doctype|html|table|\?xml)\b",
@@ -78,7 +77,7 @@ def _decode(content: bytes, encoding: str | None, log: Log) -> str:
         try:
             return content.decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
-            raise InputError(f"it is not {encoding} text ({error}); check --encoding") from None
+            raise InputError(f"{error}; check ", Option("encoding", ...)) from None
     # A sample of one character turns off the guess at how natural the text looks, which
     # misjudges tables: it reads a UTF-8 column of pounds as Windows-1252.
     match = charset_normalizer.from_bytes(
@@ -107,9 +106,7 @@ def _sample(content: Content) -> list[str]:
     # In a very wide table, the line that the sample cuts may be the only one below the title.
     lines = [line for line in whole + [cut] * (len(cut) > _SAMPLE / 2) if line.strip()]
     if not lines:
-        raise InputError(
-            "it is empty, apart from comments" if content[:].strip() else "it is empty"
-        )
+        raise InputError("it is empty" + ", apart from comments" * bool(content[:].strip()))
     return lines
 
 
@@ -131,7 +128,7 @@ def _sniff(lines: list[str], delimiter: str | None) -> tuple[str, str, str]:
     dialect = Detector().detect(sample, delimiters=list(delimiter or ",;\t|"))
     if delimiter is None:
         if dialect is None:
-            raise InputError("its delimiter is unclear; name it with --delimiter")
+            raise InputError("its delimiter is unclear; name it with ", Option("delimiter", ...))
         delimiter = dialect.delimiter or (" " if _is_spaced(lines) else "")
     # An apostrophe or a backslash is ordinary text unless it plainly serves the other purpose.
     single = dialect and dialect.quotechar == "'" and f"{delimiter}'" in sample
@@ -191,7 +188,5 @@ def _standardised(content: Content, delimiter: str, quote: str, escape: str) -> 
     except csv.Error:  # the field grew past the module's limit
         start, row = end, [""]
     if row:
-        raise InputError(
-            f"a quote opens on line {start + 1:,} and never closes; is the file cut short?"
-        )
+        raise InputError(f"a quote opens on line {start + 1:,} and never closes; is it cut short?")
     return rewritten.getvalue()[:-1].encode()

@@ -9,6 +9,7 @@ import polars as pl
 
 from covaria.basics import BoolArray
 from covaria.files.grid import MISSING, SPACES, stacked
+from covaria.messages import Message, Option
 from covaria.text import excerpt
 
 _SIGNS = ["-", "--", "---", "\u2013"]
@@ -27,10 +28,8 @@ def read_labels(
         signed = cells.filter(pl.col("cell").is_in(["+", "++"]))["column"].unique().to_list()
         is_missing &= ~(pl.col("cell").is_in(_SIGNS) & pl.col("column").is_in(signed))
         for column, code in _codes_beside_na(cells):
-            remarks[column].append(
-                f"has 'NA' among codes such as {excerpt(code)}; it is read as missing, and "
-                '--missing "" would keep it'
-            )
+            fact = f"has 'NA' among codes such as {excerpt(code)}; it is read as missing, and "
+            remarks[column].append(Message(fact, Option("missing", ""), " would keep it"))
     cells = cells.with_columns(cell=pl.when(~is_missing).then("cell"))
     levels = cells.select(pl.col("cell").drop_nulls().unique()).with_columns(key=_key())
     if levels["key"].is_duplicated().any():

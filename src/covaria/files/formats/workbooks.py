@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import InputError
+from covaria.files.formats.opening import DAMAGE
 from covaria.files.grid import Grid, matching, stacked
+from covaria.files.kinds.numerals import EITHER_MARK
 from covaria.files.limits import check_shape
-from covaria.files.numerals import EITHER_MARK
-from covaria.files.opening import DAMAGE
 from covaria.files.options import Log
+from covaria.messages import Message, Option
 from covaria.text import excerpt, folded, some
 
 
@@ -37,7 +38,7 @@ def read_sheet(content: bytes, wanted: str | int | None, log: Log) -> tuple[Grid
         raise InputError(f"the sheet {name!r} is empty")
     log.form.append(f"sheet {name!r}")
     if wanted is None and (others := [excerpt(one) for one in book.sheet_names if one != name]):
-        log.notes.append(f"Left out the other sheets: {some(others)}. --sheet chooses one.")
+        log.notes.append(Message(f"Left out the sheets {some(others)}: see ", Option("sheet", ...)))
     height = len(as_text)
     cells = _exact_text(stacked(as_text), stacked(as_numbers))
     has_commas = bool(matching(cells, r"\d,\d").any())

@@ -66,7 +66,7 @@ def read_formatted(cells: pl.Series, format: str) -> FloatArray:
 
 
 def within_a_century(moments: FloatArray) -> FloatArray:
-    """Dates with two-digit years, cut at their widest gap, so that 50 to 05 is 1950 to 2005."""
+    """Keep two-digit years close together: 50, 85 and 05 are 1950, 1985 and 2005."""
     known = np.unique(moments[moments == moments])
     gaps = np.diff(known, append=known[:1] + _CENTURY)
     if not len(known) or gaps[-1] < 0:  # some years have four digits

@@ -9,9 +9,9 @@ import polars as pl
 
 from covaria.basics import BoolArray, IntArray, slices
 from covaria.executors.threads import parallel_map
+from covaria.files.formats.opening import Content
 from covaria.files.grid import Bulk, Grid, bands, cast_to_numbers
 from covaria.files.limits import check_shape
-from covaria.files.opening import Content
 
 MARGIN = 1000
 """Titles, the header and notes are sought within this many rows of the ends."""

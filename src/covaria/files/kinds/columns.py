@@ -14,16 +14,19 @@ import polars as pl
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
-from covaria.files.cells import Cells, batches
-from covaria.files.dates import DAY, within_a_century
 from covaria.files.grid import SPACES, Grid, matching, trimmed
-from covaria.files.labels import read_labels
-from covaria.files.numerals import SYMBOL
-from covaria.files.options import FileOptions
+from covaria.files.kinds.cells import Cells, batches
+from covaria.files.kinds.dates import DAY, within_a_century
+from covaria.files.kinds.labels import read_labels
+from covaria.files.kinds.numerals import SYMBOL
+from covaria.files.options import FileOptions, either
+from covaria.messages import Message
 from covaria.text import counted, excerpt
 
 _STRAY_SHARE = 0.1
 _FEW_LEVELS = 12
+_WHICH_MARK = either("may be a fraction or have a thousands separator", "decimal", ".", ",")
+_WHICH_ORDER = either("may have the day or the month first", "date_format", "%d/%m/%Y", "%m/%d/%Y")
 
 
 @dataclass
@@ -217,14 +220,9 @@ class _Reader:
             if way == 1:
                 self.values[at] = second
                 if "." in cell and not has_bare:
-                    self._caution(
-                        at, f"has {excerpt(cell)}, read as thousands beside the decimal commas"
-                    )
+                    self._caution(at, f"has {excerpt(cell)}: thousands, beside decimal commas")
             elif way is None and not usual:
-                self.result.doubts[at] = (
-                    f"{self._cell(at, row)} may be a fraction or have a thousands separator; "
-                    "name the decimal mark with --decimal . or --decimal ,"
-                )
+                self.result.doubts[at] = Message(self._cell(at, row), _WHICH_MARK)
         if self.marks.given == 1 or (self.marks.given is None and 1 in self.marks.seen):
             self.result.form.append("decimal commas")
 
@@ -234,10 +232,7 @@ class _Reader:
             if way == 1:
                 self.values[at] = second
             elif way is None:
-                self.result.doubts[at] = (
-                    f"{self._cell(at, row)} may have the day or the month first; "
-                    "pass --date-format %d/%m/%Y or --date-format %m/%d/%Y"
-                )
+                self.result.doubts[at] = Message(self._cell(at, row), _WHICH_ORDER)
 
     def _whole_numbers(self) -> BoolArray:
         def whole(values: FloatArray) -> BoolArray:
@@ -275,7 +270,7 @@ class _Reader:
         return f"{cell} (column {excerpt(self.names[at])}, row {self.grid.lines[row]:,})"
 
     def _caution(self, at: int, text: str) -> None:
-        self.result.cautions[at].append(f"Column {excerpt(self.names[at])} {text}.")
+        self.result.cautions[at].append(Message(f"Column {excerpt(self.names[at])} ", text, "."))
 
 
 def _in_one_unit(readable: BoolArray, units: IntArray, names: pl.Series) -> tuple[BoolArray, str]:

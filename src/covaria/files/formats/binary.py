@@ -8,10 +8,10 @@ import polars as pl
 
 from covaria.basics import InputError, IntArray
 from covaria.data.names import Names
+from covaria.files.formats.opening import DAMAGE
+from covaria.files.formats.signatures import PANDAS_INDEX, damaged, format_of
 from covaria.files.limits import check_shape
-from covaria.files.opening import DAMAGE
 from covaria.files.options import Log
-from covaria.files.signatures import PANDAS_INDEX, damaged, format_of
 
 _Table = tuple[list[str], int, Callable[[list[int]], pl.DataFrame]]
 """The names, the number of rows, and what decodes the columns at some positions."""
@@ -89,8 +89,5 @@ def _series(name: str, cells: np.ndarray) -> pl.Series:
     if kind not in "biufmMSU" or cells.ndim != 1:
         raise InputError(f"it holds values of type {cells.dtype}, not real numbers, times or text")
     as_polars_takes = {"f": "f8", "m": "m8[us]", "M": "M8[us]", "S": "U"}
-    return pl.Series(
-        name,
-        cells.astype(as_polars_takes.get(kind, cells.dtype.newbyteorder("="))),
-        nan_to_null=True,
-    )
+    dtype = as_polars_takes.get(kind, cells.dtype.newbyteorder("="))
+    return pl.Series(name, cells.astype(dtype), nan_to_null=True)

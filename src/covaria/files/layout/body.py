@@ -9,16 +9,18 @@ import polars as pl
 
 from covaria.basics import BoolArray, InputError
 from covaria.data.names import unique_names
+from covaria.files.formats.signatures import PANDAS_INDEX
 from covaria.files.grid import Grid, matching, stacked, trimmed
-from covaria.files.header import Top
+from covaria.files.layout.header import Top
+from covaria.files.layout.totals import is_labelled_total
 from covaria.files.limits import check_shape
 from covaria.files.options import FileOptions, Log
-from covaria.files.signatures import PANDAS_INDEX
-from covaria.files.totals import is_labelled_total
+from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
 
 _INDEX_NAME = re.compile(rf"|Unnamed: 0(\.\d+)?|\.\.\.1|{PANDAS_INDEX.pattern}")
 _PREAMBLE_ROWS, _FOOTER_ROWS = 100, 30
+_NO_NAMES = "Found no names above the data, so the columns are called 0, 1, ..."
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,8 @@ def find_body(grid: Grid, options: FileOptions, log: Log) -> Body:
         grid = replace(grid, cells=grid.cells[:, places])
     if header is None:
         if options.header_row != 0 or options.transpose:
-            log.cautions.append(
-                "Found no names above the data, so the columns are called 0, 1, ..."
-                + " If the first row holds them, pass --header-row 1." * (not options.transpose)
-            )
+            hint = Message(" If the first row holds them, pass ", Option("header_row", 1), ".")
+            log.cautions.append(Message(_NO_NAMES, "" if options.transpose else hint))
         return Body([str(at) for at in range(len(places))], grid, has_index=False)
     names = [header[at] for at in places]
     has_index = len(names) > 1 and bool(_INDEX_NAME.fullmatch(names[0]))
@@ -86,7 +86,7 @@ def _split(
     if header_row:
         at, is_header = int(np.searchsorted(grid.lines, header_row)), True
         if header_row not in grid.lines[at : at + 1]:
-            raise InputError(f"row {header_row:,} is empty or past the end; check --header-row")
+            raise InputError(Option("header_row", header_row), " is an empty row, or past the end")
     elif header_row == 0 or transpose:
         at, is_header = skipped + top.first_full_row(), header_row != 0
     else:
@@ -223,12 +223,12 @@ def _check_widths(grid: Grid, header: list[str] | None, named: int | None) -> li
     is_ragged = np.all([grid.fields != count for count in expected], axis=0)
     for row in np.flatnonzero(is_ragged)[:1].tolist():
         found, wanted = grid.fields[row], usual if usual in expected else named
-        option = "--delimiter" + " and --header-row" * bool(found == usual)
+        option = Option("header_row" if found == usual else "delimiter", ...)
         cut_short = row == len(grid.cells) - 1 and found < usual
         raise InputError(
-            f"line {grid.lines[row]:,} has {counted(int(found), 'field')} where the table has "
-            f"{wanted}; "
-            + ("the file seems cut short" if cut_short else f"mend the line, or check {option}")
+            f"line {grid.lines[row]:,} has {counted(int(found), 'field')} where the table has ",
+            f"{wanted}; ",
+            "the file seems cut short" if cut_short else Message("mend it, or check ", option),
         )
     return header
 

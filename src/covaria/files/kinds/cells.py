@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import BoolArray, FloatArray, IntArray
-from covaria.files.dates import MOMENT, read_dates, read_formatted
 from covaria.files.grid import MISSING_NUMBER, matching, stacked, trimmed
-from covaria.files.numerals import EITHER_MARK, read_numbers
+from covaria.files.kinds.dates import MOMENT, read_dates, read_formatted
+from covaria.files.kinds.numerals import EITHER_MARK, read_numbers
 
 _BATCH_CELLS = 1 << 20
 

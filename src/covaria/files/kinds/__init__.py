@@ -1,0 +1,1 @@
+"""Whether a column of text holds numbers, dates or labels."""
