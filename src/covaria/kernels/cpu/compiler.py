@@ -1,8 +1,7 @@
 """The one way that CPU kernels are compiled.
 
 A kernel compiles once for each combination of dtype, layout and writeable state, so callers pass
-exactly one. The cache on disk notices an edit to a kernel's own file only: after editing a
-callee in another file, delete the `__pycache__` folders.
+exactly one.
 """
 
 from collections.abc import Callable
@@ -10,7 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
+
+from covaria.kernels.cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,10 +25,10 @@ np.empty(30 << 20, np.uint8)
 
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later processes."""
-    try:
-        return njit(cache=True, nogil=True, **_COMMON)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return njit(nogil=True, **_COMMON)(function)
+    compiled = njit(nogil=True, **_COMMON)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        keep_on_disk(compiled, FunctionCache)
+    return compiled
 
 
 def subroutine(function: Function) -> Function:

@@ -15,7 +15,7 @@ import numpy as np
 from numba import cuda as cuda, from_dtype
 from numba.core.types import Array
 
-from covaria.basics import lazy
+from covaria.kernels.cache import keep_on_disk
 from covaria.kernels.cuda.arrays import SIMULATED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,7 +42,11 @@ class kernel:
     """Compiled on its first launch, and kept on disk for later processes."""
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self.function = function
+        self.function, self.compiled = function, cuda.jit(function)
+        if not SIMULATED:
+            from numba.cuda.dispatcher import CUDACache
+
+            keep_on_disk(self.compiled, CUDACache)
         self.parameters = {
             name: getattr(parameter.annotation, "__metadata__", parameter.annotation)
             for name, parameter in inspect.signature(function).parameters.items()
@@ -56,13 +60,6 @@ class kernel:
             else from_dtype(np.dtype(kind))
             for kind in self.parameters.values()
         )
-
-    @lazy
-    def compiled(self) -> Any:
-        try:
-            return cuda.jit(cache=True)(self.function)
-        except RuntimeError:  # no folder is writable, so each process compiles for itself
-            return cuda.jit(self.function)
 
     def launch(self, threads: int, *values: Any) -> None:
         """Queue the kernel, with work for this many threads."""
