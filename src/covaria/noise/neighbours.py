@@ -8,7 +8,7 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray, slices
 from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.neighbours import add_rank_sums, fit_locally
-from covaria.noise.design import Design, Outputs
+from covaria.noise.design import LEVEL_DISTANCE, Design, Outputs
 from covaria.noise.differences import fit_line
 
 GAMMA_NEIGHBOURS = 10
@@ -25,6 +25,8 @@ def gamma(design: Design, outputs: Outputs, neighbours: int = GAMMA_NEIGHBOURS) 
 
 def rank_means(design: Design, outputs: Outputs, ranks: int) -> tuple[FloatArray, FloatArray]:
     """The means of |x - x'|^2 and of (y - y')^2 / 2 at each of the first `ranks` neighbours."""
+    if design.coded == design.sites.shape[1] == 1 < len(design.sites):
+        return _level_rank_means(design, outputs, ranks)
     shape = ranks, outputs.means.shape[1] + 1
     in_tree_order = design.tree.indices.astype(np.int64)
 
@@ -42,7 +44,7 @@ def rank_means(design: Design, outputs: Outputs, ranks: int) -> tuple[FloatArray
 
 def query_pieces(design: Design) -> list[slice]:
     """A search slows down with the dimension, and each piece must end soon."""
-    return slices(len(design.sites), max(64, 16_384 >> design.dimension // 2))
+    return slices(len(design.sites), max(64, 16_384 >> design.sites.shape[1] // 2))
 
 
 def local_fit(
@@ -66,11 +68,21 @@ def local_fit(
 
 def within_levels(design: Design, outputs: Outputs) -> FloatArray:
     """The Delta test for one category: all other levels are equally far from a row's own."""
+    return _level_rank_means(design, outputs, 1)[1][0]
+
+
+def _level_rank_means(
+    design: Design, outputs: Outputs, ranks: int
+) -> tuple[FloatArray, FloatArray]:
+    """A row's neighbours are the rest of its level, and then all other rows at once."""
     n, counts = design.n, design.counts
     squares = (outputs.means - counts @ outputs.means / n) ** 2
-    total = counts @ (squares + outputs.variances)
-    alone = (n * squares[counts == 1] + total).sum(axis=0) / (2 * (n - 1))
-    return (counts @ design.replicate_variances(outputs) + alone) / n
+    spreads = squares + outputs.variances
+    to_all = counts @ spreads + n * spreads  # the sum of (y - y')^2 over all y'
+    to_others = (to_all / 2 - counts[:, None] * outputs.variances) / (n - counts)[:, None]
+    rows_beyond = counts * (counts <= np.arange(1, ranks + 1)[:, None])
+    halves = rows_beyond @ to_others + (counts - rows_beyond) @ design.replicate_variances(outputs)
+    return LEVEL_DISTANCE**2 * rows_beyond.sum(axis=1) / n, halves / n
 
 
 def _search(
@@ -86,8 +98,7 @@ def _search(
         length = min(length, len(design.sites))
         unfinished = np.empty(len(queries), np.bool_)
         for piece in slices(len(queries), _LIST_CELLS // length):
-            distances, sites = design.tree.query(points[queries[piece]], length)
-            lists = distances.reshape(-1, length), sites.reshape(-1, length)
+            lists = design.nearest(points[queries[piece]], length)
             whole = length == len(design.sites)
             consume(*lists, queries[piece], whole, unfinished[piece], design.slack, *arguments)
         queries, length = queries[unfinished], 2 * length

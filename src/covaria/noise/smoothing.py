@@ -10,10 +10,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray, slices
+from covaria.basics import BoolArray, FloatArray, InputError, IntArray, slices
 from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.neighbours import TIE
-from covaria.noise.design import Design, Outputs
+from covaria.noise.design import LEVEL_DISTANCE, Design, Outputs
 from covaria.noise.neighbours import query_pieces
 
 Value = TypeVar("Value")
@@ -41,7 +41,7 @@ def survey(design: Design, bandwidth: float | None = None) -> tuple[FloatArray, 
     length = min(ranks[1] + 1, len(design.sites))
 
     def measure(piece: slice) -> FloatArray:
-        distances, sites = design.tree.query(design.sites[piece], range(1, length + 1))
+        distances, sites = design.nearest(design.sites[piece], length)
         if len(design.sites) == design.n:
             return distances[:, ranks]
         passed = design.counts[sites].cumsum(axis=1)[..., None] > ranks
@@ -81,7 +81,9 @@ class MullerWeights:
         self.design, self.kept_cells = design, kept_cells
         self.nearest, self.bandwidth = survey(design, bandwidth)
         self.widths = 2 if debias and self.bandwidth else 1
-        self.boxes = _boxes(design)
+        self.widest = _in_range(self.bandwidth * self.widths)
+        self.reach = np.hypot(self.nearest, sqrt(2 * _NEGLIGIBLE) * self.widest)
+        self.boxes = _boxes(design, self.reach >= LEVEL_DISTANCE)
         self.kept: dict[int, Tile] = {}
         self.allowance = 0
 
@@ -121,10 +123,8 @@ class MullerWeights:
         return means[0] - _leverage(spreads[:, design.site_of_place]) * (means[-1] - means[0])
 
     def _tile(self, sites: IntArray) -> Tile:
-        design, nearest = self.design, self.nearest[sites, None]
-        widest = _in_range(self.bandwidth * self.widths)
-        reach = np.hypot(nearest.max(), sqrt(2 * _NEGLIGIBLE) * widest)
-        partners, squares, selves = _within_reach(design, sites, reach)
+        design, nearest, widest = self.design, self.nearest[sites, None], self.widest
+        partners, squares, selves = _within_reach(design, sites, self.reach[sites].max())
         weights = np.empty((self.widths, *squares.shape))
         # Measuring from the nearest row changes no ratio, and saves isolated rows from 0 / 0.
         # A kernel so narrow that it would see rounding measures from the end of the tie instead.
@@ -159,9 +159,11 @@ def muller(
 def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None) -> FloatArray:
     """|y - Wy|^2 / tr (I - W)'(I - W), for the Nadaraya-Watson smoother W."""
     width = _in_range(2 * survey(design)[1] if bandwidth is None else bandwidth)
+    reach = sqrt(4 * _NEGLIGIBLE) * width
+    boxes = _boxes(design, np.full(len(design.sites), reach >= LEVEL_DISTANCE))
 
     def add_up(sites: IntArray) -> FloatArray:
-        partners, squares, selves = _within_reach(design, sites, sqrt(4 * _NEGLIGIBLE) * width)
+        partners, squares, selves = _within_reach(design, sites, reach)
         kernel = _gaussian(squares, width, squares)
         kernel[selves] = 0.0
         counts, theirs, origin = (
@@ -175,7 +177,7 @@ def hall_marron(design: Design, outputs: Outputs, bandwidth: float | None = None
         freedom = (away + counts - 1) ** 2 + (counts - 1) + kernel**2 @ theirs
         return counts / (away + counts) ** 2 @ np.column_stack([residuals**2, freedom])
 
-    sums = np.sum(parallel_map(add_up, _boxes(design), "Weighing pairs"), axis=0)
+    sums = np.sum(parallel_map(add_up, boxes, "Weighing pairs"), axis=0)
     if sums[-1] < 1e-6:
         raise InputError(
             f'at a bandwidth of {width:.3g}, "hall_marron" fits each row by itself and leaves no '
@@ -197,18 +199,25 @@ def _gaussian(squares: FloatArray, width: float, out: FloatArray) -> FloatArray:
     return np.exp(out, out=out)
 
 
-def _boxes(design: Design) -> list[IntArray]:
-    """The sites in compact groups, each cut in two across its longest side until it is small."""
+def _boxes(design: Design, crosses_levels: BoolArray) -> list[IntArray]:
+    """The sites in compact groups, each cut in two across its longest side until it is small.
+
+    Sites whose weights reach into other levels stay apart, lest they widen the tiles of the rest.
+    """
     everything = np.arange(len(design.sites))
     if design.dimension == 1:
         return [everything[piece] for piece in slices(len(everything), 2 * _BOX_SITES)]
-    boxes, waiting = [], [everything]
+    boxes, waiting, places = [], [everything], design.sites
+    if design.coded:
+        groups = everything[crosses_levels], everything[~crosses_levels]
+        waiting, places = [group for group in groups if len(group)], places.copy()
+        places[crosses_levels, : design.coded] = 0.0
     while waiting:
         sites = waiting.pop()
         if len(sites) <= _BOX_SITES:
             boxes.append(sites)
             continue
-        points, half = design.sites[sites], len(sites) // 2
+        points, half = places[sites], len(sites) // 2
         sites = sites[np.argpartition(points[:, np.ptp(points, axis=0).argmax()], half)]
         waiting += [sites[half:], sites[:half]]
     return boxes
@@ -218,8 +227,6 @@ def _within_reach(
     design: Design, sites: IntArray, reach: float
 ) -> tuple[IntArray, FloatArray, tuple[IntArray, IntArray]]:
     """The sites near a box, their squared distances from its own, and where each meets itself."""
-    from scipy.spatial.distance import cdist
-
     points = design.sites[sites]
     low, high = points.min(axis=0), points.max(axis=0)
     reach = reach * (1 + 2 * TIE) + design.slack
@@ -227,7 +234,13 @@ def _within_reach(
     first = design.sites[:, 0]
     start, stop = first.searchsorted(low[0] - reach), first.searchsorted(high[0] + reach, "right")
     partners = np.arange(start, stop)
-    if design.dimension > 1:
+    if design.coded and reach >= LEVEL_DISTANCE:
+        outside = np.maximum(np.maximum(low - design.sites, design.sites - high), 0.0)
+        for column in range(design.coded):
+            is_new = np.isin(design.sites[:, column], points[:, column], invert=True)
+            outside[:, column] = LEVEL_DISTANCE * is_new
+        partners = np.flatnonzero(np.einsum("ij,ij->i", outside, outside) <= reach**2)
+    elif design.dimension > 1:
         radius = reach + np.linalg.norm(high - low) * (0.5 + TIE)
         if stop - start > _SCANNED_SITES and radius < _SMALL_BALL:
             found = design.tree.query_ball_point((low + high) / 2, radius)
@@ -235,5 +248,5 @@ def _within_reach(
         others = design.sites.take(partners, axis=0)
         outside = np.maximum(np.maximum(low - others, others - high), 0.0)
         partners = partners[np.einsum("ij,ij->i", outside, outside) <= reach**2]
-    squares = cdist(points, design.sites.take(partners, axis=0), "sqeuclidean")
+    squares = design.squared_distances(sites, partners)
     return partners, squares, (np.arange(len(sites)), partners.searchsorted(sites))

@@ -5,13 +5,17 @@ from math import ceil, pi, sqrt
 
 import numpy as np
 
-from covaria.basics import FloatArray
+from covaria.basics import FloatArray, InputError
 from covaria.data.variables import Kind, Variables
 from covaria.measures.shared.scaling import unit_rows
-from covaria.noise.design import Design
+from covaria.noise.design import LEVEL_DISTANCE, Design
+from covaria.noise.smoothing import MOST_NEIGHBOURS
 
-LEVEL_DISTANCE = 2.0
-"""Between two levels of a category: as far as the two values of a balanced standardised column."""
+_FEW_LEVELS = 8
+"""Up to here a column for each level costs little."""
+_MOST_CODED = 4
+"""Each category that stays a column of codes doubles the searches for a row of a rare level."""
+_MOST_TIES = 200_000_000
 _LEAST_QUARTILE_RANGE = 0.65
 """In standard deviations. A normal variable has 1.35, and a lognormal one with sigma 1 has 0.67."""
 _KERNEL_REACH = 5.5
@@ -72,8 +76,33 @@ def input_points(variable: Variables) -> tuple[FloatArray, float]:
 def design_of(variables: Sequence[Variables], keep_spacing: bool = False) -> Design:
     if not keep_spacing and (len(variables) > 1 or variables[0].kind is Kind.VECTOR):
         variables = list(map(evened_out, variables))
-    points, slacks = zip(*map(input_points, variables), strict=True)
-    return Design(np.hstack(points), sum(slacks))
+    levels = {
+        place: len(np.unique(variable.values))
+        for place, variable in enumerate(variables)
+        if variable.kind is Kind.CATEGORY and not keep_spacing
+    }
+    by_levels = sorted(levels, key=levels.__getitem__, reverse=True)
+    coded = [place for place in by_levels[:_MOST_CODED] if levels[place] > _FEW_LEVELS]
+    columns = [(variables[place].values.T * LEVEL_DISTANCE, 0.0) for place in coded]
+    columns += [input_points(one) for place, one in enumerate(variables) if place not in coded]
+    points, slacks = zip(*columns, strict=True)
+    design = Design(np.hstack(points), sum(slacks), tuple(levels[place] for place in coded))
+    if coded and len(variables) > 1 and len(design.sites) * max(design.levels) > _MOST_TIES:
+        _refuse_endless_ties(design)
+    return design
+
+
+def _refuse_endless_ties(design: Design) -> None:
+    """A row of a rare level is as near to all other levels, unless other inputs tell them apart."""
+    cells = Design(design.sites[:, : design.coded]).site_of_row
+    rare = np.count_nonzero(np.bincount(cells, design.counts)[cells] <= MOST_NEIGHBOURS)
+    others = design.sites[:, design.coded :]
+    distinct = len(Design(others).sites) if others.size else 1
+    if rare * min(len(design.sites) / distinct, max(design.levels)) > _MOST_TIES:
+        raise InputError(
+            f"a category has {max(design.levels):,} levels on {design.n:,} rows, and no other "
+            "input says which of them are neighbours; merge its rare levels"
+        )
 
 
 def output_columns(variable: Variables) -> FloatArray:

@@ -13,7 +13,6 @@ from covaria.executors.threads import running, tracked
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.predictability import Predictability
 from covaria.measures.shared import regression as scales
-from covaria.noise.design import Design
 from covaria.noise.differences import fit_line
 from covaria.noise.methods import METHODS, Estimator
 from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
@@ -133,7 +132,9 @@ class _Regression:
                     f"the output {name!r} is a category, which has no variance; "
                     'use dependence(X, y, measure="predictability")'
                 )
-        sample = Sample(_AnyNoiseEstimate(), nan_policy, X=inputs, y=outputs)
+        # As a vector, the inputs would have a column for every level of every category.
+        cells = np.column_stack([x.values[0] for x in xs.values()]) if len(xs) > 1 else inputs
+        sample = Sample(_AnyNoiseEstimate(), nan_policy, X=cells, y=outputs)
         if sample.rows is not None:
             xs = {name: column.take_rows(sample.rows) for name, column in xs.items()}
         xs = {name: x for name, x in xs.items() if x.values.min() < x.values.max()}
@@ -295,9 +296,7 @@ def gamma_test(
         smallest = min(n, max(3 * neighbours, n // 100))
         sizes = np.unique(np.geomspace(smallest, n, M_TEST_POINTS).round().astype(np.int64))
         curve = [
-            estimator.estimate(
-                Design(design.sites[design.site_of_row[rows]], design.slack), data.y[rows]
-            )
+            estimator.estimate(design.of_rows(rows), data.y[rows])
             for rows in tracked((shuffled[:size] for size in sizes[:-1]), len(sizes) - 1, "M-test")
         ]
     return GammaTest(
