@@ -71,3 +71,14 @@ def test_a_sparse_column_may_be_the_target_or_be_given():
         expected = cv.screen(dense, dense[:, 0], given=dense[:, 1])
         np.testing.assert_allclose(found.scores, expected.scores, atol=1e-7)
         assert cv.select_inputs(table, table[:, [0]]).selected == [0]
+
+
+@pytest.mark.parametrize("zeros", [0, 20, 380])
+def test_large_integers_keep_their_differences(zeros):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 50, 400)
+    table = np.column_stack([2**60 + y, y % 7, 2**60 + rng.integers(0, 50, 400)])
+    table[:zeros] = 0
+    found, dense = (cv.screen(one, y) for one in (sparse.csc_array(table), table))
+    assert found.skipped == dense.skipped == {}
+    np.testing.assert_allclose(found.scores, dense.scores, rtol=1e-12)

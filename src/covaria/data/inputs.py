@@ -13,6 +13,7 @@ from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source,
 from covaria.data.sparse import SparseSource
 from covaria.data.stored import DaskSource
 from covaria.data.variables import MAX_ROWS, Variables
+from covaria.kernels.tensors import is_tensor, plain_tensor
 
 
 def as_source(
@@ -124,6 +125,8 @@ def _refuse_complex(array: Any, label: str) -> None:
 
 
 def _as_array(table: Any, label: str) -> NDArray[Any]:
+    if is_tensor(table):
+        table = plain_tensor(table)
     try:
         array = table if isinstance(table, np.ma.MaskedArray) else np.asarray(table)
     except ValueError:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
-from covaria.data.sources import Source, as_slice
+from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
 
 WIDEST = 1 << 16
@@ -45,7 +45,8 @@ class SparseSource(Source):
         self.n_rows, self.names = matrix.shape[0], range(matrix.shape[1])
 
     def read(self, positions: IntArray) -> Block:
-        return Block.of(Variables(Kind.NUMBER, self.matrix[:, as_slice(positions)].T.toarray()))
+        dense = self.matrix[:, as_slice(positions)].toarray(order="F")
+        return ArraySource(dense).read(np.arange(len(positions)))
 
     def on_rows(self, rows: IntArray) -> Source:
         return SparseSource(self.matrix[rows])
@@ -72,7 +73,7 @@ class SparseSource(Source):
         for width in np.unique(widths).tolist():
             places = np.flatnonzero(widths == width)
             if width == self.n_rows:
-                parts.append((places, self.read(positions[places]).parts[0][1]))
+                parts += [(places[at], part) for at, part in self.read(positions[places]).parts]
                 continue
             starts = self.matrix.indptr[positions[places]]
             stops = self.matrix.indptr[positions[places] + 1]

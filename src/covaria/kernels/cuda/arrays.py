@@ -16,6 +16,7 @@ from numba import config
 from numpy.typing import NDArray
 
 from covaria.basics import InputError
+from covaria.kernels.tensors import is_tensor, plain_tensor
 from covaria.messages import Option
 
 GpuArray: TypeAlias = Any
@@ -55,10 +56,8 @@ class Gpu:
 
     def adopt(self, array: Any, label: str) -> GpuArray:
         """A view of another library's array, once that library has finished writing it."""
-        if hasattr(array, "detach"):  # PyTorch
-            array = array.detach()
-            is_short = array.is_floating_point() and array.element_size() < 4
-            array = self.xp.from_dlpack(array.float() if is_short else array)
+        if is_tensor(array):
+            array = self.xp.from_dlpack(plain_tensor(array))
         elif not isinstance(array, self.xp.ndarray):
             array = self.xp.asarray(array)
         if (home := array.device.id) != self.device():

@@ -16,6 +16,7 @@ from covaria.basics import InputError
 from covaria.data.inputs import as_source
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
+from covaria.kernels.tensors import is_tensor, plain_tensor
 from covaria.measures.distance import DistanceCorrelation
 from covaria.measures.hsic import HSIC
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
@@ -113,7 +114,7 @@ def _pool(a: Any, b: Any, a_kind: str, b_kind: str) -> NDArray[Any]:
 def _cells(sample: Any, label: str) -> NDArray[Any]:
     if isinstance(sample, Mapping):
         return np.hstack([_cells(column, label).astype(object) for column in sample.values()])
-    cells = np.asanyarray(sample)
+    cells = np.asanyarray(plain_tensor(sample) if is_tensor(sample) else sample)
     if not cells.ndim:
         raise TypeError(f"{label} must be in memory, not a {type(sample).__name__}; read it first")
     if cells.dtype.names:
