@@ -10,6 +10,7 @@ from oracles.regressions import DENSITIES, amari_error, random_mixing, sources, 
 
 from covaria import InputError
 from covaria.kernels.cpu.binning import binned_predictability
+from covaria.tasks.modelling import rotations
 from covaria.tasks.modelling.ica import ica
 from covaria.tasks.modelling.rotations import SquaredPredictability
 
@@ -75,6 +76,28 @@ def test_it_beats_fast_ica_over_the_18_densities(rng):
         ours.append(amari_error(ica(X).unmixing, mixing))
         theirs.append(amari_error(FastICA(random_state=0).fit(X).components_, mixing))
     assert np.mean(ours) < 0.6 * np.mean(theirs)
+
+
+def test_many_sources_of_many_shapes(rng):
+    truth = np.hstack([sources(rng, density, 3000, 1) for density in "abcefgjmpq" * 2])
+    # With no bias, the whitening alone leaves each of the 19 others at about 0.4 / sqrt(n).
+    assert error(rng, truth) < 19 * 0.65 / np.sqrt(3000)
+
+
+def test_the_contrast_undoes_a_false_start(rng, monkeypatch):
+    truth = sources(rng, "g", 1000, 8).T
+    false = np.eye(8)
+    false[5:7, 5:7] = np.array([[1, 1], [-1, 1]]) / np.sqrt(2)
+    monkeypatch.setattr(
+        rotations, "first_rotation", lambda _: (false.copy(), np.full((8, 8), 50.0))
+    )
+    rotation, path, settled = rotations.rotate(truth, rotations.BinnedKernelPredictability(None))
+    assert amari_error(rotation, np.eye(8)) < 0.02
+    assert settled and path[-1] < path[1]
+
+
+def test_sources_with_two_values(rng):
+    assert error(rng, rng.integers(0, 2, (500, 4)).astype(float)) < 0.1
 
 
 def test_a_long_signal_with_an_outlier(rng):

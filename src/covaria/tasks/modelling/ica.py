@@ -55,7 +55,7 @@ class Separation(Result):
     variance_shares: FloatArray
     contrast: str
     path_scores: FloatArray
-    """The contrast after whitening, and after each sweep over the pairs of sources."""
+    """The contrast after whitening, after the fixed-point start, and after each sweep."""
     converged: bool
     notes: list[str]
 
@@ -104,8 +104,9 @@ def ica(
 ) -> Separation:
     """Separate linear mixtures into independent sources, of any shape but the normal.
 
-    Every angle is tried for each pair of sources, so no starting point is needed. Time grows in
-    step with the rows, and with the square of the number of sources.
+    A fixed-point iteration, fitted to each source's density, gives a first rotation. Every angle is
+    then tried for the pairs that the contrast finds most dependent, which undoes a false optimum.
+    Time grows in step with the rows, and with the square of the number of sources.
 
     Parameters
     ----------
@@ -114,9 +115,9 @@ def ica(
     n_components : int, optional
         Keep only this many principal components of the standardised channels.
     contrast : str, Measure or callable
-        "kernel_predictability", "dcor" or any other measure is minimised between pairs of
-        sources. "predictability" is Reyhani and Lendasse's equation 9, which cannot separate
-        symmetric sources that share a distribution.
+        "kernel_predictability", "dcor" or any other measure judges pairs of sources.
+        "predictability" is Reyhani and Lendasse's equation 9, minimised with no start. It cannot
+        separate symmetric sources that share a distribution.
     rng : int or Generator
         Draws the rows that "predictability" sees of a long signal. Nothing else is random.
     n_jobs, progress

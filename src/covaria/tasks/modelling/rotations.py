@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from itertools import combinations
 from math import pi
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,24 +14,38 @@ from covaria.kernels.cpu.binning import binned_predictability
 from covaria.measures.protocol import Measure, Pairs
 from covaria.noise.design import Design
 from covaria.noise.smoothing import muller
+from covaria.tasks.modelling.fixed_point import first_rotation
 
 MOST_SWEEPS = 12
 _ANGLES = 24
 _FINEST_GRID = 0.01
 _SETTLED = 0.02
 """Radians. A smaller turn is made, but does not call for other planes to be searched again."""
+_LEAST_PLANES = 15
+_BEYOND_CHANCE, _FAR = 4.0, pi / 6
+"""A turn overrules the start if it is this many standard errors, or this many radians."""
 
 
 class Contrast(ABC):
     """What the search minimises. Signals are the rows of an array."""
 
+    pairwise: ClassVar[bool] = True
+    """Whether it is a sum over the pairs of signals."""
+
     @abstractmethod
     def in_plane(self, first: FloatArray, second: FloatArray, rest: FloatArray) -> float:
         """The part of the contrast that a turn of two signals is judged by."""
 
+    def by_plane(self, signals: FloatArray) -> FloatArray:
+        """The terms of a pairwise contrast, in the order of `combinations`."""
+
+        def with_later(i: int) -> list[float]:
+            return [self.in_plane(signals[i], later, signals[:0]) for later in signals[i + 1 :]]
+
+        return np.concatenate(parallel_map(with_later, range(len(signals))))
+
     def total(self, signals: FloatArray) -> float:
-        pairs = combinations(range(len(signals)), 2)
-        return sum(self.in_plane(signals[i], signals[j], signals[:0]) for i, j in pairs)
+        return float(self.by_plane(signals).sum())
 
 
 class BinnedKernelPredictability(Contrast):
@@ -52,6 +66,8 @@ class SquaredPredictability(Contrast):
 
     A turn keeps distances within its plane, so the terms of the other signals do not change.
     """
+
+    pairwise = False
 
     def __init__(self, bandwidth: float | None) -> None:
         self.bandwidth = bandwidth
@@ -89,27 +105,41 @@ def _bandwidth(n: int, dimension: int) -> float:
 
 
 def rotate(signals: FloatArray, contrast: Contrast) -> tuple[FloatArray, list[float], bool]:
-    """The rotation, the contrast before and after each sweep, and whether the search settled."""
-    signals, rotation = signals.copy(), np.eye(len(signals))
-    planes = list(combinations(range(len(signals)), 2))
-    waiting, path = set(planes), [contrast.total(signals)]
-    for sweep in range(1, MOST_SWEEPS + 1):
-        if not waiting:
+    """The rotation, the contrast at each stage, and whether the search settled.
+
+    The fixed-point start is the more precise near an optimum, but the optimum may be a false one.
+    So each sweep scans the most dependent planes, and makes the turns that chance cannot explain.
+    """
+    count, path = len(signals), [contrast.total(signals)]
+    planes = list(combinations(range(count), 2))
+    rotation, least_turn, searched = np.eye(count), np.zeros((count, count)), planes
+    if contrast.pairwise:
+        rotation, precision = first_rotation(signals)
+        least_turn = _BEYOND_CHANCE / np.maximum(precision, _BEYOND_CHANCE / _FAR)
+    signals, waiting = rotation @ signals, set(planes)
+    for sweep in range(1, MOST_SWEEPS + 2):
+        if contrast.pairwise:
+            dependence = contrast.by_plane(signals)
+            leading = np.argsort(-dependence, kind="stable")[: max(count, _LEAST_PLANES)]
+            searched = [planes[at] for at in leading]
+            path.append(float(dependence.sum()))
+        elif sweep > 1:
+            path.append(contrast.total(signals))
+        settled = waiting.isdisjoint(searched)
+        if settled or sweep > MOST_SWEEPS:
             break
-        for plane in tracked(planes, len(planes), f"Rotating, sweep {sweep}"):
+        for plane in tracked(searched, len(searched), f"Rotating, sweep {sweep}"):
             if plane not in waiting:
                 continue
             pair = list(plane)
             angle = _best_angle(signals[pair], np.delete(signals, pair, axis=0), contrast)
-            signals[pair], rotation[pair] = (
-                _turn(angle) @ signals[pair],
-                _turn(angle) @ rotation[pair],
-            )
-            if abs(angle) > _SETTLED:
-                waiting |= {other for other in planes if set(other) & set(plane)}
+            if abs(angle) > least_turn[plane]:
+                signals[pair] = _turn(angle) @ signals[pair]
+                rotation[pair] = _turn(angle) @ rotation[pair]
+                if abs(angle) > _SETTLED:
+                    waiting |= {other for other in planes if set(other) & set(plane)}
             waiting.remove(plane)
-        path.append(contrast.total(signals))
-    return rotation, path, not waiting
+    return rotation, path, settled
 
 
 def _turn(angle: float) -> FloatArray:
