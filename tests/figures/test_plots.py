@@ -11,8 +11,8 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import to_hex
 
 import covaria as cv
+from covaria.figures import kinds as figures
 from covaria.figures.canvas import FAINT, STRONG, save
-from covaria.tasks import figures
 from covaria.tasks.modelling.ica import ica
 from covaria.tasks.modelling.lags import select_lags
 from covaria.tasks.modelling.noise import estimate_noise, gamma_test

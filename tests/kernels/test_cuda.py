@@ -200,7 +200,9 @@ def test_groups_given_sparse_and_iterative():
     ],
 )
 def test_permutations_give_the_pvalue_of_the_cpu(x, y, options, monkeypatch):
-    monkeypatch.setattr("covaria.tasks.permuting.BATCH_CELLS", 256)  # several seeds in a batch
+    monkeypatch.setattr(
+        "covaria.tasks.significance.resampling.BATCH_CELLS", 256
+    )  # several seeds in a batch
     options = {name: one[:16] if name == "strata" else one for name, one in options.items()}
     ours, theirs = (
         cv.independence_test(x[:16], y[:16], n_resamples=12, device=device, **options)

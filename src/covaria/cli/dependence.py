@@ -185,12 +185,12 @@ def test(
         output.plot_kind = output.plot_kind or "scatter"
     run = Run(source, output, work, HypothesisTest, [x, y, tests.strata], only_required=True)
     xs, ys, strata = run.names(x), run.names(y), run.names(tests.strata)
-    run.frame = run.frame.filter(run.complete_rows(list(dict.fromkeys(xs + ys + strata))))
     result = independence_test(
         run.part(xs),
         run.part(ys),
         measure=scoring,
         strata=run.part(strata) if strata else None,
+        nan_policy="omit",
         rng=work.seed,
         **tests.arguments(),
         **work.arguments(),

@@ -20,9 +20,7 @@ from covaria.cli.options import (
     parse_measure,
 )
 from covaria.cli.run import Run, save_table
-from covaria.data.inputs import as_source
 from covaria.noise.methods import METHODS
-from covaria.tasks.modelling.candidates import usable_columns
 from covaria.tasks.modelling.ica import Separation, ica as separate
 from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
@@ -64,9 +62,8 @@ def noise(
     is_gamma = method == "gamma" and set(options) <= {"neighbours"}
     run = Run(source, output, work, GammaTest if is_gamma else NoiseEstimate, [target])
     targets = run.names(target)
-    inputs = _usable(run, run.others(targets), chosen=bool(source.columns))
-    run.frame = run.part(inputs + targets).filter(run.complete_rows(inputs + targets))
-    X, y = run.part(inputs), run.part(targets) if len(targets) > 1 else run.frame.to_series(-1)
+    X, y = run.frame, targets if len(targets) > 1 else targets[0]
+    options |= _whole_rows(run, source)
     result: Any
     if is_gamma:
         result = gamma_test(X, y, rng=work.seed, **options, **work.arguments())
@@ -75,17 +72,9 @@ def noise(
     run.finish(result, f"The noise of {', '.join(targets)}", target=targets)
 
 
-def _usable(run: Run, names: list[str], chosen: bool) -> list[str]:
-    """For a task that needs whole rows: a mostly empty column would cost the others theirs."""
-    if not names:
-        raise InputError("there are no input columns")
-    skipped: dict[Any, str] = {}
-    least = 2 if chosen else max(2, len(run.frame) // 2)
-    usable = [names[at] for at, _ in usable_columns(as_source(run.part(names)), least, skipped)]
-    if not usable:
-        raise InputError("no column can be used: {!r} {}".format(*next(iter(skipped.items()))))
-    run.skipped |= skipped
-    return usable
+def _whole_rows(run: Run, source: Input) -> dict[str, Any]:
+    """A half-empty column would cost the others their rows, so it stays only if it was named."""
+    return {"nan_policy": "omit", "min_rows": 2 if source.columns else max(2, len(run.frame) // 2)}
 
 
 def select(
@@ -204,10 +193,11 @@ def ica(
     run.skipped = {
         name: "is not numeric" for name, dtype in run.frame.schema.items() if not dtype.is_numeric()
     }
-    channels = _usable(run, run.others(run.skipped), chosen=bool(source.columns))
-    complete = run.complete_rows(channels)
+    if not (channels := run.others(run.skipped)):
+        raise InputError("there are no numeric columns")
     result = separate(
-        run.part(channels).filter(complete),
+        run.part(channels),
+        **_whole_rows(run, source),
         n_components=components,
         contrast=scoring,
         rng=work.seed,
@@ -215,7 +205,7 @@ def ica(
     )
     run.finish(result, "Independent sources")
     if sources is not None:
-        signals = np.full((len(complete), result.sources.shape[1]), np.nan)
-        signals[complete.to_numpy()] = result.sources
+        signals = np.full((len(run.frame), result.sources.shape[1]), np.nan)
+        signals[result.rows] = result.sources
         names = list(result.table()["source"])
         save_table(pl.DataFrame(signals, names, orient="row", nan_to_null=True), sources)

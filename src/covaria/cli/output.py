@@ -91,5 +91,7 @@ def emit(answer: Answer, printing: Printing) -> None:
             file.writelines(piece.encode(errors="replace") for piece in _WRITERS[format](answer))
     if format is Format.CSV:  # it has no room for them
         terminal.tell(*answer.all_remarks())
+    elif format is Format.JSON:  # a program reads it, and would not pass them on
+        terminal.tell(*answer.remarks)
     if path is not None:
         terminal.tell(f"Wrote the result to {path}.")

@@ -19,7 +19,7 @@ from covaria.files.options import FileOptions
 from covaria.files.wanted import Wanted, match_columns
 from covaria.files.writing import replacing, write_table
 from covaria.tasks.results import Result
-from covaria.text import counted, excerpt, some
+from covaria.text import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -107,24 +107,6 @@ class Run:
     def note(self, text: str) -> None:
         self.notes.append(text)
         terminal.tell(text)
-
-    def complete_rows(self, names: Sequence[str]) -> "pl.Series":
-        """Where none of these columns is missing. Says so if that is not everywhere."""
-        import polars as pl
-
-        keep, counts = pl.repeat(True, len(self.frame), eager=True), {}
-        for name, named in zip(names, self.part(names), strict=True):
-            column = named.alias("cells")
-            gaps = column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
-            if count := gaps.sum():
-                keep, counts[name] = keep & ~gaps, count
-        worst = sorted(counts, key=lambda name: -counts[name])
-        causes = some([f"{counts[name]:,} in {excerpt(name)}" for name in worst])
-        if not keep.any():
-            raise InputError(f"every row has a missing cell ({causes}); --exclude some columns")
-        if counts:
-            self.note(f"Left out {counted(int((~keep).sum()), 'row')} with gaps: {causes}.")
-        return keep
 
     def finish(
         self,

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from covaria.basics import InputError
 from covaria.data import columns
-from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source, WithCategories
+from covaria.data.sources import (
+    ArraySource,
+    ColumnSource,
+    FrameSource,
+    OneVariable,
+    Source,
+    WithCategories,
+)
 from covaria.data.sparse import SparseSource
 from covaria.data.stored import DaskSource
 from covaria.data.variables import MAX_ROWS, Variables
@@ -25,20 +32,38 @@ def as_source(
     return source if categorical is None else WithCategories(source, categorical)
 
 
-def as_variable(data: Any, label: str) -> Variables:
+def as_columns(data: Any, label: str) -> Source:
+    """`as_source`, kept quick for the usual variable: a plain array of one dimension."""
+    if not (isinstance(data, np.ndarray) and data.ndim == 1) or data.dtype.names:
+        return as_source(data, label)
+    _check_size(len(data), 1, label)
+    try:
+        kind, values = columns.from_array(data)
+    except columns.UnusableColumn as error:
+        raise InputError(f"{label} {error}") from None
+    return OneVariable(Variables(kind, values[None]), 0, data)
+
+
+def joined(source: Source, label: str) -> Variables:
     """One column as a number or a category, or several columns as a vector."""
-    if isinstance(data, np.ndarray) and data.ndim == 1:  # the usual case, kept quick
-        _check_size(len(data), 1, label)
-        try:
-            kind, values = columns.from_array(data)
-        except columns.UnusableColumn as error:
-            raise InputError(f"{label} {error}") from None
-        return Variables(kind, values[None])
-    source = as_source(data, label)
+    if isinstance(source, OneVariable):
+        return source.only
     try:
         return source.variable(np.arange(len(source.names)))
     except InputError as error:
         raise InputError(f"in {label}, {error}") from None
+
+
+def as_variable(data: Any, label: str) -> Variables:
+    return joined(as_columns(data, label), label)
+
+
+def each_column(source: Source, label: str) -> dict[Hashable, Variables]:
+    """Every column on its own, by name. One that cannot be read is an error."""
+    block = source.read(np.arange(len(source.names)))
+    for place, reason in block.skipped.items():
+        raise InputError(f"in {label}, column {source.names[place]!r} {reason}")
+    return {source.names[place]: column for place, column in block.split().items()}
 
 
 def check_same_rows(**inputs: tuple[Any, int]) -> None:

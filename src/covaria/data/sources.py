@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from covaria.data import columns
 from covaria.data.names import Names, find_columns, unique_names
 from covaria.data.variables import Block, Kind, Variables, join
 from covaria.kernels.cpu.cells import transpose
+
+Reader = Callable[[IntArray], Block]
 
 
 class Source(ABC):
@@ -32,6 +36,14 @@ class Source(ABC):
     def compact_cells(self, positions: IntArray) -> IntArray:
         """How many cells `read_compact` returns for each of these columns."""
         return np.full(len(positions), self.n_rows)
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        """A column as the user wrote it, with its labels and dates; None if it is just numbers."""
+        return None
+
+    def underlying(self, positions: IntArray) -> "tuple[Source, IntArray]":
+        """The table beneath every view of it, and the columns of that table which these need."""
+        return self, positions
 
     def on_rows(self, rows: IntArray) -> "Source":
         return OnRows(self, rows)
@@ -58,6 +70,9 @@ class ArraySource(Source):
         if numbers is not None:
             return Block.of(Variables(Kind.NUMBER, numbers))
         return read_singly(range(len(positions)), lambda place: columns.from_array(tile[:, place]))
+
+    def cells(self, position: int) -> NDArray[Any]:
+        return np.asarray(self.array[:, position])
 
 
 class FrameSource(Source):
@@ -92,6 +107,9 @@ class FrameSource(Source):
         )
         return Block(len(positions), parts + rest.parts, rest.skipped)
 
+    def cells(self, position: int) -> NDArray[Any]:
+        return np.asarray(self.frame[:, position].to_numpy())
+
     def _read_in_bulk(self, positions: IntArray) -> FloatArray | None:
         frame = self.frame[:, positions.tolist()]
         tile = frame.to_numpy()
@@ -118,70 +136,154 @@ class ColumnSource(Source):
 
         return read_singly(range(len(positions)), convert)
 
+    def cells(self, position: int) -> NDArray[Any] | None:
+        return self.sources[position].cells(0)
 
-class WithCategories(Source):
+
+class View(Source):
+    """A source that changes how another is read, and keeps its labels and its fast paths."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.names, self.n_rows = source, source.names, source.n_rows
+
+    @abstractmethod
+    def read_through(self, read: Reader, positions: IntArray) -> Block:
+        """`read`, given the wrapped source's way to read plainly or compactly."""
+
+    def read(self, positions: IntArray) -> Block:
+        return self.read_through(self.source.read, positions)
+
+    def read_compact(self, positions: IntArray) -> Block:
+        return self.read_through(self.source.read_compact, positions)
+
+    def compact_cells(self, positions: IntArray) -> IntArray:
+        return self.source.compact_cells(positions)
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        return self.source.cells(position)
+
+    def underlying(self, positions: IntArray) -> tuple[Source, IntArray]:
+        return self.source.underlying(positions)
+
+    def on_rows(self, rows: IntArray) -> Source:
+        view = copy(self)
+        view.source, view.n_rows = self.source.on_rows(rows), len(rows)
+        return view
+
+
+class WithCategories(View):
     """A source in which some numeric columns are read as the codes of categories."""
 
     def __init__(self, source: Source, categorical: Iterable[Hashable] | Hashable) -> None:
-        self.source, self.names, self.n_rows = source, source.names, source.n_rows
-        self.categorical = find_columns(source.names, categorical)
+        super().__init__(source)
+        self.named = np.zeros(len(source.names), np.bool_)
+        self.named[find_columns(source.names, categorical)] = True
 
-    def read(self, positions: IntArray) -> Block:
+    def read_through(self, read: Reader, positions: IntArray) -> Block:
+        named = self.named[positions]
+        return Block.gather(positions, [(~named, read), (named, self._read_codes)])
+
+    def _read_codes(self, positions: IntArray) -> Block:
         block = self.source.read(positions)
-        parts = []
-        for places, variables in block.parts:
-            named = np.isin(positions[places], self.categorical)
-            if named.any():
-                codes = np.array([columns.codes_of(labels) for labels in variables.values[named]])
-                parts.append((places[named], Variables(Kind.CATEGORY, codes)))
-                places, variables = places[~named], variables.select(~named)
-            if len(places):
-                parts.append((places, variables))
-        return Block(block.width, parts, block.skipped)
+        parts = [
+            (places, Variables(Kind.CATEGORY, np.array(list(map(columns.codes_of, some.values)))))
+            for places, some in block.parts
+        ]
+        return replace(block, parts=parts)
+
+    def cells(self, position: int) -> NDArray[Any]:
+        cells = self.source.cells(position)
+        return self.source.variable(np.array([position])).values[0] if cells is None else cells
 
 
-class Groups(Source):
-    """A source whose columns are named groups of another's: a vector, or a single column."""
+class Subset(View):
+    """Some columns of a source. One may stand for a group of columns, which is read as a vector."""
 
-    def __init__(self, source: Source, members: Mapping[Hashable, IntArray]) -> None:
-        self.source, self.names, self.n_rows = source, list(members), source.n_rows
-        self.members = list(members.values())
+    def __init__(
+        self,
+        source: Source,
+        positions: IntArray,
+        groups: Mapping[int, tuple[Hashable, IntArray]] | None = None,
+    ) -> None:
+        """`groups` gives, for some places in `positions`, a group's name and its members."""
+        super().__init__(source)
+        every_name, groups = list(source.names), groups or {}  # a range is slow to index
+        self.positions, self.names = positions, [every_name[at] for at in positions.tolist()]
+        self.members = {at: members for at, (_, members) in groups.items() if len(members) > 1}
+        for place, (name, _) in groups.items():
+            self.names[place] = name
 
-    def read(self, positions: IntArray) -> Block:
-        members = [self.members[position] for position in positions.tolist()]
-        alone = np.flatnonzero([len(group) == 1 for group in members])
+    def read_through(self, read: Reader, positions: IntArray) -> Block:
+        vectors = np.isin(positions, list(self.members))
+        ways = [(~vectors, lambda some: read(self.positions[some])), (vectors, self._read_groups)]
+        return Block.gather(positions, ways)
+
+    def _read_groups(self, positions: IntArray) -> Block:
         parts, skipped = [], {}
-        if len(alone):
-            block = self.source.read(np.concatenate([members[place] for place in alone]))
-            parts = [(alone[places], variables) for places, variables in block.parts]
-            skipped = {int(alone[place]): reason for place, reason in block.skipped.items()}
-        for place, group in enumerate(members):
-            if len(group) > 1:
-                try:
-                    parts.append((np.array([place]), self.source.variable(group)))
-                except InputError as error:
-                    skipped[place] = f"is unusable: {error}"
+        for place, position in enumerate(positions.tolist()):
+            try:
+                parts.append((np.array([place]), self.source.variable(self.members[position])))
+            except InputError as error:
+                skipped[place] = f"is unusable: {error}"
         return Block(len(positions), parts, skipped)
 
+    def variable(self, positions: IntArray) -> Variables:
+        if self.members:
+            return super().variable(positions)
+        return self.source.variable(self.positions[positions])
 
-class OnRows(Source):
+    def compact_cells(self, positions: IntArray) -> IntArray:
+        return self.source.compact_cells(self.positions[positions])
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        return self.source.cells(int(self.positions[position]))
+
+    def underlying(self, positions: IntArray) -> tuple[Source, IntArray]:
+        members = [self.members[at] for at in self.members.keys() & set(positions.tolist())]
+        return self.source.underlying(np.concatenate([self.positions[positions], *members]))
+
+
+class OnRows(View):
     """Some of the rows of a source."""
 
     def __init__(self, source: Source, rows: IntArray) -> None:
-        self.source, self.rows, self.names, self.n_rows = source, rows, source.names, len(rows)
+        super().__init__(source)
+        self.rows, self.n_rows = rows, len(rows)
 
-    def read(self, positions: IntArray) -> Block:
-        return self.source.read(positions).take_rows(self.rows)
+    def read_through(self, read: Reader, positions: IntArray) -> Block:
+        return self.source.read(positions).take_rows(self.rows)  # a compact form cannot be cut
+
+    def compact_cells(self, positions: IntArray) -> IntArray:
+        return np.full(len(positions), self.n_rows)
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        cells = self.source.cells(position)
+        return None if cells is None else cells[self.rows]
+
+    def on_rows(self, rows: IntArray) -> Source:
+        return OnRows(self.source, self.rows[rows])
 
 
 class OneVariable(Source):
     """A variable that is already in memory, as a table of one column."""
 
-    def __init__(self, variable: Variables, name: Hashable) -> None:
-        self.block, self.names, self.n_rows = Block.of(variable), [name], variable.n
+    def __init__(
+        self, variable: Variables, name: Hashable, cells: NDArray[Any] | None = None
+    ) -> None:
+        self.only, self.names, self.n_rows, self.original = variable, [name], variable.n, cells
 
     def read(self, positions: IntArray) -> Block:
-        return self.block
+        return Block.of(self.only)
+
+    def variable(self, positions: IntArray) -> Variables:
+        return self.only
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        return self.original
+
+    def on_rows(self, rows: IntArray) -> Source:
+        cells = None if self.original is None else self.original[rows]
+        return OneVariable(self.only.take_rows(rows), self.names[0], cells)
 
 
 def as_slice(positions: IntArray) -> IntArray | slice:

@@ -13,10 +13,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covaria.basics import IntArray
 from covaria.data.names import Names
-from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Groups, Source, as_slice
+from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source, as_slice
 from covaria.data.sparse import SparseSource
 from covaria.data.variables import Block
 
@@ -65,6 +66,10 @@ class Stored(Source):
     def read_compact(self, positions: IntArray) -> Block:
         source, places = self._locate(positions)
         return source.read_compact(places)
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        source, places = self._locate(np.array([position]))
+        return source.cells(int(places[0]))
 
     def _locate(self, positions: IntArray) -> Columns:
         for piece in _held.get():
@@ -126,12 +131,3 @@ def cut(table: Source, positions: IntArray) -> Source:
         return FrameSource(table.frame[:, positions.tolist()], range(len(positions)))
     assert isinstance(table, ColumnSource)
     return ColumnSource({at: table.sources[at] for at in positions.tolist()})
-
-
-def underlying(source: Source, positions: IntArray) -> Columns:
-    """The table beneath every view of it, and the columns of that table which these need."""
-    while not isinstance(source, Stored) and hasattr(source, "source"):
-        if isinstance(source, Groups):
-            positions = np.concatenate([source.members[at] for at in positions.tolist()])
-        source = source.source
-    return source, positions

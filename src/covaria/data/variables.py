@@ -1,7 +1,7 @@
 """The form in which measures receive data."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -19,8 +19,6 @@ class Kind(Enum):
     NUMBER = "number"
     CATEGORY = "category"
     VECTOR = "vector"
-    CONDITIONED = "target with given variables"
-    """Laid out as a vector, so that the rows of both are always kept or dropped together."""
 
 
 class Variables:
@@ -134,6 +132,20 @@ class Block:
     @classmethod
     def of(cls, variables: Variables) -> "Block":
         return cls(len(variables), [(np.arange(len(variables)), variables)], {})
+
+    @classmethod
+    def gather(
+        cls, positions: IntArray, ways: Sequence[tuple[BoolArray, Callable[[IntArray], "Block"]]]
+    ) -> "Block":
+        """The columns at these positions, when each mask of them is read in a way of its own."""
+        parts = []
+        skipped: dict[int, str] = {}
+        for mask, read in ways:
+            if len(chosen := np.flatnonzero(mask)):
+                block = read(positions[chosen])
+                parts += [(chosen[places], variables) for places, variables in block.parts]
+                skipped |= {int(chosen[place]): why for place, why in block.skipped.items()}
+        return cls(len(positions), parts, skipped)
 
     def take_rows(self, rows: IntArray) -> "Block":
         parts = [(places, variables.take_rows(rows)) for places, variables in self.parts]

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from covaria.basics import InputError
+from covaria.checks import check_choice
 from covaria.data.inputs import as_variable
 from covaria.data.sources import OneVariable, WithCategories
 from covaria.data.variables import Kind
@@ -26,8 +27,7 @@ def as_target(y: Any, target_type: str, takes_categories: bool) -> Any:
     As in scikit-learn, whole numbers are labels, but only if they are few and repeated: counts and
     prices are whole numbers too. Two classes are left as numbers, which every measure takes.
     """
-    if target_type not in ("auto", "classes", "numeric"):
-        raise InputError(f'target_type must be "auto", "classes" or "numeric", not {target_type!r}')
+    check_choice("target_type", target_type, ("auto", "classes", "numeric"))
     variable = as_variable(y, "y")
     if variable.kind is Kind.VECTOR:
         if target_type == "classes":

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import narwhals
@@ -12,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covaria.basics import BoolArray, InputError
+from covaria.checks import check_count, check_positive
 from covaria.estimators.conventions import as_target, seed_from
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.modelling.candidates import LEAST_ROWS
@@ -112,10 +113,8 @@ class DependenceSelector(_Selector):
         self.n_jobs = n_jobs
 
     def _select(self, X: Any, y: Any) -> BoolArray:
-        if self.k not in (None, "all") and not (isinstance(self.k, Integral) and self.k >= 0):
-            raise InputError(f'k must be a number of features or "all", not {self.k!r}')
-        if self.fdr is not None and not (isinstance(self.fdr, Real) and 0 < self.fdr < 1):
-            raise InputError(f"fdr must be a rate between 0 and 1, not {self.fdr!r}")
+        check_count("k", None if self.k == "all" else self.k, 0)
+        check_positive("fdr", self.fdr, 1)
         measure = resolve(self.measure)
         self.result_ = result = screen(
             X,

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from covaria.data.memory import available_bytes
-from covaria.data.stored import Columns, Piece, Stored, holding, underlying
+from covaria.data.stored import Columns, Piece, Stored, holding
 from covaria.executors.threads import parallel_imap, parallel_map, threads_at_hand
 
 Item = TypeVar("Item")
@@ -57,14 +57,14 @@ class Job(ABC, Generic[Item, Result]):
         return bundles
 
     def cells(self, item: Item) -> int:
-        read = (underlying(*columns) for columns in self.reads(item))
+        read = (source.underlying(at) for source, at in self.reads(item))
         return sum(int(table.compact_cells(positions).sum()) for table, positions in read)
 
     def needs(self, bundle: Sequence[Item]) -> list[Columns]:
         """The columns of the underlying tables that a bundle reads, side by side, each once."""
         needs = {}
         for side in zip(*map(self.reads, bundle), strict=True):
-            table, positions = underlying(side[0][0], np.concatenate([at for _, at in side]))
+            table, positions = side[0][0].underlying(np.concatenate([at for _, at in side]))
             positions = np.unique(positions)
             needs[id(table), positions.tobytes()] = table, positions
         return list(needs.values())
@@ -72,7 +72,7 @@ class Job(ABC, Generic[Item, Result]):
     def fetches(self, items: Sequence[Item]) -> bool:
         """Whether it reads a stored table."""
         first = self.reads(items[0]) if len(items) else []
-        return any(isinstance(underlying(*columns)[0], Stored) for columns in first)
+        return any(isinstance(source.underlying(at)[0], Stored) for source, at in first)
 
     def run(self, bundle: Sequence[Item], pieces: Sequence[Piece]) -> list[Result]:
         with holding(pieces):  # one item at a time: only this thread holds the pieces

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, InputError
 from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.names import find_columns
-from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Groups, Source
+from covaria.data.sources import ColumnSource, Source, Subset
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column, pvalue_text
 from covaria.figures.panels import Axis, against_pearson, scatter_panels
 from covaria.measures.catalogue import CATALOGUE
-from covaria.tasks.modelling.regression import some_columns
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
@@ -34,7 +33,7 @@ MISSED_BY = 0.1
 
 
 def part(table: Source, names: Iterable[Hashable]) -> Source:
-    return some_columns(table, find_columns(table.names, list(names)))
+    return Subset(table, find_columns(table.names, list(names)))
 
 
 def leading_columns(
@@ -205,7 +204,7 @@ def _named(source: Source, name: Hashable) -> Axis:
 
 def _axis(source: Source, position: int) -> Axis:
     """Measures see a category as codes and a date as seconds; a reader needs the originals."""
-    variable, cells = source.variable(np.array([position])), _cells(source, position)
+    variable, cells = source.variable(np.array([position])), source.cells(position)
     axis = Axis(source.names[position], variable.values[0])
     if cells is not None and cells.dtype.kind == "M":
         return replace(
@@ -216,13 +215,3 @@ def _axis(source: Source, position: int) -> Axis:
     codes, rows, dense = np.unique(axis.values, return_index=True, return_inverse=True)
     levels = [f"{code:g}" for code in codes] if cells is None else list(map(str, cells[rows]))
     return replace(axis, values=np.where(np.isnan(axis.values), np.nan, dense), levels=levels)
-
-
-def _cells(source: Source, position: int) -> NDArray[Any] | None:
-    if isinstance(source, Groups):
-        return _cells(source.source, int(source.members[position][0]))
-    if isinstance(source, ColumnSource):
-        return _cells(source.sources[position], 0)
-    if isinstance(source, FrameSource):
-        return np.asarray(source.frame[:, position].to_numpy())
-    return np.asarray(source.array[:, position]) if isinstance(source, ArraySource) else None

@@ -28,10 +28,10 @@ def allow_for_ties(log_pvalues: FloatArray, x: Variables, y: Variables) -> Float
 
 
 def _add_own_chance(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
-    """Where a variable is rare, add the chance of the very table of counts that was seen.
+    """Where a variable is rare, p becomes p + m P(the table of counts that was seen).
 
-    It counts twice, as the table's mirror image is often as likely and as extreme; or for a
-    category, once for each level if they are of one size.
+    m is 2, as the table's mirror image is often as likely and as extreme. Against a category it is
+    max(2, n / the largest level), as each level of that size could have held the rare rows.
     """
     rare_x, rare_y = _are_rare(x), _are_rare(y)
     either = rare_x[:, None] | rare_y if log_pvalues.ndim == 2 else rare_x | rare_y

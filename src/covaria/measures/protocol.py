@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import log2
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import parallel_map
 
@@ -53,7 +53,7 @@ class Measure(ABC, Generic[Prepared]):
     """An immutable measure of dependence, whose fields are its options.
 
     It works on batches, so that one pair, a screen, a matrix and a permutation test are all the
-    same two calls. Tasks scatter with bad input: the variables that a measure receives are complete,
+    same two calls. Tasks deal with bad input: the variables that a measure receives are complete,
     finite, not constant, of a kind that it takes and at least `least_rows` long.
     """
 
@@ -88,6 +88,10 @@ class Measure(ABC, Generic[Prepared]):
     def permute(self, variable: Variables, prepared: Prepared, permutations: IntArray) -> Prepared:
         """`prepare(variable.permuted(permutations))`. Override it to reuse `prepared`."""
         return self.prepare(variable.permuted(permutations))
+
+    def on_rows(self, rows: BoolArray) -> Self:
+        """For aligned pairs that are each cut to their own rows. Most measures hold no rows."""
+        return self
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         """A rough cost on one core. It sizes blocks, and tells whether permutations are cheap."""

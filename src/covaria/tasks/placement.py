@@ -5,9 +5,11 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal, TypeVar
 
 from covaria.basics import InputError
+from covaria.checks import check_choice
 from covaria.data.inputs import is_on_gpu
 from covaria.executors.threads import running
 from covaria.measures.protocol import Measure
+from covaria.messages import Option
 
 Device = Literal["cpu", "cuda"] | None
 Chosen = TypeVar("Chosen", bound=Measure[Any])
@@ -31,10 +33,11 @@ def place(
         from covaria.executors.cluster import on_cluster
 
         if any(map(is_on_gpu, data)):
-            raise InputError("client= cannot take arrays on a GPU; copy them to the host first")
+            raise InputError(
+                Option("client", ...), " cannot take arrays on a GPU; copy them to the host first"
+            )
         return measure, _both(threads, on_cluster(client))
-    if device != "cuda":
-        raise InputError(f'device must be "cpu" or "cuda", not {device!r}')
+    check_choice("device", device, ("cpu", "cuda"))
     if client is not None:
         raise InputError("a task runs on a GPU or on a cluster, not both; choose one")
     from covaria.executors.gpu import on_gpu

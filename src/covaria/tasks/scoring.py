@@ -11,136 +11,52 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import (
-    CONSTANT,
-    INFINITE,
-    MISSING,
-    BoolArray,
-    FloatArray,
     InputError,
     IntArray,
-    lazy,
     slices,
 )
-from covaria.data.variables import Block, Kind, Variables
+from covaria.checks import check_count
+from covaria.data.usable import BATCH_CELLS
+from covaria.data.variables import Block, Variables
 from covaria.executors.jobs import executor
 from covaria.executors.threads import parallel_map
 from covaria.inference.ties import allow_for_ties
 from covaria.measures.protocol import Measure, Pairs
+from covaria.tasks.batches import Batch, CheckedBlock, Scores
+from covaria.tasks.significance.nulls import Null
 
-BATCH_CELLS = 1 << 18
-"""Cells prepared in one go: enough to hide Python's overhead, few enough to stay in the cache."""
-IDENTIFIER_SHARE = 0.95
-"""A category with this many levels per row tells the rows apart, and nothing more."""
+CALL_SECONDS = 0.1
+"""Work is cut into pieces of about this cost, so that progress shows and Ctrl-C is prompt."""
+_THREADED_ROWS = 30_000
+"""Below this, starting threads costs more than preparing two variables side by side saves."""
 
 
-def refusal(measure: Measure[Any], kind: Kind) -> str:
-    return f"is a {kind.value}, which {measure.name} cannot take; dcor and dcor_bc can"
+def prepare_both(measure: Measure[Any], x: Variables, y: Variables) -> list[Any]:
+    if x.n < _THREADED_ROWS:
+        return [measure.prepare(x), measure.prepare(y)]
+    return parallel_map(measure.prepare, [x, y])
 
 
 def rows_needed(min_rows: int | None, n_rows: int, measure: Measure[Any]) -> int:
     """The fewest usable rows that earn a score: by default 30 or half the table, if less."""
     if n_rows < measure.least_rows:
         raise InputError(f"{measure.title} needs at least {measure.least_rows} rows, not {n_rows}")
-    if min_rows is not None and not 0 <= min_rows <= n_rows:
-        raise InputError(f"min_rows must lie between 0 and the {n_rows:,} rows, not {min_rows}")
+    check_count("min_rows", min_rows, 0, n_rows)
     return max(measure.least_rows, min(30, (n_rows + 1) // 2) if min_rows is None else min_rows)
-
-
-def too_few_rows(usable: int, needed: int) -> str:
-    return f"has too few rows: {usable} usable, {needed} needed"
-
-
-def reasons_to_skip(variables: Variables, flags: IntArray, min_rows: int) -> dict[int, str]:
-    """Why some of these variables are of no use to any task, by index."""
-    reasons = {}
-    suspects = np.arange(len(flags)) if variables.kind is Kind.CATEGORY else np.flatnonzero(flags)
-    usable_rows = variables.select(suspects).usable_rows()
-    for index, usable in zip(suspects.tolist(), usable_rows.tolist(), strict=True):
-        if flags[index] & INFINITE:
-            reasons[index] = "holds an infinity"
-        elif usable < min_rows:
-            reasons[index] = too_few_rows(usable, min_rows)
-        elif flags[index] & CONSTANT:
-            reasons[index] = "is constant"
-        elif variables.kind is Kind.CATEGORY:
-            codes = variables.values[index]
-            levels = np.count_nonzero(np.bincount(codes[codes == codes].astype(np.int64)))
-            if levels >= IDENTIFIER_SHARE * usable:
-                reasons[index] = f"is an identifier: {levels:,} different values on {usable:,} rows"
-    return reasons
-
-
-@dataclass
-class Batch:
-    """Usable columns of one kind that are all complete, or all incomplete."""
-
-    measure: Measure[Any]
-    places: IntArray
-    variables: Variables
-    complete: bool
-
-    @lazy
-    def prepared(self) -> Any:
-        return self.measure.prepare(self.variables)
-
-    @lazy
-    def present(self) -> BoolArray:
-        return self.variables.present()
-
-
-class CheckedBlock:
-    """A block, sorted into batches that a measure can take and columns to skip."""
-
-    def __init__(self, block: Block, measure: Measure[Any], min_rows: int) -> None:
-        self.width = block.width
-        self.skipped = dict(block.skipped)
-        self.batches: list[Batch] = []
-        for places, variables in block.parts:
-            flags = variables.validity_flags()
-            reasons = reasons_to_skip(variables, flags, min_rows)
-            if not measure.takes(variables.kind):
-                reasons = (
-                    dict.fromkeys(range(len(places)), refusal(measure, variables.kind)) | reasons
-                )
-            self.skipped |= {int(places[index]): reason for index, reason in reasons.items()}
-            usable = np.ones(len(places), np.bool_)
-            usable[list(reasons)] = False
-            for complete in (True, False):
-                chosen = usable & ((flags & MISSING == 0) == complete)
-                if chosen.any():
-                    subset = variables if chosen.all() else variables.select(chosen)
-                    self.batches.append(Batch(measure, places[chosen], subset, complete))
-
-    @property
-    def kinds(self) -> frozenset[Kind]:
-        return frozenset(batch.variables.kind for batch in self.batches)
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Arrays with a row for each left column and a column for each right one."""
-
-    values: FloatArray
-    """NaN where there is no score."""
-    n: IntArray
-    log_pvalues: FloatArray | None
-    """Analytic ones; NaN where there is none."""
 
 
 @dataclass(frozen=True)
 class Scorer:
     measure: Measure[Any]
     min_rows: int
-    analytic: bool = False
-    """Whether to work out analytic p-values too."""
+    null: Null | None = None
+    """The null under which to work out analytic p-values too, if any."""
 
     def check(self, block: Block) -> CheckedBlock:
         return CheckedBlock(block, self.measure, self.min_rows)
 
     def score(self, left: CheckedBlock, right: CheckedBlock) -> Scores:
-        shape = left.width, right.width
-        log_pvalues = np.full(shape, np.nan) if self.analytic else None
-        scores = Scores(np.full(shape, np.nan), np.zeros(shape, np.int64), log_pvalues)
+        scores = self._blank(shape := (left.width, right.width))
         for xs in left.batches:
             for ys in right.batches:
                 if xs.complete and ys.complete:
@@ -149,13 +65,29 @@ class Scorer:
                     self._fill(scores, cells, xs, ys, pairs)
                 else:
                     self._score_incomplete(scores, xs, ys)
+                if self.null is not None:
+                    self.null.test(xs, ys, scores)
         return scores
 
+    def score_pair(self, x: Variables, y: Variables) -> Scores:
+        """`score`, for one pair of variables that are already checked, and complete."""
+        scores, first = self._blank((1, 1)), np.zeros(1, np.int64)
+        xs, ys = (Batch(self.measure, first, one, complete=True) for one in (x, y))
+        xs.prepared, ys.prepared = prepare_both(self.measure, x, y)
+        self._fill(scores, (first, first), xs, ys, Pairs(1))
+        if self.null is not None:
+            self.null.test(xs, ys, scores)
+        return scores
+
+    def _blank(self, shape: tuple[int, int]) -> Scores:
+        log_pvalues = None if self.null is None else np.full(shape, np.nan)
+        return Scores(np.full(shape, np.nan), np.zeros(shape, np.int64), log_pvalues)
+
     def _fill(self, scores: Scores, cells: Any, xs: Batch, ys: Batch, pairs: Pairs) -> None:
-        scores.values[cells] = values = self.measure.score(xs.prepared, ys.prepared, pairs)
+        scores.values[cells] = values = xs.measure.score(xs.prepared, ys.prepared, pairs)
         scores.n[cells] = xs.variables.n
-        if scores.log_pvalues is not None:
-            fitted = self.measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
+        if scores.log_pvalues is not None and self.null and self.null.is_exchangeable:
+            fitted = xs.measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
             scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:
@@ -177,8 +109,9 @@ class Scorer:
             varying = (x.validity_flags() | y.validity_flags()) == 0
             if varying.any():
                 kept = slice(None) if varying.all() else varying
-                cut_x = Batch(self.measure, xs.places[left[kept]], x.select(kept), complete=True)
-                cut_y = Batch(self.measure, ys.places[right[kept]], y.select(kept), complete=True)
+                measure = self.measure.on_rows(rows[kept])
+                cut_x = Batch(measure, xs.places[left[kept]], x.select(kept), complete=True)
+                cut_y = Batch(measure, ys.places[right[kept]], y.select(kept), complete=True)
                 cells = cut_x.places, cut_y.places
                 self._fill(scores, cells, cut_x, cut_y, Pairs(len(cut_x.places)))
 

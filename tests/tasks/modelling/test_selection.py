@@ -164,7 +164,7 @@ def test_weights_follow_the_slopes(rng):
     [
         (select_inputs, (12, 3), {}, "at least 20 rows"),
         (select_inputs, (50, 30), {"search": "exhaustive"}, "at most 16 inputs"),
-        (select_inputs, (50, 3), {"search": "greedy"}, "one of auto"),
+        (select_inputs, (50, 3), {"search": "greedy"}, "search must be"),
         (select_inputs, (50, 3), {"max_inputs": 0}, "max_inputs must be"),
         (select_inputs, (50, 600), {"max_candidates": 600}, "at most 500"),
         (weight_inputs, (50, 3), {"threshold": 2}, "threshold must be"),

@@ -1,15 +1,17 @@
 """Partial distance correlation (Szekely and Rizzo, 2014)."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from covaria.basics import FloatArray
-from covaria.data.variables import Kind, Variables
+from covaria.basics import BoolArray, FloatArray, InputError, lazy
+from covaria.data.variables import Kind, Variables, join
 from covaria.measures.distance.correlation import BiasCorrectedDistanceCorrelation, signed_root
 from covaria.measures.distance.forms import Form
 from covaria.measures.protocol import Measure, Pairs
+from covaria.messages import Option
 
 _EXPLAINED = 1e-12
 """With this little of its square left by z, a variable is z up to rounding."""
@@ -23,50 +25,42 @@ def partial_square(xy: FloatArray, xz: FloatArray, yz: FloatArray) -> FloatArray
 
 
 @dataclass(frozen=True)
-class _Target:
-    y: Form
-    z: Form
-    yz: FloatArray
-
-
-@dataclass(frozen=True)
-class PartialDistanceCorrelation(Measure[Any]):
-    """x against a `Kind.CONDITIONED` target, as a signed root. `conditioning` makes both."""
+class PartialDistanceCorrelation(Measure[tuple[Form, FloatArray]]):
+    """As a signed root. A variable is prepared with its squared correlation with z."""
 
     base: BiasCorrectedDistanceCorrelation
-    y_kind: Kind
-    y_width: int
-    z_kind: Kind
+    z: Variables
+    """One variable; or one for each pair, where the pairs have rows of their own."""
 
     name = "partial_dcor"
     title = "partial distance correlation"
-    symmetric = False
     takes_vectors = True
     takes_categories = True
     least_rows = 4
 
-    def prepare(self, variables: Variables) -> Form | _Target:
-        if variables.kind is not Kind.CONDITIONED:
-            return self.base.prepare(variables)
-        parts = np.split(variables.values, [self.y_width], axis=2)
-        y, z = (
-            self.base.prepare(Variables(kind, part if kind is Kind.VECTOR else part[..., 0]))
-            for kind, part in zip((self.y_kind, self.z_kind), parts, strict=True)
-        )
-        return _Target(y, z, self.base.squared(y, z, Pairs(len(variables))))
+    @classmethod
+    def of(cls, base: Measure[Any], covariates: Sequence[Variables]) -> Self:
+        if not isinstance(base, BiasCorrectedDistanceCorrelation):
+            raise InputError(Option("given", ...), " takes no measure but dcor_bc")
+        return cls(base, join(covariates))
 
-    def score(self, xs: Form, ys: _Target, pairs: Pairs) -> FloatArray:
-        xy, xz = self.base.squared(xs, ys.y, pairs), self.base.squared(xs, ys.z, pairs)
-        return signed_root(partial_square(xy, xz, ys.yz[pairs.right]))
+    @lazy
+    def _prepared_z(self) -> Form:
+        return self.base.prepare(self.z)
+
+    def prepare(self, variables: Variables) -> tuple[Form, FloatArray]:
+        form, k = self.base.prepare(variables), len(variables)
+        pairs = Pairs(k) if len(self.z) == k else Pairs(k, 1)
+        return form, self.base.squared(form, self._prepared_z, pairs).ravel()
+
+    def score(
+        self, xs: tuple[Form, FloatArray], ys: tuple[Form, FloatArray], pairs: Pairs
+    ) -> FloatArray:
+        xy = self.base.squared(xs[0], ys[0], pairs)
+        return signed_root(partial_square(xy, xs[1][pairs.left], ys[1][pairs.right]))
+
+    def on_rows(self, rows: BoolArray) -> Self:
+        return replace(self, z=self.z.cut(np.zeros(len(rows), np.int64), rows))
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
-        return 2 * self.base.seconds_per_pair(n, kinds | {self.y_kind, self.z_kind})
-
-
-def conditioning(
-    base: BiasCorrectedDistanceCorrelation, y: Variables, z: Variables
-) -> tuple[PartialDistanceCorrelation, Variables]:
-    """The measure and the target that rank columns by their dependence on y, given z."""
-    y_values, z_values = (one.values.reshape(1, one.n, -1) for one in (y, z))
-    measure = PartialDistanceCorrelation(base, y.kind, y_values.shape[2], z.kind)
-    return measure, Variables(Kind.CONDITIONED, np.concatenate([y_values, z_values], axis=2))
+        return 2 * self.base.seconds_per_pair(n, kinds | {self.z.kind})

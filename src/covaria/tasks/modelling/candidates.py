@@ -1,14 +1,15 @@
 """A table as the candidates of an input search: usable columns, and rows to search and to judge."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray, slices
+from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
-from covaria.data.sources import OneVariable, Source
+from covaria.data.sources import OneVariable, Source, Subset
+from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.predictability import Predictability
@@ -16,8 +17,9 @@ from covaria.measures.shared import regression as scales
 from covaria.messages import Option
 from covaria.search.stepwise import MOST_CANDIDATES
 from covaria.search.subsets import Candidates
-from covaria.tasks.modelling.regression import inputs_and_outputs, some_columns
-from covaria.tasks.scoring import BATCH_CELLS, reasons_to_skip, rows_needed
+from covaria.tasks.opening import open_table
+from covaria.tasks.question import no_usable_column
+from covaria.tasks.scoring import rows_needed
 from covaria.tasks.tables.screening import screen
 
 LEAST_ROWS = 20
@@ -53,13 +55,14 @@ def shortlist(
 ) -> Shortlist:
     check_count("max_rows", max_rows, LEAST_ROWS)
     check_count("max_candidates", max_candidates)
-    inputs, outputs = inputs_and_outputs(X, y, categorical)
+    question = open_table(X, y, categorical=categorical)
+    inputs = question.candidates
     everything = np.arange(len(inputs.names))
     if min(len(everything), max_candidates) > MOST_CANDIDATES:
         raise InputError(
             Option("max_candidates"), f" may be at most {MOST_CANDIDATES}, not {max_candidates:,}"
         )
-    rows, target = _target(outputs)
+    rows, target = _target(question.y)
     needed = rows_needed(min_rows, len(rows), Predictability())
 
     order, copies = _canonical_rows(inputs.on_rows(rows), target, needed)
@@ -87,10 +90,9 @@ def shortlist(
             f"Screened {len(everything):,} columns to {len(positions):,} by distance correlation, "
             "which can miss inputs that act only together."
         )
-    usable = dict(usable_columns(some_columns(inputs, positions).on_rows(rows), needed, skipped))
+    usable = dict(usable_columns(Subset(inputs, positions).on_rows(rows), needed, skipped))
     if not usable:
-        name, reason = next(iter(skipped.items()))
-        raise InputError(f"X has no usable column: {name!r}, for one, {reason}")
+        raise no_usable_column(skipped)
     points, slacks = zip(*map(coordinates, usable.values()), strict=True)
     candidates = Candidates(
         inputs=list(points),
@@ -101,22 +103,6 @@ def shortlist(
         min_rows=min(needed, n_training) // 2,
     )
     return Shortlist(candidates, list(inputs.names), positions[list(usable)], skipped, notes)
-
-
-def usable_columns(
-    table: Source, min_rows: int, skipped: dict[Hashable, str]
-) -> Iterator[tuple[int, Variables]]:
-    """Each column that a screen would score, with its position. The rest go into `skipped`."""
-    for piece in slices(len(table.names), BATCH_CELLS // table.n_rows):
-        block = table.read(np.arange(piece.start, piece.stop))
-        reasons = dict(block.skipped)
-        for places, variables in block.parts:
-            found = reasons_to_skip(variables, variables.validity_flags(), min_rows)
-            reasons |= {int(places[index]): reason for index, reason in found.items()}
-        skipped |= {table.names[piece.start + place]: reasons[place] for place in sorted(reasons)}
-        for place, column in block.split().items():
-            if place not in reasons:
-                yield piece.start + place, column
 
 
 def coordinates(column: Variables) -> tuple[FloatArray, float]:
@@ -136,9 +122,8 @@ def coordinates(column: Variables) -> tuple[FloatArray, float]:
     return points, slack
 
 
-def _target(outputs: Source) -> tuple[IntArray, Variables]:
+def _target(target: Variables) -> tuple[IntArray, Variables]:
     """The rows on which the target is known, and the target on them."""
-    target = outputs.variable(np.arange(len(outputs.names)))
     for reason in reasons_to_skip(target, target.validity_flags(), LEAST_ROWS).values():
         raise InputError(f"the target {reason}")
     rows = np.flatnonzero(target.present()[0])

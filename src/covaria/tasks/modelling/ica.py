@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError
+from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
-from covaria.data.inputs import as_source
+from covaria.data.inputs import each_column
+from covaria.data.sources import Source
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column
 from covaria.executors.threads import running
@@ -19,8 +20,9 @@ from covaria.measures.predictability import KernelPredictability, Predictability
 from covaria.measures.shared import regression as scales
 from covaria.messages import Message, Option
 from covaria.tasks.modelling import rotations
-from covaria.tasks.modelling.regression import each_column
-from covaria.tasks.results import Result
+from covaria.tasks.opening import open_table
+from covaria.tasks.question import NanPolicy
+from covaria.tasks.results import Result, skip_remarks
 from covaria.text import counted
 
 MOST_COMPONENTS = 64
@@ -58,6 +60,9 @@ class Separation(Result):
     """The contrast after whitening, after the fixed-point start, and after each sweep."""
     converged: bool
     notes: list[str]
+    rows: IntArray
+    """Which rows of the input `sources` has."""
+    skipped: dict[Hashable, str]
 
     def headline(self) -> str:
         n, count = self.sources.shape
@@ -82,7 +87,7 @@ class Separation(Result):
             remarks.append(f"{', '.join(normal)} look normal, and normal sources stay mixed.")
         if not self.converged:
             remarks.append("The rotation did not settle; more rows or fewer components may help.")
-        return remarks
+        return remarks + skip_remarks(self.skipped)
 
     def details(self) -> dict[str, Any]:
         arrays = ["mean", "mixing", "unmixing", "path_scores"]
@@ -98,6 +103,8 @@ def ica(
     *,
     n_components: int | None = None,
     contrast: MeasureLike = "kernel_predictability",
+    min_rows: int | None = None,
+    nan_policy: NanPolicy = "raise",
     rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -111,13 +118,15 @@ def ica(
     Parameters
     ----------
     X : array or frame
-        One row per sample and one column per channel, with no missing cell.
+        One row per sample and one column per channel.
     n_components : int, optional
         Keep only this many principal components of the standardised channels.
     contrast : str, Measure or callable
         "kernel_predictability", "dcor" or any other measure judges pairs of sources.
         "predictability" is Reyhani and Lendasse's equation 9, minimised with no start. It cannot
         separate symmetric sources that share a distribution.
+    min_rows, nan_policy
+        As in `estimate_noise`. `.rows` says which rows have sources.
     rng : int or Generator
         Draws the rows that "predictability" sees of a long signal. Nothing else is random.
     n_jobs, progress
@@ -131,10 +140,13 @@ def ica(
     [1.0, 1.0]
     """
     measure = resolve(contrast)
-    names, raw = _channels(X)
+    question = open_table(X)
+    question = question if min_rows is None else question.usable(min_rows)
+    question = question if nan_policy == "raise" else question.complete(nan_policy)[0]
+    names, raw = _channels(question.candidates)
     standard = scales.standardised(raw)
     whitening, colouring = _whiten(standard, names, n_components)
-    signals, notes = whitening @ standard.T, []
+    signals, notes = whitening @ standard.T, list(question.notes)
 
     objective: rotations.Contrast = rotations.AnyMeasure(measure)
     if isinstance(measure, KernelPredictability) and not measure.debias:
@@ -169,11 +181,13 @@ def ica(
         path_scores=np.array(path),
         converged=converged,
         notes=notes,
+        rows=np.arange(len(raw)) if question.kept is None else question.kept,
+        skipped=dict(question.skipped),
     )
 
 
-def _channels(X: Any) -> tuple[list[Hashable], FloatArray]:
-    columns = each_column(as_source(X), "X")
+def _channels(source: Source) -> tuple[list[Hashable], FloatArray]:
+    columns = each_column(source, "X")
     if len(columns) < 2:
         raise InputError("X must have at least 2 channels, one per column")
     for name, column in columns.items():

@@ -9,6 +9,7 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
 from covaria.data.inputs import as_source, as_variable, check_same_rows
+from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
 from covaria.display import Table
 from covaria.executors.threads import running
@@ -16,14 +17,8 @@ from covaria.measures.shared import regression as scales
 from covaria.messages import Option
 from covaria.search.stepwise import MOST_CANDIDATES
 from covaria.search.subsets import Candidates
-from covaria.tasks.modelling.candidates import (
-    LEAST_ROWS,
-    MOST_HELD_OUT,
-    coordinates,
-    usable_columns,
-)
+from covaria.tasks.modelling.candidates import LEAST_ROWS, MOST_HELD_OUT, coordinates
 from covaria.tasks.modelling.selection import MAX_ROWS, Selection, run_search
-from covaria.tasks.scoring import reasons_to_skip
 
 _WIDEST = 8
 """The default window is at most the series over this."""

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.inputs import each_column
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column
 from covaria.executors.threads import running, tracked
 from covaria.inference.resampling import Rng, seed_of
-from covaria.measures.predictability import Predictability
 from covaria.measures.shared import regression as scales
+from covaria.messages import Option
 from covaria.noise.differences import fit_line
 from covaria.noise.methods import METHODS, Estimator
 from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
-from covaria.tasks.modelling.regression import each_column, inputs_and_outputs
-from covaria.tasks.pairs.scores import NanPolicy, Sample
-from covaria.tasks.results import Result
+from covaria.tasks.opening import open_table
+from covaria.tasks.question import NanPolicy
+from covaria.tasks.results import Result, skip_remarks
 from covaria.text import counted
 
 M_TEST_POINTS = 16
@@ -37,6 +38,8 @@ class NoiseEstimate(Result):
     n: int
     method: str
     """The one used, never "auto"."""
+    skipped: dict[Hashable, str]
+    notes: list[str]
 
     def headline(self) -> str:
         return f"Noise by {METHODS[self.method].title}, {_extent(self.inputs, self.n)}"
@@ -51,7 +54,7 @@ class NoiseEstimate(Result):
         }
 
     def remarks(self) -> list[str]:
-        return _cautions(self.residual_variance, self.inputs)
+        return _cautions(self, self.residual_variance)
 
     def details(self) -> dict[str, Any]:
         return {"method": self.method, "n": self.n, "inputs": list(map(str, self.inputs))}
@@ -77,6 +80,8 @@ class GammaTest(Result):
     m_test_gammas: FloatArray
     """Gamma on growing random samples of the rows. A plateau shows that there are enough."""
     n: int
+    skipped: dict[Hashable, str]
+    notes: list[str]
 
     def headline(self) -> str:
         return f"Gamma test with {len(self.deltas)} neighbours, {_extent(self.inputs, self.n)}"
@@ -87,7 +92,7 @@ class GammaTest(Result):
         return {"output": name_column(self.outputs), **columns}
 
     def remarks(self) -> list[str]:
-        return _cautions(np.atleast_1d(self.gamma), self.inputs)
+        return _cautions(self, np.atleast_1d(self.gamma))
 
     def details(self) -> dict[str, Any]:
         curve = {"sizes": self.m_test_sizes.tolist(), "gammas": self.m_test_gammas.tolist()}
@@ -98,52 +103,51 @@ def _extent(inputs: list[Hashable], n: int) -> str:
     return f"from {counted(len(inputs), 'input')} on {n:,} rows"
 
 
-def _cautions(estimates: FloatArray, inputs: list[Hashable]) -> list[str]:
-    cautions = []
+def _cautions(result: NoiseEstimate | GammaTest, estimates: FloatArray) -> list[str]:
+    cautions = list(result.notes)
     if (estimates < 0).any():
         cautions.append("A negative estimate means too little noise to measure on these rows.")
-    if len(inputs) > 5:
+    if len(result.inputs) > 5:
         cautions.append(
             "With this many inputs, neighbours are far apart and the estimate is rough: "
             "select inputs first."
         )
-    return cautions
-
-
-@dataclass(frozen=True)
-class _AnyNoiseEstimate(Predictability):
-    """What `Sample` checks the data against. Each method may then ask for more."""
-
-    title = "a noise estimate"
-    least_rows = 2
+    return cautions + skip_remarks(result.skipped)
 
 
 class _Regression:
     """Complete rows: standardised inputs, and standardised outputs with their scales."""
 
     def __init__(
-        self, X: Any, y: Any, categorical: Any, nan_policy: NanPolicy, estimator: Estimator
+        self,
+        X: Any,
+        y: Any,
+        categorical: Any,
+        nan_policy: NanPolicy,
+        estimator: Estimator,
+        min_rows: int | None = None,
     ) -> None:
-        inputs, outputs = inputs_and_outputs(X, y, categorical)
-        xs, ys = each_column(inputs, "X"), each_column(outputs, "y")
+        question = open_table(X, y, categorical=categorical)
+        question = question if min_rows is None else question.usable(min_rows)
+        assert question.targets is not None
+        ys = each_column(question.targets, "y")
         for name, column in ys.items():
             if column.kind is Kind.CATEGORY:
                 raise InputError(
-                    f"the output {name!r} is a category, which has no variance; "
-                    'use dependence(X, y, measure="predictability")'
+                    f"the output {name!r} is a category, which has no variance; score it with ",
+                    Option("measure", "predictability"),
                 )
-        # As a vector, the inputs would have a column for every level of every category.
-        cells = np.column_stack([x.values[0] for x in xs.values()]) if len(xs) > 1 else inputs
-        sample = Sample(_AnyNoiseEstimate(), nan_policy, X=cells, y=outputs)
-        if sample.rows is not None:
-            xs = {name: column.take_rows(sample.rows) for name, column in xs.items()}
+        self.question = question = question.complete(nan_policy)[0]
+        if question.rows.n < 2:
+            raise InputError("a noise estimate needs at least 2 complete rows, not 1")
+        xs = each_column(question.candidates, "X")
         xs = {name: x for name, x in xs.items() if x.values.min() < x.values.max()}
         if not xs:
             raise InputError("every input is constant; the noise is then just the variance of y")
         self.estimator = estimator
-        self.input_names, self.output_names = list(xs), list(outputs.names)
+        self.input_names, self.output_names = list(xs), list(ys)
         self.design = scales.design_of(list(xs.values()), keep_spacing=estimator.name == "grid")
-        raw = sample.variables[1].coordinates()
+        raw = question.y.coordinates()
         self.y = scales.standardised(raw)
         self.deviations = scales.deviations(raw, self.y)
         self.single = len(ys) == 1 and len(getattr(y, "shape", ())) != 2
@@ -167,6 +171,7 @@ class _Regression:
         return NoiseEstimate(
             *(self.output_names, self.input_names, self.in_units(noise), variances),
             *(1 - self.as_shares(noise), n, estimator.choose(self.design)),
+            *(dict(self.question.skipped), list(self.question.notes)),
         )
 
 
@@ -243,9 +248,13 @@ def estimate_noise(
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    min_rows: int | None = None,
     **options: Any,
 ) -> NoiseEstimate:
     """`residual_variance`, as a result that also holds the method used and the predictability.
+
+    With `min_rows`, an input that `screen` would skip is left out, and `.skipped` says why. So a
+    mostly empty column does not cost the others their rows.
 
     Examples
     --------
@@ -254,7 +263,7 @@ def estimate_noise(
     """
     estimator = Estimator(method, **options)
     with running(n_jobs, progress):
-        return _Regression(X, y, categorical, nan_policy, estimator).estimate()
+        return _Regression(X, y, categorical, nan_policy, estimator, min_rows).estimate()
 
 
 def gamma_test(
@@ -264,13 +273,14 @@ def gamma_test(
     neighbours: int = GAMMA_NEIGHBOURS,
     categorical: Any = None,
     nan_policy: NanPolicy = "raise",
+    min_rows: int | None = None,
     rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> GammaTest:
     """The Gamma test: the noise variance, the roughness of f, and whether there are enough rows.
 
-    The parameters are those of `residual_variance`. `rng` draws the samples of the M-test.
+    The parameters are those of `estimate_noise`. `rng` draws the samples of the M-test.
 
     References
     ----------
@@ -284,7 +294,7 @@ def gamma_test(
     """
     estimator = Estimator("gamma", neighbours=neighbours)
     with running(n_jobs, progress):
-        data = _Regression(X, y, categorical, nan_policy, estimator)
+        data = _Regression(X, y, categorical, nan_policy, estimator, min_rows)
         design, n = data.design, data.design.n
         estimator.choose(design)
         deltas, gammas = rank_means(design, design.gather(data.y), neighbours)
@@ -310,4 +320,6 @@ def gamma_test(
         m_test_sizes=sizes,
         m_test_gammas=data.shaped(data.in_units(np.array([*curve, gamma]))),
         n=n,
+        skipped=dict(data.question.skipped),
+        notes=list(data.question.notes),
     )

@@ -1,27 +1,19 @@
 """A test of independence between two variables."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covaria.data.inputs import as_variable, check_same_rows
 from covaria.display import Table
-from covaria.inference.resampling import Rng, Scheme, seed_of
-from covaria.inference.ties import allow_for_ties
+from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.pairs.scores import ONE_PAIR, NanPolicy, Sample
-from covaria.tasks.permuting import (
-    ANALYTIC_ROWS,
-    Method,
-    check_test_options,
-    count_reaching,
-    no_analytic_pvalue,
-    stratum_codes,
-)
+from covaria.tasks.opening import open_pair
+from covaria.tasks.pairs.scores import complete_pair
 from covaria.tasks.placement import Device, place
+from covaria.tasks.question import NanPolicy
 from covaria.tasks.results import Result
+from covaria.tasks.significance.testing import Method, Significance, Testing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +30,10 @@ class HypothesisTest(Result):
     resampling: str = ""
     """The number and kind of resamples, if any."""
     hypothesis: str = "independence"
+    notes: tuple[str, ...] = ()
+
+    def remarks(self) -> list[str]:
+        return list(self.notes)
 
     def headline(self) -> str:
         how = self.resampling or "analytic p-value"
@@ -75,7 +71,7 @@ def independence_test(
     method : {"auto", "analytic", "permutation"}
         "auto" is analytic where the measure has a sound formula and there are 30 rows or more.
     n_resamples : int
-        The p-value is (1 + resamples that reach the statistic) / (1 + `n_resamples`).
+        The p-value is (1 + resamples at least as extreme) / (1 + `n_resamples`).
     rng : int, Generator or None
         Seeds the resamples. The p-value does not depend on `n_jobs`.
     serial : bool
@@ -95,36 +91,23 @@ def independence_test(
     """
     measure, running = place(resolve(measure), (x, y), n_jobs, progress, device, client)
     with running:
-        sample = Sample(measure, nan_policy, x=x, y=y)
-        codes = None
-        if strata is not None:
-            labels = as_variable(strata, "strata")
-            check_same_rows(x=(x, sample.given_rows), strata=(strata, labels.n))
-            codes = stratum_codes(labels if sample.rows is None else labels.take_rows(sample.rows))
-        scheme = Scheme(sample.n, seed_of(rng), serial, codes)
-        check_test_options(method, n_resamples, scheme)
-
-        def result(statistic: float, p: float, log_p: float, resamples: int = 0) -> HypothesisTest:
-            how = ("permutation", f"{resamples:,} {scheme.name}") if resamples else ("analytic", "")
-            log10_p = log_p / math.log(10)
-            return HypothesisTest(
-                statistic, p, log10_p, sample.n, measure.name, measure.title, *how
-            )
-
-        if sample.has_constant:
-            return result(measure.constant_score, 1.0, 0.0)
-        xs, ys = sample.prepare()
-        scores = measure.score(xs, ys, ONE_PAIR)
-        long_enough = method == "auto" and sample.n >= ANALYTIC_ROWS
-        if method == "analytic" or (long_enough and scheme.is_plain):
-            fitted = measure.log_pvalues(xs, ys, ONE_PAIR, scores)
-            log_p = allow_for_ties(fitted, *sample.variables).item()
-            if not math.isnan(log_p):
-                return result(scores.item(), math.exp(log_p), log_p)
-            if method == "analytic":
-                raise no_analytic_pvalue(measure)
-        resamples = scheme.available(n_resamples)
-        first, second = sample.variables
-        reached = count_reaching(measure, first, second, scores, scheme, range(resamples)).item()
-        p = (1 + reached) / (1 + resamples)
-        return result(scores.item(), p, math.log(p), resamples)
+        question, has_constant = complete_pair(open_pair(x, y, strata=strata), measure, nan_policy)
+        testing = Testing(question, measure, method, n_resamples, rng, serial, stops_early=False)
+        statistic, found = measure.constant_score, Significance(np.ones(1), np.zeros(1), np.ones(1))
+        if not has_constant:
+            statistic, found = testing.run_pair(question.x, question.y)
+    fields, resampling = (
+        found.fields(np.ndarray.item),
+        (found.method or "").removeprefix("analytic"),
+    )
+    return HypothesisTest(
+        statistic=statistic,
+        pvalue=fields["pvalues"],
+        log10_pvalue=fields["log10_pvalues"],
+        n=question.rows.n,
+        measure=measure.name,
+        estimator=measure.title,
+        method="permutation" if resampling else "analytic",
+        resampling=resampling,
+        notes=tuple(testing.notes),
+    )

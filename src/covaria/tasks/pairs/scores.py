@@ -1,80 +1,43 @@
 """Dependence between two variables."""
 
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-
-from covaria.basics import CONSTANT, INFINITE, MISSING, InputError
-from covaria.data.inputs import as_variable, check_same_rows
-from covaria.data.variables import Kind, Variables
+from covaria.basics import InputError
+from covaria.data.inputs import as_columns
+from covaria.data.variables import join
 from covaria.executors.threads import parallel_map
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
 from covaria.measures.distance.partial import partial_square
 from covaria.measures.protocol import Measure, Pairs
+from covaria.tasks.batches import refusal
+from covaria.tasks.opening import open_pair
 from covaria.tasks.placement import Device, place
-from covaria.tasks.scoring import reasons_to_skip, refusal
-
-NanPolicy = Literal["raise", "omit"]
+from covaria.tasks.question import NanPolicy, Question, check_cells
+from covaria.tasks.scoring import prepare_both
 
 ONE_PAIR = Pairs(1)
-_THREADED_ROWS = 30_000
-"""Below this, starting threads costs more than preparing two variables side by side saves."""
-_FEW_LABELS = 10
-"""So few may all differ without being an identifier."""
 
 
-class Sample:
-    """The variables of a pair function: checked, of one length and with no missing cell."""
-
-    def __init__(self, measure: Measure[Any], nan_policy: NanPolicy, **inputs: Any) -> None:
-        if nan_policy not in ("raise", "omit"):
-            raise InputError(f'nan_policy must be "raise" or "omit", not {nan_policy!r}')
-        self.measure = measure
-        self.variables: list[Variables] = []
-        lengths, flags = {}, 0
-        for label, data in inputs.items():
-            variable = as_variable(data, label)
-            if not measure.takes(variable.kind):
-                raise InputError(f"{label} {refusal(measure, variable.kind)}")
-            flags |= _check_cells(variable, label, nan_policy)
-            self.variables.append(variable)
-            lengths[label] = data, variable.n
-        check_same_rows(**lengths)
-        self.n = self.given_rows = variable.n
-        self.rows = None
-        """The rows kept, if any were left out."""
-        if flags & MISSING:
-            self.rows = np.flatnonzero(np.all([one.present()[0] for one in self.variables], 0))
-            self.variables = [one.take_rows(self.rows) for one in self.variables]
-            self.n, flags = len(self.rows), max(one.validity_flags()[0] for one in self.variables)
-        self.has_constant = bool(flags & CONSTANT)
-        if self.n < measure.least_rows:
-            raise InputError(
-                f"{measure.title} needs at least {measure.least_rows} complete rows, not {self.n}"
-            )
-
-    def prepare(self) -> list[Any]:
-        if self.n < _THREADED_ROWS:
-            return [self.measure.prepare(variable) for variable in self.variables]
-        return parallel_map(self.measure.prepare, self.variables)
-
-
-def _check_cells(variable: Variables, label: str, nan_policy: NanPolicy) -> int:
-    flags = variable.validity_flags().item()
-    if flags & INFINITE:
-        row = np.argwhere(np.isinf(variable.values[0]))[0, 0]
-        raise InputError(f"{label} holds an infinity at row {row}; remove it or make it NaN")
-    if variable.kind is Kind.CATEGORY and variable.n > _FEW_LABELS and not flags & CONSTANT:
-        for reason in reasons_to_skip(variable, np.array([flags]), 0).values():
-            raise InputError(f"{label} is text, and {reason}; if it holds numbers, convert it")
-    if flags & MISSING and nan_policy == "raise":
-        row = np.argmin(variable.present()[0])
+def complete_pair(
+    question: Question, measure: Measure[Any], nan_policy: NanPolicy
+) -> tuple[Question, bool]:
+    """`Question.complete`, for variables that this measure can take."""
+    for label, variable in zip(question.labels, (question.x, question.y), strict=True):
+        if not measure.takes(variable.kind):
+            raise InputError(f"{label} {refusal(measure, variable.kind)}")
+    question, has_constant = question.complete(nan_policy)
+    if (n := question.rows.n) < measure.least_rows:
         raise InputError(
-            f"{label} has a missing value (NaN) at row {row}; "
-            'pass nan_policy="omit" to leave such rows out'
+            f"{measure.title} needs at least {measure.least_rows} complete rows, not {n}"
         )
-    return flags
+    return question, has_constant
+
+
+def _prepared(measure: Measure[Any], nan_policy: NanPolicy, x: Any, y: Any) -> list[Any] | None:
+    """x and y, ready to be scored; None if either is constant."""
+    question, has_constant = complete_pair(open_pair(x, y), measure, nan_policy)
+    return None if has_constant else prepare_both(measure, question.x, question.y)
 
 
 def dependence(
@@ -114,10 +77,9 @@ def dependence(
     """
     measure, running = place(resolve(measure), (x, y), n_jobs, progress, device)
     with running:
-        sample = Sample(measure, nan_policy, x=x, y=y)
-        if sample.has_constant:
+        if (prepared := _prepared(measure, nan_policy, x, y)) is None:
             return measure.constant_score
-        xs, ys = sample.prepare()
+        xs, ys = prepared
         return measure.score(xs, ys, ONE_PAIR).item()
 
 
@@ -167,10 +129,9 @@ def dcor(
     measure = _distance_measure(bias_corrected, exponent)
     measure, running = place(measure, (x, y), n_jobs, progress, device)
     with running:
-        sample = Sample(measure, nan_policy, x=x, y=y)
-        if sample.has_constant:
+        if (prepared := _prepared(measure, nan_policy, x, y)) is None:
             return 0.0
-        xs, ys = sample.prepare()
+        xs, ys = prepared
         return (measure.squared if squared else measure.score)(xs, ys, ONE_PAIR).item()
 
 
@@ -198,10 +159,9 @@ def dcov(
     measure = _distance_measure(bias_corrected, exponent)
     measure, running = place(measure, (x, y), n_jobs, progress, device)
     with running:
-        sample = Sample(measure, nan_policy, x=x, y=y)
-        if sample.has_constant:
+        if (prepared := _prepared(measure, nan_policy, x, y)) is None:
             return 0.0
-        xs, ys = sample.prepare()
+        xs, ys = prepared
         return measure.covariance(xs, ys, ONE_PAIR, squared).item()
 
 
@@ -234,9 +194,11 @@ def partial_dcor(
     measure = BiasCorrectedDistanceCorrelation(exponent)
     measure, running = place(measure, (x, y, z), n_jobs, progress, device)
     with running:
-        sample = Sample(measure, nan_policy, x=x, y=y, z=z)
-        if any(variable.validity_flags().item() for variable in sample.variables[:2]):
+        check_cells(as_columns(z, "z"), "z", nan_policy)
+        question, has_constant = complete_pair(open_pair(x, y, given=z), measure, nan_policy)
+        if has_constant:
             return 0.0
-        xs, ys, zs = sample.prepare()
+        known = join(list((question.rows.covariates or {}).values()))
+        xs, ys, zs = parallel_map(measure.prepare, [question.x, question.y, known])
         squares = [measure.squared(*two, ONE_PAIR) for two in [(xs, ys), (xs, zs), (ys, zs)]]
         return partial_square(*squares).item()

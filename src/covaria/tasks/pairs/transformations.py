@@ -10,8 +10,11 @@ from covaria.display import Table
 from covaria.executors.threads import running
 from covaria.measures.ace import ACE, correlation_of_terms
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.pairs.scores import ONE_PAIR, NanPolicy, Sample
+from covaria.tasks.opening import open_pair
+from covaria.tasks.pairs.scores import ONE_PAIR, complete_pair
+from covaria.tasks.question import NanPolicy
 from covaria.tasks.results import Result
+from covaria.tasks.scoring import prepare_both
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,12 +67,12 @@ def ace_transformations(
     if not isinstance(ace, ACE):
         raise InputError(f"only ACE fits transformations, and {ace.name} does not")
     with running():
-        sample = Sample(ace, nan_policy, x=x, y=y)
-        xs, ys = sample.prepare()
-        if sample.has_constant:
+        question, has_constant = complete_pair(open_pair(x, y), ace, nan_policy)
+        xs, ys = prepare_both(ace, question.x, question.y)
+        if has_constant:
             fits = np.zeros_like(xs.points), np.zeros_like(ys.points)
         else:
             fits = ace.transform(xs, ys, *ONE_PAIR.indices())
     of_x, of_y = (terms[0] if len(terms) == 1 else terms.T for (terms,) in fits)
-    rows = np.arange(sample.n) if sample.rows is None else sample.rows
+    rows = np.arange(question.rows.n) if question.kept is None else question.kept
     return Transformations(correlation_of_terms(*fits).item(), of_x, of_y, rows)

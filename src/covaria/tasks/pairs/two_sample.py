@@ -13,15 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import InputError
+from covaria.checks import check_choice
 from covaria.data.inputs import as_source
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.kernels.tensors import is_tensor, plain_tensor
 from covaria.measures.distance import DistanceCorrelation
 from covaria.measures.hsic import HSIC
+from covaria.tasks.opening import open_pair
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
-from covaria.tasks.pairs.scores import NanPolicy, Sample, dcov
-from covaria.tasks.permuting import Method
+from covaria.tasks.pairs.scores import complete_pair, dcov
+from covaria.tasks.question import NanPolicy
+from covaria.tasks.significance.testing import Method
 
 
 def two_sample_test(
@@ -61,16 +64,16 @@ def two_sample_test(
     >>> round(two_sample_test([0, 1, 2], [4, 6], statistic="energy").statistic, 4)
     6.1111
     """
-    if statistic not in ("mmd", "energy"):
-        raise InputError(f'statistic must be "mmd" or "energy", not {statistic!r}')
+    check_choice("statistic", statistic, ("mmd", "energy"))
     if statistic == "energy" and bandwidth is not None:
         raise InputError('the energy distance has no bandwidth; leave it out, or use "mmd"')
     kernel, distance = HSIC(bandwidth=bandwidth, normalised=False), DistanceCorrelation()
     with running(n_jobs, progress):
-        first, second = Sample(distance, nan_policy, a=a), Sample(distance, nan_policy, b=b)
-        pooled = _pool(a, b, first.variables[0].kind.value, second.variables[0].kind.value)
+        samples = open_pair(a, a, ("a", "a")), open_pair(b, b, ("b", "b"))
+        m, n = (complete_pair(one, distance, nan_policy)[0].rows.n for one in samples)
+        pooled = _pool(a, b, samples[0].x.kind.value, samples[1].x.kind.value)
         # The two labels lie one bandwidth apart.
-        labels = np.repeat([0.0, bandwidth or 1.0], [first.given_rows, second.given_rows])
+        labels = np.repeat([0.0, bandwidth or 1.0], [one.rows.n for one in samples])
         test = independence_test(
             pooled,
             labels,
@@ -80,7 +83,7 @@ def two_sample_test(
             rng=rng,
             nan_policy=nan_policy,
         )
-        m, n, both = first.n, second.n, test.n
+        both = test.n
         if statistic == "energy":
             covariance = dcov(pooled, labels, squared=True, nan_policy=nan_policy)
             value, title = covariance / (2 * (m * n / both**2) ** 2), "energy distance"

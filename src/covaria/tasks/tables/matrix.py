@@ -15,12 +15,14 @@ from covaria.executors.jobs import map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.permuting import Method
+from covaria.messages import Option
+from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device, place
-from covaria.tasks.scoring import Scorer, rows_needed
-from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
-from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.tiles import Tiling, open_sides
+from covaria.tasks.scoring import rows_needed
+from covaria.tasks.significance.resampling import ScoredPairs
+from covaria.tasks.significance.testing import Method, Significance, Testing, Wanted
+from covaria.tasks.tables.results import TableResult, pvalue_columns
+from covaria.tasks.tables.tiles import Tiling
 
 _BYTES_PER_CELL, _BYTES_WITH_PVALUES = 12, 140
 
@@ -99,15 +101,16 @@ def matrix(
     """
     measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
     with running:
-        left, right, scheme = open_sides(X, Y, categorical, strata, rng, serial)
-        testing = Testing(pvalues, method, n_resamples, fdr, scheme)
-        scorer = Scorer(measure, rows_needed(min_rows, scheme.n, measure), testing.uses_analytic)
+        question = open_table(X, Y=Y, categorical=categorical, strata=strata)
+        testing = Testing(question, measure, method, n_resamples, rng, serial, pvalues, fdr)
+        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, measure))
+        tiling = Tiling(scorer, question)
+        left, right = tiling.left, tiling.right
         shape = len(left.names), len(right.names)
         _check_room(shape, bool(pvalues))
-        tiling = Tiling(scorer, left, right)
 
         values, n = np.empty(shape), np.empty(shape, np.int32)
-        analytic = np.empty(shape) if scorer.analytic else None
+        analytic = np.empty(shape) if scorer.null else None
         skipped: dict[Hashable, str] = {}
         kinds: frozenset[Kind] = frozenset()
         scored = 0
@@ -125,12 +128,12 @@ def matrix(
         if pvalues:
             everything = slice(0, shape[0]), slice(0, shape[1])
             rows, columns = tested = np.nonzero(tiling.distinct(*everything) & ~np.isnan(values))
-            pairs = Scored(
+            pairs = ScoredPairs(
                 measure,
                 left.source,
                 right.source,
-                left=left.positions[rows],
-                right=right.positions[columns],
+                left=rows,
+                right=columns,
                 scores=values[tested],
                 n=n[tested].astype(np.int64),
                 analytic=None if analytic is None else analytic[tested],
@@ -165,7 +168,9 @@ def _check_room(shape: tuple[int, int], pvalues: bool) -> None:
     if needed > 1e8 and needed > (free := available_bytes()):
         raise InputError(
             f"a {shape[0]:,} x {shape[1]:,} matrix needs {needed / 1e9:,.1f} GB of memory, and "
-            f"{free / 1e9:,.1f} GB is free; top_pairs (--top) finds the strongest pairs without it"
+            f"{free / 1e9:,.1f} GB is free; ",
+            Option("top_pairs"),
+            " finds the strongest pairs without it",
         )
 
 

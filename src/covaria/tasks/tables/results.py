@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from covaria.display import Table
 from covaria.tasks.results import Result, skip_remarks
 
 
@@ -21,3 +22,9 @@ class TableResult(Result):
 
     def details(self) -> dict[str, Any]:
         return {"measure": self.measure, "method": self.method}
+
+
+def pvalue_columns(result: Any, index: Any) -> Table:
+    if result.pvalues is None:
+        return {}
+    return {"pvalue": result.pvalues[index], "qvalue": result.qvalues[index]}

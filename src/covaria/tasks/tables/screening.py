@@ -3,36 +3,30 @@
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.checks import check_count
 from covaria.data.sources import OneVariable, Source
 from covaria.data.stored import Columns
-from covaria.data.variables import Block, Kind, Variables
+from covaria.data.usable import too_few_rows
+from covaria.data.variables import Block, Kind, Variables, join
 from covaria.display import Table, name_column
 from covaria.executors.jobs import Job, executor, map_job
 from covaria.inference.fdr import Procedure
-from covaria.inference.resampling import Rng, Scheme, seed_of
+from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.measures.distance import BiasCorrectedDistanceCorrelation
-from covaria.measures.distance.partial import conditioning
 from covaria.measures.protocol import Measure
-from covaria.tasks.permuting import CALL_SECONDS, Method, stratum_codes
+from covaria.tasks.batches import CheckedBlock, Scores
+from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device, place
-from covaria.tasks.scoring import (
-    CheckedBlock,
-    Scorer,
-    Scores,
-    rows_needed,
-    too_few_rows,
-)
+from covaria.tasks.scoring import CALL_SECONDS, Scorer, rows_needed
+from covaria.tasks.significance.resampling import ScoredPairs
+from covaria.tasks.significance.testing import Method, Testing, Wanted
 from covaria.tasks.tables.iterative import iterate
-from covaria.tasks.tables.many_tests import Scored, Significance, Testing, Wanted, pvalue_columns
-from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.roles import Roles
+from covaria.tasks.tables.results import TableResult, pvalue_columns
 from covaria.text import counted
 
 _WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
@@ -62,8 +56,7 @@ class Screening(TableResult):
 
     def top(self, k: int | None = None) -> list[Hashable]:
         """The names of the k best columns. The default is the usual model size, n / log n."""
-        if k is not None and not (isinstance(k, Integral) and k >= 0):
-            raise InputError(f"k must be a whole number of columns, not {k!r}")
+        check_count("k", k, 0)
         best = self.ranking[: model_size(self.n_rows) if k is None else k]
         return [self.names[position] for position in best.tolist()]
 
@@ -153,46 +146,33 @@ def screen(
     """
     measure, running = place(resolve(measure), (X, y), n_jobs, progress, device, client)
     with running:
-        roles = Roles(X, categorical)
-        given = None if isinstance(given, list | tuple) and not given else given
-        target = roles.take(y, "y")
-        target_names = [roles.source.names[at] for at in np.flatnonzero(~roles.free).tolist()]
-        min_rows = rows_needed(min_rows, target.n, measure)
-        check_target(target, measure, min_rows)
-        known = None if given is None else roles.take(given, "given")
-        if known is not None:
-            if not isinstance(measure, BiasCorrectedDistanceCorrelation) or pvalues is True:
-                raise InputError("given= has no p-values, and takes no measure but dcor_bc")
-            measure, target = conditioning(measure, target, known)
-        labels = None if strata is None else roles.take(strata, "strata")
-        source, positions = roles.candidates(groups)
-        rows = np.flatnonzero(target.present()[0])
-        if len(rows) < target.n:
-            source, target = source.on_rows(rows), target.take_rows(rows)
-        codes = None if labels is None else stratum_codes(labels.take_rows(rows))
-        scheme = Scheme(target.n, seed_of(rng), serial, codes)
-        testing = Testing(given is None and pvalues, method, n_resamples, fdr, scheme)
-        scorer = Scorer(measure, min_rows, testing.uses_analytic)
+        question = open_table(
+            X, y, categorical=categorical, groups=groups, given=given, strata=strata
+        )
+        min_rows = rows_needed(min_rows, question.rows.n, measure)
+        check_target(question.y, measure, min_rows)
+        question = question.where(question.y.present()[0])
+        testing = Testing(question, measure, method, n_resamples, rng, serial, pvalues, fdr)
+        scorer, measure = testing.scorer(min_rows), testing.measure
+        source, target = question.candidates, question.y
+        positions = np.arange(len(source.names))
 
         pairs, reasons = score_columns(scorer, source, positions, target)
         significance = testing.run(pairs, len(positions) - len(reasons))
         ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
         ranking, residual_scores = ranking[: len(positions) - len(reasons)], None
         if iterative:
-            plain, size = replace(scorer, analytic=False), model_size(target.n)
+            plain, covariates = replace(scorer, null=None), question.rows.covariates
             ranking, residual_scores = iterate(
                 source,
                 positions,
                 pairs.scores,
-                size,
-                given=None if known is None else known.take_rows(rows),
+                model_size(target.n),
+                given=join(list(covariates.values())) if covariates else None,
                 score=lambda left, at: score_columns(plain, left, at, target)[0].scores,
                 strength=measure.strength,
             )
-    if given is not None and pvalues:
-        significance = Significance(notes=["Partial distance correlation has no p-values."])
-    every_name = list(source.names)  # a range is slow to index
-    names = [every_name[position] for position in positions.tolist()]
+    names = list(source.names)
     return Screening(
         names=names,
         scores=pairs.scores,
@@ -202,7 +182,7 @@ def screen(
         skipped={names[at]: reasons[at] for at in sorted(reasons)},
         measure=measure.name,
         estimator=measure.title,
-        target=target_names,
+        target=list(question.target_names),
         n_rows=target.n,
         **significance.fields(),
     )
@@ -211,14 +191,13 @@ def screen(
 def check_target(target: Variables, measure: Measure[Any], min_rows: int) -> CheckedBlock:
     checked = CheckedBlock(Block.of(target), measure, min_rows)
     if checked.skipped:
-        what = "the target, or what is given," if target.kind is Kind.CONDITIONED else "the target"
-        raise InputError(f"{what} {checked.skipped[0]}")
+        raise InputError(f"the target {checked.skipped[0]}")
     return checked
 
 
 def score_columns(
     scorer: Scorer, source: Source, positions: IntArray, target: Variables
-) -> tuple[Scored, dict[int, str]]:
+) -> tuple[ScoredPairs, dict[int, str]]:
     """Score some columns against a complete target; also say, by place, why any was skipped."""
     measure, n = scorer.measure, source.n_rows
     right = check_target(target, measure, scorer.min_rows)
@@ -234,7 +213,7 @@ def score_columns(
     def joined(name: str) -> Any:
         return np.concatenate([getattr(scores, name)[:, 0] for scores, _, _ in blocks])
 
-    pairs = Scored(
+    pairs = ScoredPairs(
         measure,
         source,
         OneVariable(target, "target"),
@@ -242,7 +221,7 @@ def score_columns(
         right=np.zeros_like(positions),
         scores=joined("values"),
         n=joined("n"),
-        analytic=joined("log_pvalues") if scorer.analytic else None,
+        analytic=joined("log_pvalues") if scorer.null else None,
         kinds=right.kinds.union(*(kinds for _, _, kinds in blocks)),
     )
     reasons = {
@@ -269,12 +248,12 @@ def _why_unscored(usable: int, n: int, min_rows: int) -> str:
     return "has values only where the target is constant" if usable < n else "has no score (NaN)"
 
 
-_Screened = tuple[Scores, dict[int, str], frozenset[Kind]]
+_BlockFindings = tuple[Scores, dict[int, str], frozenset[Kind]]
 """The scores of a block, its skipped columns and the kinds of variable met."""
 
 
 @dataclass(frozen=True)
-class _ScreenBlock(Job[IntArray, _Screened]):
+class _ScreenBlock(Job[IntArray, _BlockFindings]):
     scorer: Scorer
     source: Source
     target: CheckedBlock
@@ -283,7 +262,7 @@ class _ScreenBlock(Job[IntArray, _Screened]):
     def reads(self, positions: IntArray) -> list[Columns]:
         return [(self.source, positions)]
 
-    def __call__(self, positions: IntArray) -> _Screened:
+    def __call__(self, positions: IntArray) -> _BlockFindings:
         read = self.source.read_compact if self.compact else self.source.read
         block = self.scorer.check(read(positions))
         return self.scorer.score(block, self.target), block.skipped, block.kinds

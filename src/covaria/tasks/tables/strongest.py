@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, InputError, IntArray
+from covaria.checks import check_count, check_range
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column
@@ -16,12 +16,14 @@ from covaria.executors.jobs import Job, map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike, resolve
-from covaria.tasks.permuting import Method
+from covaria.messages import Option
+from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device, place
 from covaria.tasks.scoring import Scorer, rows_needed
-from covaria.tasks.tables.many_tests import Scored, Testing, Wanted, pieces, pvalue_columns
-from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.tiles import Span, Tiling, open_sides
+from covaria.tasks.significance.resampling import ScoredPairs, pieces
+from covaria.tasks.significance.testing import Method, Testing, Wanted
+from covaria.tasks.tables.results import TableResult, pvalue_columns
+from covaria.tasks.tables.tiles import Span, Tiling
 
 USUAL_PAIRS = 100
 MOST_PAIRS = 20_000_000
@@ -94,36 +96,34 @@ def top_pairs(
     >>> best.left, best.right, best.examined
     ([3], [400], 124750)
     """
-    if k is not None and not (isinstance(k, Integral) and 0 < k <= MOST_PAIRS):
-        raise InputError(f"k must be a whole number from 1 to {MOST_PAIRS:,}, not {k!r}")
-    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(threshold)):
-        raise InputError(f"threshold must be a number, not {threshold!r}")
+    check_count("k", k, 1, MOST_PAIRS)
+    check_range("threshold", threshold or 0)
     measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
     with running:
-        left, right, scheme = open_sides(X, Y, categorical, strata, rng, serial)
-        testing = Testing(pvalues, method, n_resamples, fdr, scheme)
-        scorer = Scorer(measure, rows_needed(min_rows, scheme.n, measure))
+        question = open_table(X, Y=Y, categorical=categorical, strata=strata)
+        testing = Testing(question, measure, method, n_resamples, rng, serial, pvalues, fdr)
+        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, measure))
+        tiling = Tiling(replace(scorer, null=None), question)
+        left, right = tiling.left, tiling.right
         keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
-        search = _Search(
-            Tiling(scorer, left, right), keep, -np.inf if threshold is None else threshold
-        )
+        search = _Search(tiling, keep, -np.inf if threshold is None else threshold)
 
         found, examined, skipped, kinds = search.reduce(
             map_job(search, search.tiling.tiles(), "Scoring pairs")
         )
-        pairs = Scored(
+        pairs = ScoredPairs(
             measure,
             left.source,
             right.source,
-            left=left.positions[found["left"]],
-            right=right.positions[found["right"]],
+            left=found["left"].astype(np.int64),
+            right=found["right"].astype(np.int64),
             scores=found["score"].copy(),
             n=found["n"].astype(np.int64),
             analytic=None,
             kinds=kinds,
         )
         if testing.uses_analytic:
-            pairs = replace(pairs, analytic=_analytic(pairs, replace(scorer, analytic=True)))
+            pairs = replace(pairs, analytic=_analytic(pairs, scorer))
         significance = testing.run(pairs, examined)
     return TopPairs(
         left=[left.names[at] for at in found["left"].tolist()],
@@ -182,7 +182,7 @@ class _Search(Job[Span, _Findings]):
             skipped |= reasons
             if self.keep > MOST_PAIRS and waiting > MOST_PAIRS:
                 raise InputError(
-                    f"over {MOST_PAIRS:,} pairs pass the threshold; raise it, or set k"
+                    f"over {MOST_PAIRS:,} pairs pass the threshold; raise it, or set ", Option("k")
                 )
             if waiting > 2 * self.keep + 10_000:
                 held, waiting = [self._best(held)], self.keep
@@ -196,7 +196,7 @@ class _Search(Job[Span, _Findings]):
 @dataclass(frozen=True)
 class _AnalyticBlock(Job[IntArray, Any]):
     scorer: Scorer
-    pairs: Scored
+    pairs: ScoredPairs
 
     def reads(self, at: IntArray) -> list[Columns]:
         pairs = self.pairs
@@ -207,7 +207,7 @@ class _AnalyticBlock(Job[IntArray, Any]):
         return self.scorer.score(xs, y).log_pvalues
 
 
-def _analytic(pairs: Scored, scorer: Scorer) -> FloatArray:
+def _analytic(pairs: ScoredPairs, scorer: Scorer) -> FloatArray:
     """Only the pairs that were kept pay for a p-value."""
     log_p = np.empty(len(pairs.scores))
     runs = list(pieces(pairs, np.arange(len(log_p))))

@@ -1,23 +1,20 @@
 """All pairs of columns, scored a square tile at a time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from math import isqrt
-from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, IntArray, slices
-from covaria.data.inputs import as_source, check_same_rows
-from covaria.data.sources import Source, WithCategories
+from covaria.basics import BoolArray, slices
+from covaria.data.sources import Source
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
 from covaria.executors.jobs import Job, executor
-from covaria.inference.resampling import Rng, Scheme, seed_of
-from covaria.tasks.permuting import CALL_SECONDS, stratum_codes
-from covaria.tasks.scoring import CheckedBlock, Scorer, Scores
-from covaria.tasks.tables.roles import Roles
+from covaria.tasks.batches import CheckedBlock, Scores
+from covaria.tasks.question import Question
+from covaria.tasks.scoring import CALL_SECONDS, Scorer
 
 Span = tuple[slice, slice]
 """The rows and the columns of a tile."""
@@ -31,10 +28,10 @@ _KEPT_CELLS = 1 << 22
 class Side:
     """The columns along one side of the matrix, in blocks."""
 
-    def __init__(self, source: Source, positions: IntArray) -> None:
-        self.source, self.positions = source, positions
-        self.names: list[Hashable] = [source.names[at] for at in positions.tolist()]
-        self.keeps = len(positions) * source.n_rows <= _KEPT_CELLS
+    def __init__(self, source: Source) -> None:
+        self.source, self.names = source, list(source.names)
+        self.positions = np.arange(len(self.names))
+        self.keeps = len(self.names) * source.n_rows <= _KEPT_CELLS
         self.kept: dict[int, CheckedBlock] = {}
 
     def block(self, piece: slice, scorer: Scorer) -> CheckedBlock:
@@ -42,28 +39,6 @@ class Side:
         if self.keeps:
             self.kept[piece.start] = block
         return block
-
-
-def open_sides(
-    X: Any, Y: Any, categorical: Iterable[Hashable] | None, strata: Any, rng: Rng, serial: bool
-) -> tuple[Side, Side, Scheme]:
-    """The sides of an all-pairs task, which are one if there is no Y, and how to resample."""
-    other, in_x = None, categorical
-    if Y is not None:
-        other = as_source(executor().stage(Y), "Y")
-        if categorical is not None:  # a name may belong to either table, or to both
-            wanted = [categorical] if isinstance(categorical, str) else list(categorical)
-            own = as_source(X).names
-            in_x = [name for name in wanted if name in own or name not in other.names]
-            other = WithCategories(other, [name for name in wanted if name in other.names])
-    roles = Roles(X, in_x)
-    codes = None if strata is None else stratum_codes(roles.take(strata, "strata"))
-    left = Side(*roles.candidates())
-    scheme = Scheme(left.source.n_rows, seed_of(rng), serial, codes)
-    if other is None:
-        return left, left, scheme
-    check_same_rows(X=(X, left.source.n_rows), Y=(Y, other.n_rows))
-    return left, Side(other, np.arange(len(other.names))), scheme
 
 
 @dataclass(frozen=True)
@@ -79,9 +54,10 @@ class Tiling(Job[Span, Tile]):
     """Call it with one of its `tiles`. With one side and a symmetric measure, those cover the
     upper triangle only."""
 
-    def __init__(self, scorer: Scorer, left: Side, right: Side) -> None:
-        self.scorer, self.left, self.right = scorer, left, right
-        self.square = left is right
+    def __init__(self, scorer: Scorer, question: Question) -> None:
+        self.scorer, self.left = scorer, Side(question.candidates)
+        self.right = self.left if question.targets is None else Side(question.targets)
+        self.square = self.left is self.right
         self.mirrored = self.square and scorer.measure.symmetric
 
     def tiles(self) -> list[Span]:

@@ -1,0 +1,1 @@
+"""P-values and q-values: the null models, and the one policy that chooses and runs a test."""

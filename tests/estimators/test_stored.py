@@ -1,0 +1,25 @@
+"""Estimators that a release pickled open whole. Version 1 is from commit da14eff."""
+
+import pickle
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("index", range(5))
+def test_version_1_loads_transforms_and_refits(index):
+    stored = pickle.loads((Path(__file__).parent / "stored" / "version_1.pickle").read_bytes())
+    estimator, transformed, parameters = stored["fitted"][index]
+    np.testing.assert_allclose(estimator.transform(stored["X"]), transformed, rtol=0, atol=1e-12)
+    assert parameters.items() <= estimator.get_params().items()
+    assert type(estimator).__name__ in repr(estimator)
+    if result := getattr(estimator, "result_", None):
+        assert all(hasattr(result, field.name) for field in fields(result))
+        assert set(result.to_polars()["column"][:2]) == {1, 3}
+        assert result.headline() in repr(result)
+        assert result.plot().axes
+    assert clone(estimator).fit(stored["X"], stored["y"]).transform(stored["X"]).shape[0] == 120
