@@ -233,3 +233,15 @@ def test_strata_absorb_a_batch_effect(serial):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         cv.independence_test(x, y, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"serial": True, "strata": np.arange(90) % 3}])
+def test_resamples_do_not_follow_cost_estimates(options):
+    class Dear(cv.measures.Pearson):
+        def seconds_per_pair(self, n, kinds):
+            return 0.01
+
+    x, y = np.random.default_rng(0).normal(size=(2, 90))
+    options = options | {"method": "permutation", "n_resamples": 499}
+    cheap, dear = (cv.independence_test(x, y, measure=m, **options) for m in ("pearson", Dear()))
+    assert cheap.pvalue == dear.pvalue

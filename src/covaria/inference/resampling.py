@@ -33,9 +33,15 @@ def at_least_as_extreme(resampled: FloatArray, observed: FloatArray) -> BoolArra
     return squares >= bar - _TIE_TOLERANCE * (np.abs(bar) + largest) - _ROUNDED_ZERO**2
 
 
-def shuffles(uniforms: FloatArray, sizes: IntArray) -> IntArray:
+def uniforms(seed: int, resamples: range, each: int) -> FloatArray:
+    """A row of draws for each resample. All come from one stream, so any split gives the same."""
+    stream = np.random.PCG64(seed).advance(resamples.start * each)  # a step for each double
+    return np.random.Generator(stream).random((len(resamples), each))
+
+
+def shuffles(draws: FloatArray, sizes: IntArray) -> IntArray:
     """Permutations within consecutive runs of these sizes, as the place that each row moves to."""
-    return shuffle_runs(uniforms, np.concatenate([[0], np.cumsum(sizes)]))
+    return shuffle_runs(draws, np.concatenate([[0], np.cumsum(sizes)]))
 
 
 def circular_shifts(shifts: IntArray, sizes: IntArray) -> IntArray:

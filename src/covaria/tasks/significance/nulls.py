@@ -7,7 +7,7 @@ import numpy as np
 
 from covaria.basics import IntArray
 from covaria.data.variables import Variables
-from covaria.inference.resampling import circular_shifts, shuffles
+from covaria.inference.resampling import circular_shifts, shuffles, uniforms
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.rows import Rows
 
@@ -51,10 +51,7 @@ class Null:
 
     def permutations(self, seed: int, resamples: range) -> IntArray:
         """For each of these resamples, the place that each row moves to."""
-        uniforms = np.random.default_rng([seed, resamples.start]).random(
-            (len(resamples), self.rows.n)
-        )
-        return shuffles(uniforms, self._sizes())
+        return shuffles(uniforms(seed, resamples, self.rows.n), self._sizes())
 
     def _strata(self) -> Any:
         return np.zeros(self.rows.n, np.int64) if self.rows.strata is None else self.rows.strata
@@ -94,7 +91,5 @@ class Serial(Null):
         if self.rows.strata is None:
             shifts = 1 + np.random.default_rng(seed).permutation(self.rows.n - 1)[resamples, None]
         else:
-            shifts = np.random.default_rng([seed, resamples.start]).integers(
-                0, sizes, (len(resamples), len(sizes))
-            )
+            shifts = (uniforms(seed, resamples, len(sizes)) * sizes).astype(np.int64)
         return circular_shifts(shifts, sizes)

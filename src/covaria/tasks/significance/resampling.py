@@ -153,10 +153,9 @@ class _Round(Job[_Run, IntArray]):
         size = min(
             BATCH_CELLS // 4 // y.values.size, BATCH_CELLS // len(xs), CALL_SECONDS / seconds
         )
-        step = max(1, int(size))
         prepared = measure.prepare(xs), y, measure.prepare(y), measure.strength(observed)
-        job = _Resampling(measure, null, self.resampler.seed, *prepared, step)
-        stride = step * executor().scale
+        job = _Resampling(measure, null, self.resampler.seed, *prepared)
+        stride = max(1, int(size)) * executor().scale
         runs = [resamples[start : start + stride] for start in range(0, len(resamples), stride)]
         return sum(map_job(job, runs, "Resampling"), np.zeros(len(xs), np.int64))
 
@@ -170,17 +169,10 @@ class _Resampling(Job[range, IntArray]):
     y: Variables
     prepared_y: Any
     observed: FloatArray
-    step: int
 
     def __call__(self, run: range) -> IntArray:
         measure = self.measure
-        drawn = np.vstack(
-            [
-                self.null.permutations(self.seed, run[at : at + self.step])
-                for at in range(0, len(run), self.step)
-            ]
-        )
-        ys = measure.permute(self.y, self.prepared_y, drawn)
+        ys = measure.permute(self.y, self.prepared_y, self.null.permutations(self.seed, run))
         scores = measure.score(self.xs, ys, Pairs(len(self.observed), len(run)))
         extreme = at_least_as_extreme(measure.strength(scores), self.observed[:, None])
         return (extreme | np.isnan(scores)).sum(axis=1)
