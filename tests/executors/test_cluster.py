@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -270,6 +271,24 @@ def test_a_cluster_without_workers_says_so_and_waits(monkeypatch):
     assert "waiting for a first worker" in heard[0]
     with pytest.raises(ClusterError, match="client is closed"):
         cv.screen(X, Y, client=client)
+
+
+def test_an_adaptive_cluster_starts_its_first_worker(monkeypatch):
+    monkeypatch.setattr(cluster, "warn", lambda message, **_: pytest.fail(message))
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 60)
+    with (
+        local_cluster(n_workers=0, processes=False, protocol="tcp") as workers,
+        Client(workers, set_as_default=False) as client,
+    ):
+        workers.adapt(minimum=0, maximum=2, interval="50ms", wait_count=100)
+        assert_same(cv.screen, client, X[:, :5], Y)
+
+
+def test_other_dask_work_keeps_its_scheduler(client):
+    before = dask.config.get("scheduler", None)
+    with cluster.on_cluster(client):
+        assert dask.config.get("scheduler", None) == before
+        assert dask.delayed(os.getpid)().compute() == os.getpid()
 
 
 def test_an_unreachable_scheduler(monkeypatch, tmp_path, capsys):

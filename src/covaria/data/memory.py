@@ -1,16 +1,13 @@
 """How much memory a task may still take."""
 
-from pathlib import Path
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
 
 def available_bytes() -> int:
-    """What the machine has free, or less if a container's limit leaves this process less."""
+    """What the machine has free, or less if a container's or a job's limit leaves less."""
+    import proclimits
     import psutil
 
     free = psutil.virtual_memory().available
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    if limit.isdigit():
-        free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    if (budget := proclimits.get_memory_budget()) is not None:
+        # Its own `available` counts files that were read twice as memory in use.
+        free = min(free, max(budget.available, budget.limit - psutil.Process().memory_info().rss))
     return int(free)

@@ -105,6 +105,10 @@ class Staged(Stored):
         return partial(cut, self.source, positions)
 
 
+dask_client: ContextVar[Any] = ContextVar("covaria_dask_client", default=None)
+"""That of the running task, if it was given one."""
+
+
 class DaskSource(Stored):
     """A two-dimensional Dask array."""
 
@@ -115,7 +119,7 @@ class DaskSource(Stored):
         return self.array[:, as_slice(positions)]
 
     def recipe(self, positions: IntArray) -> Recipe:
-        return lambda: ArraySource(self.columns(positions).compute())
+        return lambda: ArraySource(self.columns(positions).compute(scheduler=dask_client.get()))
 
 
 CUTTABLE = (ArraySource, ColumnSource, FrameSource, SparseSource)

@@ -7,6 +7,7 @@ whatever a dying worker takes with it.
 
 import io
 import pickle
+import threading
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -19,11 +20,18 @@ from warnings import catch_warnings, filterwarnings, warn
 
 from covaria.basics import InputError, IntArray, lazy
 from covaria.data.sources import ArraySource, Source
-from covaria.data.stored import CUTTABLE, DaskSource, Piece, Recipe, RemoteSource, Stored, cut
-from covaria.executors.blas import single_threaded_blas
-from covaria.executors.heap import keeping_freed_memory
+from covaria.data.stored import (
+    CUTTABLE,
+    DaskSource,
+    Piece,
+    Recipe,
+    RemoteSource,
+    Stored,
+    cut,
+    dask_client,
+)
 from covaria.executors.jobs import Executor, Item, Job, Result, bundles_for, using
-from covaria.executors.threads import WAKE_SECONDS, tracked
+from covaria.executors.threads import WAKE_SECONDS, tracked, working
 from covaria.messages import Option
 
 CONNECT_SECONDS = 10.0
@@ -33,6 +41,8 @@ _QUEUED_PER_THREAD = 3
 _LAZY_WAVE = 1024
 """Tasks that share a chunk of a Dask array compute it once only if they are submitted together."""
 _USUAL_BYTES_PER_THREAD = 2e9
+_filtering = threading.Lock()
+"""Filters on warnings are process-wide: two callers that overlap would leave one's in place."""
 
 
 class ClusterError(RuntimeError):
@@ -59,7 +69,9 @@ def on_cluster(client: Any) -> Iterator[None]:
             )
         if client.status != "running":
             raise ClusterError(f"the Dask client is {client.status}; connect a new one")
-        with client.as_current(), using(_Cluster(client)):
+        # `client.as_current()` would change Dask's scheduler for the user's other threads too.
+        stack.callback(dask_client.reset, dask_client.set(client))
+        with using(_Cluster(client)):
             yield
 
 
@@ -87,35 +99,44 @@ class _Cluster(Executor):
         with _explained():
             threads, bytes_per_thread = self._capacity()
         bundles = bundles_for(job, items, threads, bytes_per_thread)
-        results = _Submission(self.client, job, bundles, threads).results()
+        results = _Submission(self.client, job, bundles).results()
         for some in tracked(results, len(bundles), label):
             yield from some
 
     def _capacity(self) -> tuple[int, float]:
         """Threads in all, and the least memory that one has. It waits for a first worker."""
+        if not self.client.nthreads():
+            self._wait_for_a_worker()
+        workers = self.client.scheduler_info()["workers"].values()
+        limits = [one["memory_limit"] / one["nthreads"] for one in workers if one["memory_limit"]]
+        return _threads_of(self.client), min(limits, default=_USUAL_BYTES_PER_THREAD)
+
+    def _wait_for_a_worker(self) -> None:
+        """An adaptive cluster starts one only for a task."""
+        task = self.client.submit(int, pure=False)
         try:
-            self.client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+            task.exception(PATIENCE_SECONDS)
         except TimeoutError:
             address = self.client.scheduler.address
             warn(f"waiting for a first worker; `dask worker {address}` starts one", stacklevel=1)
-            self.client.wait_for_workers(1)
-        workers = self.client.scheduler_info()["workers"].values()
-        limits = [one["memory_limit"] / one["nthreads"] for one in workers if one["memory_limit"]]
-        threads = sum(self.client.nthreads().values())
-        return max(1, threads), min(limits, default=_USUAL_BYTES_PER_THREAD)
+            _result_of(task)
+        finally:
+            task.release()
+
+
+def _threads_of(client: Any) -> int:
+    return max(1, sum(client.nthreads().values()))
 
 
 class _Submission:
     """One job's tasks, submitted in waves, so that neither pieces nor results pile up."""
 
-    def __init__(
-        self, client: Any, job: Job[Any, Any], bundles: list[list[Any]], threads: int
-    ) -> None:
+    def __init__(self, client: Any, job: Job[Any, Any], bundles: list[list[Any]]) -> None:
         self.client, self.job, self.bundles = client, job, bundles
         self.name = uuid4().hex
         self.tables = [table for table, _ in job.needs(bundles[0])] if bundles else []
-        is_lazy = any(isinstance(table, DaskSource) for table in self.tables)
-        self.wave = _LAZY_WAVE if is_lazy else threads * _QUEUED_PER_THREAD
+        self.is_lazy = any(isinstance(table, DaskSource) for table in self.tables)
+        self.wave = 0
         self.sent: dict[tuple[int, bytes], Any] = {}
         self.uses = Counter(
             (id(table), positions.tobytes())
@@ -132,6 +153,7 @@ class _Submission:
             for _ in self.bundles:
                 with _explained():
                     while len(queue) <= self.wave and submitted < len(self.bundles):
+                        self.wave = self._next_wave()
                         queue.extend(self._submit(job, submitted))
                         submitted += self.wave
                     result = _result_of(queue[0])
@@ -140,6 +162,10 @@ class _Submission:
         finally:
             for future in queue:  # the scheduler forgets a task that nobody waits for
                 future.release()
+
+    def _next_wave(self) -> int:
+        """It follows the workers, which an adaptive cluster adds as long as tasks wait."""
+        return _LAZY_WAVE if self.is_lazy else _threads_of(self.client) * _QUEUED_PER_THREAD
 
     def _submit(self, job: Any, first: int) -> list[Any]:
         from dask import delayed
@@ -176,11 +202,9 @@ class _Submission:
 
 
 def _result_of(future: Any) -> Any:
-    from distributed import wait
-
     while not future.done():
         with suppress(TimeoutError):
-            wait(future, WAKE_SECONDS)  # on Windows, a longer wait would not notice Ctrl-C
+            future.exception(WAKE_SECONDS)  # on Windows, a longer wait would not notice Ctrl-C
     return future.result()
 
 
@@ -221,12 +245,12 @@ def _work(job: _Payload, payload: _Payload, *inputs: Any) -> list[Any]:
         Piece(key, positions, _as_source(given))
         for (key, positions), given in zip(order.pieces, inputs, strict=True)
     ]
-    single_threaded_blas.acquire()
-    try:  # in a fresh context, as a worker in the client's own process could inherit its executor
-        with keeping_freed_memory():
-            return Context().run(job.shared.run, order.bundle, pieces)
-    finally:
-        single_threaded_blas.release()
+
+    def run() -> list[Any]:
+        with working():
+            return job.shared.run(order.bundle, pieces)
+
+    return Context().run(run)  # a worker in the client's own process could inherit its executor
 
 
 def _as_source(given: Any) -> Source:
@@ -262,7 +286,7 @@ def _pickled(value: Any, absent: Sequence[Source] = ()) -> bytes:
 
 @contextmanager
 def _large_graphs_allowed() -> Iterator[None]:
-    with catch_warnings():
+    with _filtering, catch_warnings():
         filterwarnings("ignore", "Sending large graph")
         yield
 

@@ -10,14 +10,18 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from itertools import islice
+from math import ceil
 from numbers import Integral
 from typing import TypeVar
 
 from covaria.basics import InputError
-from covaria.executors.blas import single_threaded_blas
+from covaria.executors.blas import limit_worker, single_threaded_blas
 from covaria.executors.progress import ProgressBar
+from covaria.kernels import scratch
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,7 +44,7 @@ class running:
         self.owner = threading.get_ident()
         self.stopped = False
         self.pool: ThreadPoolExecutor | None = None
-        self.limits_blas = False
+        self.held: ExitStack | None = None
 
     def __enter__(self) -> None:
         self.token = _current.set(_current.get() or self)
@@ -52,15 +56,15 @@ class running:
             if self.pool is not None:
                 self.pool.shutdown(cancel_futures=True)
         finally:
-            if self.limits_blas:
-                single_threaded_blas.release()
+            if self.held is not None:
+                self.held.close()
             self.bar.close()
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         if len(items) > 1 and threading.get_ident() == self.owner:
-            if not self.limits_blas:
-                single_threaded_blas.acquire()
-                self.limits_blas = True
+            if self.held is None:
+                self.held = ExitStack()
+                self.held.enter_context(working())
             threads = thread_count(self.n_jobs)
             if threads > 1:
                 yield from self._map_on_pool(function, items, threads)
@@ -69,12 +73,17 @@ class running:
             heed_stop()
             yield function(item)
 
+    def _start_worker(self) -> None:
+        _current.set(self)
+        scratch.buffers.set([])
+        limit_worker()
+
     def _map_on_pool(
         self, function: Callable[[Item], Result], items: Iterable[Item], threads: int
     ) -> Iterator[Result]:
         """The caller is one of the threads: its core is awake already, which a short task feels."""
         if self.pool is None:
-            self.pool = ThreadPoolExecutor(threads - 1, "covaria", _current.set, (self,))
+            self.pool = ThreadPoolExecutor(threads - 1, "covaria", self._start_worker)
         submitted = ((self.pool.submit(function, item), item) for item in items)
         # A short queue bounds the memory held by results that wait for their turn.
         queue = deque(islice(submitted, threads * _QUEUED_PER_THREAD))
@@ -89,6 +98,17 @@ class running:
             result = queue.popleft()[0].result()
             queue.extend(islice(submitted, 1))
             yield result
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """This thread is about to work through many blocks, beside others."""
+    token = scratch.buffers.set([])
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        scratch.buffers.reset(token)
 
 
 def _finished(result: Result) -> Future[Result]:
@@ -106,7 +126,15 @@ def thread_count(n_jobs: int | None) -> int:
         return int(n_jobs)
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return max(1, cores + 1 + (n_jobs or -1))
+    return max(1, min(cores, _quota(os.getpid()) or cores) + 1 + (n_jobs or -1))
+
+
+@cache
+def _quota(process: int) -> int | None:
+    """The cores' worth of time that a container or a batch job allows this process."""
+    import proclimits
+
+    return ceil(cores) if (cores := proclimits.get_cpu_limit()) else None
 
 
 def threads_at_hand() -> int:

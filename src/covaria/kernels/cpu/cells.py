@@ -5,6 +5,7 @@ from numba import uint64
 from numpy.lib.stride_tricks import as_strided
 
 from covaria.basics import CONSTANT, INFINITE, MISSING, FloatArray, IntArray
+from covaria.kernels import scratch
 from covaria.kernels.cpu.compiler import kernel
 from covaria.kernels.cpu.lanes import prefetch
 
@@ -17,7 +18,7 @@ def transpose(tile: FloatArray) -> FloatArray:
     n, k = tile.shape
     step = tile.strides[0] // tile.itemsize
     memory = as_strided(tile, ((n - 1) * step + k,), (tile.itemsize,), writeable=False)
-    columns = np.empty((k, n))
+    columns = scratch.empty((k, n))
     _transpose(memory, step, columns)
     return columns
 

@@ -7,7 +7,6 @@ exactly one.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
 from numba import njit
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
@@ -17,10 +16,6 @@ from covaria.kernels.cache import keep_on_disk
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-# Once glibc has freed a block this large, it keeps smaller ones for reuse instead of handing them
-# back to the system. Otherwise page faults on scratch arrays double the time of a wide screen.
-np.empty(30 << 20, np.uint8)
 
 
 def kernel(function: Function) -> Function:

@@ -11,6 +11,7 @@ from numba import int64, uint64
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import kernel, subroutine
 from covaria.kernels.cpu.lanes import prefetch
+from covaria.kernels.scratch import empty
 
 _CACHED_ROWS = 1 << 17
 """Longer columns are first scattered into buckets that fit the cache."""
@@ -25,7 +26,7 @@ Scratch = tuple[FloatArray, RowArray, RowArray, IntArray]
 def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
     """Sort each row of a read-only (k, n) array of finite values; return them and their order."""
     k, n = columns.shape
-    values, order = np.empty((k, n)), np.empty((k, n), np.uint32)
+    values, order = empty((k, n)), empty((k, n), np.uint32)
     if n <= _CACHED_ROWS:
         _sort_short(columns, values, order)
         return values, order

@@ -1,0 +1,40 @@
+"""Arrays for one block of work, in memory that the next block uses again.
+
+The C library hands a large array back to the system when it is freed, and faults the next one in
+page by page, which would add half to the time of a wide screen. Its settings belong to the host
+program, so each thread of a task keeps a few buffers instead, until the task ends.
+"""
+
+import weakref
+from contextvars import ContextVar
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+_LEAST_BYTES, _MOST_BYTES, _MOST_BUFFERS = 1 << 16, 1 << 24, 8
+
+buffers: ContextVar[list[tuple[memoryview, weakref.ref[Any]]] | None] = ContextVar(
+    "covaria_buffers", default=None
+)
+"""Those of this thread, each with the array that was last lent it. Set a list to keep some."""
+
+
+def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """As `numpy.empty`. The memory is lent again only once this array and its views are gone."""
+    kept, count = buffers.get(), prod(shape)
+    size = count * np.dtype(dtype).itemsize
+    if kept is None or not _LEAST_BYTES <= size <= _MOST_BYTES:
+        return np.empty(shape, dtype)
+    for place, (buffer, borrower) in enumerate(kept):
+        if borrower() is None and size <= len(buffer) < 1.5 * size:
+            del kept[place]
+            break
+    else:
+        buffer = np.empty(size + size // 8, np.uint8).data  # blocks differ by a column or so
+    # Views name this array as their base, since its own base is no array.
+    array = np.frombuffer(buffer, dtype, count)
+    kept.append((buffer, weakref.ref(array)))
+    del kept[:-_MOST_BUFFERS]
+    return array.reshape(shape)
