@@ -16,7 +16,7 @@ import covaria as cv
 from benchmarks.harness import Figure, describe_machine, duration, race
 from covaria.kernels.cuda.arrays import SIMULATED, gpu
 
-TESTS = Path(__file__).parents[1] / "tests" / "test_cuda.py"
+TESTS = Path(__file__).parents[1] / "tests" / "kernels" / "test_cuda.py"
 SIZES = {
     "table": (20_000, 2_000),
     "pair": 100_000_000,

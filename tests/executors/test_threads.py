@@ -1,6 +1,7 @@
 """Results do not depend on threads, callers or forks, and failures surface."""
 
 import _thread
+import gc
 import multiprocessing
 import signal
 import threading
@@ -54,6 +55,7 @@ def test_an_error_in_a_worker_is_raised():
 @pytest.fixture
 def interruptible():
     """A shell starts a background job with Ctrl-C ignored."""
+    gc.collect()  # an interrupt is lost if it lands in the finaliser of another test's object
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import numba
 import numpy as np
@@ -297,7 +298,6 @@ def test_pytorch_tensors():
 def test_a_host_table_streams_in_blocks(gpu, monkeypatch, tmp_path, scanned):
     monkeypatch.setattr(gpu, "free_bytes", lambda: 0)
     monkeypatch.setattr(feeder, "SCALE_CELLS", 32)
-    monkeypatch.setattr("covaria.tasks.tables.screening._BLOCK_CELLS", (32, 32))
     copied, upload = [], gpu.upload_aside
     monkeypatch.setattr(gpu, "upload_aside", lambda a, at: copied.append(a) or upload(a, at))
     table = (10 * X[:16]).astype(np.int8)
@@ -332,12 +332,45 @@ def test_another_gpu_and_a_full_one_are_explained(gpu, monkeypatch):
     with pytest.raises(ValueError, match=r"x lies on GPU 1.*cupy.cuda.Device\(1\)"):
         cv.dcor(elsewhere, Y)
 
-    def full(*_, **__):
-        raise strict_cupy.OutOfMemoryError("out of memory allocating 8 GB")
-
-    monkeypatch.setattr(gpu.xp, "argsort", full)
-    with pytest.raises(ValueError, match=r"too little memory.*8 GB"):
+    for error in (strict_cupy.OutOfMemoryError, MemoryError):
+        monkeypatch.setattr(gpu.xp, "argsort", Mock(side_effect=error("allocating 8 GB")))
+        with pytest.raises(ValueError, match=r"too little memory.*8 GB"):
+            cv.dcor(Y, Y, device="cuda")
+    monkeypatch.setattr(gpu.xp, "argsort", lambda *_, **__: np.empty(1 << 58))
+    with pytest.raises(MemoryError):  # on the host
         cv.dcor(Y, Y, device="cuda")
+
+
+@real_only
+def test_too_little_memory_never_gives_a_wrong_answer(gpu):
+    """The limits rise in steps, so that some fall inside a sort."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 1_000_000))
+    expected, pool, answers = cv.dcor(x, x + noise), gpu.xp.get_default_memory_pool(), []
+    try:
+        for megabytes in range(4, 200, 4):
+            pool.free_all_blocks()
+            pool.set_limit(size=pool.used_bytes() + (megabytes << 20))
+            try:
+                answers.append(cv.dcor(x, x + noise, device="cuda"))
+            except cv.InputError as error:
+                assert "too little memory" in str(error)
+    finally:
+        pool.set_limit(size=0)
+    assert 0 < len(answers) < 40
+    np.testing.assert_allclose(answers, expected, rtol=1e-12)
+
+
+def test_the_work_of_one_launch_is_bounded(monkeypatch):
+    launches, launch = [], streaming.kernels.add_strip.launch
+
+    def spy(threads, *arguments):
+        launches.append(threads * (arguments[-2] - arguments[-3]) * streaming.GROUP)
+        launch(threads, *arguments)
+
+    monkeypatch.setattr(streaming.kernels.add_strip, "launch", spy)
+    monkeypatch.setattr(streaming, "_LAUNCH_WORK", 600 * (streaming._KERNEL_WORK + 6))
+    compare(cv.screen, X[:24, :3], Y[:24], measure="hsic", pvalues=False)
+    assert max(launches) <= 600 < sum(launches)
 
 
 @simulated_only
@@ -358,14 +391,16 @@ def without_the_simulator(program):
     return subprocess.check_output(command, env=os.environ | options, text=True)
 
 
-def test_no_extra_and_no_gpu_are_named():
+def test_what_is_missing_or_unfit_is_named():
     lines = without_the_simulator("""
-import sys, types, covaria as cv
+import sys, types, numpy, covaria as cv
 def no_driver():
     raise RuntimeError("cudaErrorInsufficientDriver")
 cupy = types.SimpleNamespace(getDeviceCount=no_driver)
 cupy.cuda = cupy.runtime = cupy
-for sys.modules["cupy"] in (None, cupy):
+cases = [(None, "", "2.4.6"), (cupy, "14.1.0", "2.4.6"), (cupy, "14.0.1", "2.4.6")]
+cases += [(cupy, "14.10.0", "2.5.0rc1")]
+for sys.modules["cupy"], cupy.__version__, numpy.__version__ in cases:
     sys.modules["cupyx"] = cupy
     try:
         cv.dcor([1, 2, 3], [1, 2, 4], device="cuda")
@@ -374,6 +409,8 @@ for sys.modules["cupy"] in (None, cupy):
 """).splitlines()
     assert 'needs CuPy: pip install "covaria[cuda13]"' in lines[0]
     assert "no usable NVIDIA GPU (cudaErrorInsufficientDriver)" in lines[1]
+    assert "needs CuPy 14.1 or later" in lines[2]
+    assert 'NumPy 2.5.0rc1: pip install "numpy<2.5"' in lines[3]
 
 
 def test_every_kernel_compiles_to_ptx_in_double_precision():

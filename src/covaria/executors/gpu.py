@@ -36,6 +36,9 @@ class _Feeder(Executor):
         fits = max(1, min(_MOST_SCALE, gpu().free_bytes() // (SCALE_CELLS * _BYTES_PER_CELL)))
         self.scale = 1 << (fits.bit_length() - 1)
 
+    def block_cells(self, on_one_core: float) -> float:
+        return min(on_one_core, SCALE_CELLS) * self.scale
+
     def stage(self, table: Any) -> Any:
         return Staged(ArraySource(table)) if _is_plain(table) and table.size else table
 

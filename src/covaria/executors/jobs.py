@@ -102,6 +102,10 @@ class Executor:
     scale = 1
     """How many times the work that suits one core an item should hold."""
 
+    def block_cells(self, on_one_core: float) -> float:
+        """The cells of a block of columns, given as many as would suit one core."""
+        return on_one_core
+
     def stage(self, table: Any) -> Any:
         """A user's table, in the form in which this executor would read it."""
         return table

@@ -22,6 +22,9 @@ from covaria.messages import Option
 GpuArray: TypeAlias = Any
 
 SIMULATED = bool(config.ENABLE_CUDASIM)
+_LEAST_CUPY = "14.1"
+_BROKEN_NUMPY = "2.5"
+"""It removed `row_stack`, without which numba-cuda compiles nothing."""
 
 in_session = ContextVar("covaria_on_gpu", default=False)
 """Whether this thread has the GPU's context and default stream, and so may launch kernels."""
@@ -95,7 +98,10 @@ class Gpu:
         try:
             with self.xp.cuda.Stream.null:
                 yield
-        except self.xp.cuda.memory.OutOfMemoryError as error:
+        except MemoryError as error:
+            # A sort raises the plain class. NumPy's, for the host's memory, is a subclass.
+            if type(error) not in (MemoryError, self.xp.cuda.memory.OutOfMemoryError):
+                raise
             raise InputError(
                 f"the GPU has too little memory for this ({error}); free some, or use ",
                 Option("device", "cpu"),
@@ -145,6 +151,18 @@ def gpu() -> Gpu:
         raise InputError(Option("device", "cuda"), f" needs CuPy: {install}") from error
     if find_spec("numba_cuda") is None:
         raise InputError(Option("device", "cuda"), f" needs numba-cuda: {install}")
+    if _release(cupy.__version__) < _release(_LEAST_CUPY):
+        raise InputError(
+            Option("device", "cuda"),
+            f" needs CuPy {_LEAST_CUPY} or later, as older ones return a wrong order from a sort "
+            f"that runs out of memory: {install}",
+        )
+    if _release(np.__version__) >= _release(_BROKEN_NUMPY):
+        raise InputError(
+            Option("device", "cuda"),
+            f" needs numba-cuda, which does not work with NumPy {np.__version__}: "
+            f'pip install "numpy<{_BROKEN_NUMPY}", on Python 3.14 or older',
+        )
     try:
         found, why = cupy.cuda.runtime.getDeviceCount(), "none is visible"
     except RuntimeError as error:
@@ -152,3 +170,7 @@ def gpu() -> Gpu:
     if not found:
         raise InputError(f"there is no usable NVIDIA GPU ({why}); use ", Option("device", "cpu"))
     return Gpu(cupy, cupyx)
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")[:2]]

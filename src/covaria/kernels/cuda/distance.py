@@ -8,6 +8,9 @@ The e_j come from a radix sort on y's ranks, highest digit first. A *segment* ho
 ranks, in x's order. Each level settles the pairs whose digits differ, and scatters the points into
 TILE *buckets*, which are the next level's segments. A block of threads walks one *chunk* of a
 segment, a tile at a time; thread t stands for both the tile's point t and bucket t.
+
+Loops over a tile are `while` loops. In those the compiler sees that the index is not negative,
+where with `range` it would test each one for wrapping around.
 """
 
 from numba import float64, int32
@@ -75,7 +78,8 @@ def count_cells(points: Floats3, ranks: Rows, shift: int, chunk: int, cells: Flo
     """For each chunk and bucket: the count, and the sums of y's upper and of its lower parts."""
     t, n, chunks = cuda.threadIdx.x, ranks.shape[1], cells.shape[1] - 1
     buckets = cuda.shared.array(TILE, int32)
-    ys = cuda.shared.array(TILE, float64)
+    uppers = cuda.shared.array(TILE, float64)
+    lowers = cuda.shared.array(TILE, float64)
     for unit in range(cuda.blockIdx.x, cells.shape[0] * chunks, cuda.gridDim.x):
         pair, start, stop = _chunk_of(unit, n, shift, chunk, chunks)
         count = upper = lower = 0.0
@@ -83,13 +87,16 @@ def count_cells(points: Floats3, ranks: Rows, shift: int, chunk: int, cells: Flo
             buckets[t] = -1
             if tile + t < stop:
                 buckets[t] = (ranks[pair, tile + t] >> shift) & (TILE - 1)
-                ys[t] = points[1, pair, tile + t]
+                y = points[1, pair, tile + t]
+                uppers[t], lowers[t] = max(y, 0.0), max(-y, 0.0)
             cuda.syncthreads()
-            for j in range(TILE):
+            j = 0
+            while j < TILE:
                 if buckets[j] == t:
                     count += 1.0
-                    upper += max(ys[j], 0.0)
-                    lower += max(-ys[j], 0.0)
+                    upper += uppers[j]
+                    lower += lowers[j]
+                j += 1
             cuda.syncthreads()
         cell = cells[unit // chunks, unit % chunks]
         cell[t], cell[TILE + t], cell[2 * TILE + t] = count, upper, lower
@@ -134,29 +141,35 @@ def scatter(
             counts[t], upper_sums[t], lower_sums[t] = count, upper, lower
             cuda.syncthreads()
             below = above = theirs = 0.0
-            ahead = 0
-            for j in range(TILE):
-                other = buckets[j]
+            j = ahead = 0
+            while j < TILE:
+                other, their_upper, their_lower = buckets[j], uppers[j], lowers[j]
                 if other == t:
                     count += 1.0
-                    upper += uppers[j]
-                    lower += lowers[j]
-                if j < t and other < bucket:
-                    below += 1.0
-                    theirs += uppers[j]
-                elif j < t and other > bucket:
-                    above += 1.0
-                    theirs += lowers[j]
-                elif j < t:
+                    upper += their_upper
+                    lower += their_lower
+                if j >= t:
+                    other = bucket
+                elif other == bucket:
                     ahead += 1
+                if other < bucket:
+                    below += 1.0
+                    theirs += their_upper
+                if other > bucket:
+                    above += 1.0
+                    theirs += their_lower
+                j += 1
             if shift > 0 and bucket >= 0:  # the last level's segments are single tiles
-                for j in range(TILE):
+                j = 0
+                while j < TILE:
+                    held, their_upper, their_lower = counts[j], upper_sums[j], lower_sums[j]
                     if j < bucket:
-                        below += counts[j]
-                        theirs += upper_sums[j]
-                    elif j > bucket:
-                        above += counts[j]
-                        theirs += lower_sums[j]
+                        below += held
+                        theirs += their_upper
+                    if j > bucket:
+                        above += held
+                        theirs += their_lower
+                    j += 1
                 place = (rank >> shift << shift) + int(counts[bucket]) + ahead
                 scattered_points[0, pair, place], scattered_points[1, pair, place] = x, y
                 scattered_ranks[pair, place] = rank

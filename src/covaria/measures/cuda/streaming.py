@@ -14,7 +14,10 @@ from covaria.kernels.cuda.pairwise import FAR_FIELD, FIRST_FAR, GROUP, WEIGHT
 from covaria.measures.cuda.batches import in_batches
 
 _STRIP_GROUPS = 256
-"""Groups of columns in one launch: few enough for Ctrl-C to be prompt and rounding to be slow."""
+"""The most groups of columns in one launch, so that rounding grows slowly."""
+_LAUNCH_WORK, _KERNEL_WORK = 1 << 35, 32
+"""In coordinates compared, of which the two kernels of a pair of points cost about so many. Ctrl-C
+waits for a launch, and a GPU that drives a display is reset if one takes seconds."""
 
 
 class GpuClouds:
@@ -52,7 +55,9 @@ def centred_sums(
             kernels.add_strip.launch(len(a) * n, *clouds, diagonal, strip.start, strip.stop, by_row)
             gpu().wait()
 
-        parallel_map(add, slices(xs.points.shape[1], _STRIP_GROUPS), "Summing pairs of rows")
+        work = len(a) * n * GROUP * (xs.points.shape[2] + ys.points.shape[2] + _KERNEL_WORK)
+        strips = slices(xs.points.shape[1], min(_STRIP_GROUPS, _LAUNCH_WORK // work))
+        parallel_map(add, strips, "Summing pairs of rows")
         x_total, y_total, xy, xx, yy = download(by_row.sum(axis=2))
         r, s = by_row[kernels.X_ROW], by_row[kernels.Y_ROW]
         rs, rr, ss = (download((u * v).sum(axis=1)) for u, v in [(r, s), (r, r), (s, s)])

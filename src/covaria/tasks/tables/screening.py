@@ -206,7 +206,7 @@ def score_columns(
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
     wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
-    pieces = _cut(cells, min(wanted, affordable) * executor().scale)
+    pieces = _cut(cells, executor().block_cells(min(wanted, affordable)))
     job = _ScreenBlock(scorer, source, right, compact)
     blocks = list(map_job(job, [positions[piece] for piece in pieces], "Screening"))
 

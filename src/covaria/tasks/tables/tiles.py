@@ -69,7 +69,7 @@ class Tiling(Job[Span, Tile]):
         if not (self.left.keeps and self.right.keeps):
             width = max(width, 16)  # preparing a column again must pay for many pairs
         growth = isqrt(executor().scale)
-        width = min(width * growth, _WIDEST, _BLOCK_CELLS * growth // n)
+        width = min(width * growth, _WIDEST, int(executor().block_cells(_BLOCK_CELLS)) // n)
         return [
             (rows, columns)
             for rows in slices(widths[0], width)
