@@ -1,7 +1,6 @@
 """The Hilbert-Schmidt independence criterion (Gretton et al., 2005; Song et al., 2012)."""
 
 from dataclasses import dataclass
-from math import isqrt
 
 import numpy as np
 
@@ -12,16 +11,18 @@ from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.gaps import gaps_at
 from covaria.kernels.cpu.pairwise import GAUSSIAN
 from covaria.measures.protocol import Measure, Pairs
+from covaria.measures.shared.banded import Band, BandedGrams
 from covaria.measures.shared.features import Features
 from covaria.measures.shared.gaussian import EXACT, gaussian_factor
-from covaria.measures.shared.quadratic import Grams
 from covaria.measures.shared.ranks import coordinate_rows, rank_points
 from covaria.measures.shared.streaming import centred_sums, make_cloud
 
 MEDIAN_ROWS = 1000
 """A longer vector's median distance is that of a sample of this many rows."""
-_USUAL_RANK = 64
-_FEATURE_CELLS = 1 << 26
+_USUAL_RANK, _MOST_RANK = 64, 160
+"""Beyond the first in a long variable, and the second in any, a band is quicker."""
+_RANK_PER_BANDWIDTH = 2.6
+_FEATURE_CELLS = 1 << 22
 _APART = 100.0
 """Bandwidths between two levels of a category, whose kernel is then 0."""
 _FARTHEST = 1e150
@@ -31,16 +32,16 @@ _FARTHEST = 1e150
 class Kernels:
     points: FloatArray
     """(k, d, n), in bandwidths."""
-    grams: Grams
-    """For the variables whose kernel matrices have a low rank."""
+    grams: BandedGrams
+    """For scalars, categories, and vectors with few different rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class HSIC(Measure[Kernels]):
     """The covariance of two Gaussian kernel matrices. A category's kernel is 1 within a level.
 
-    A scalar's matrix is, to rounding, a product of a few features, so it takes O(n log n) time.
-    Vectors, and scalars with very heavy tails, take O(n^2) time and O(n) memory.
+    A scalar's matrix is, to rounding, a product of features of which each row has few, so it takes
+    O(n log n) time. Vectors take O(n^2) time and O(n) memory.
 
     Parameters
     ----------
@@ -72,14 +73,19 @@ class HSIC(Measure[Kernels]):
     def prepare(self, variables: Variables) -> Kernels:
         coordinates = coordinate_rows(variables)
         ranks, points = rank_points(coordinates), np.empty_like(coordinates)
+        diagonal = 1.0 - self.bias_corrected
+        bands: dict[int, Band] = {}
 
         def prepare_one(index: int) -> FloatArray | None:
             order, tied = ranks.order[index], int(ranks.tied_pairs[index])
             points[index] = self._in_bandwidths(coordinates[index], variables.kind, order, tied)
-            return _features(points[index], order, ranks.below[index])
+            features = _features(points[index], order, ranks.below[index])
+            if features is None and points.shape[1] == 1:
+                bands[index] = Band(points[index, 0, order], order, diagonal)
+            return features
 
         features = Features.of(parallel_map(prepare_one, range(len(variables))))
-        return Kernels(points, Grams(features, len(points), ranks.n, 1.0 - self.bias_corrected))
+        return Kernels(points, BandedGrams(features, bands, len(points), ranks.n, diagonal))
 
     def _in_bandwidths(self, x: FloatArray, kind: Kind, order: RowArray, tied: int) -> FloatArray:
         if kind is Kind.CATEGORY:
@@ -150,11 +156,14 @@ def _features(points: FloatArray, order: RowArray, below: RowArray) -> FloatArra
     d, n = points.shape
     is_first = below == np.arange(n)
     starts = np.flatnonzero(is_first)
-    max_rank = max(_USUAL_RANK, min(_USUAL_RANK + 4 * isqrt(n), _FEATURE_CELLS // n))
+    max_rank = max(_USUAL_RANK, min(_MOST_RANK, _FEATURE_CELLS // n))
+    sites = points[:, order[starts]]
     if d > 1 and len(starts) > _USUAL_RANK:
         return None
+    if d == 1 and np.minimum(_RANK_PER_BANDWIDTH * np.diff(sites), 1).sum() > max_rank:
+        return None
     counts = np.diff(starts, append=n).astype(np.float64)
-    factor, is_exact = gaussian_factor(points[:, order[starts]], counts, EXACT, max_rank)
+    factor, is_exact = gaussian_factor(sites, counts, EXACT, max_rank)
     if not is_exact:
         return None
     factor -= np.einsum("ri,i->r", factor, counts / n)[:, None]

@@ -10,21 +10,29 @@ from covaria.kernels.cpu.pairwise import GAUSSIAN, Cloud
 from covaria.measures.cuda.streaming import GpuClouds, centred_sums
 from covaria.measures.hsic import HSIC, Kernels
 from covaria.measures.protocol import Pairs
+from covaria.measures.shared.banded import Band, BandedGrams
 from covaria.measures.shared.features import Features
 from covaria.measures.shared.quadratic import Grams
 from covaria.measures.shared.streaming import make_cloud, permute_cloud
 
 
-class GpuGrams(Grams):
-    """Products come from the clouds. The features, on the host, serve analytic p-values alone."""
+class GpuGrams(BandedGrams):
+    """Products come from the clouds. Features and bands, on the host, serve p-values alone."""
 
-    def __init__(self, clouds: list[Cloud], features: Features, n: int, diagonal: float) -> None:
-        super().__init__(features, len(clouds), n, diagonal)
+    def __init__(
+        self,
+        clouds: list[Cloud],
+        features: Features,
+        bands: dict[int, Band],
+        n: int,
+        diagonal: float,
+    ) -> None:
+        super().__init__(features, bands, len(clouds), n, diagonal)
         self.clouds = clouds
 
     def permuted(self, permutations: IntArray) -> "GpuGrams":
         clouds = [permute_cloud(self.clouds[0], move) for move in permutations]
-        return GpuGrams(clouds, Features([]), self.n, self.diagonal)
+        return GpuGrams(clouds, Features([]), {}, self.n, self.diagonal)
 
     @lazy
     def on_gpu(self) -> GpuClouds:
@@ -50,7 +58,9 @@ class GpuHSIC(HSIC):
     def prepare(self, variables: Variables) -> Kernels:
         on_host = super().prepare(variables)
         clouds, grams = [_cloud(points.T * 0.5**0.5) for points in on_host.points], on_host.grams
-        return Kernels(on_host.points, GpuGrams(clouds, grams.features, grams.n, grams.diagonal))
+        return Kernels(
+            on_host.points, GpuGrams(clouds, grams.features, grams.bands, grams.n, grams.diagonal)
+        )
 
 
 def _cloud(points: FloatArray) -> Cloud:

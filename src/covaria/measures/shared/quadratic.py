@@ -18,7 +18,7 @@ _LEADING = 16
 """The sum of cubes costs n r^3, and is a small part of the skewness: these many axes settle it."""
 _PIECE = 1 << 11
 _CELLS_AT_ONCE = 1 << 17
-_ROUNDING = 1e-11
+ROUNDING = 1e-11
 
 
 class Grams:
@@ -48,10 +48,13 @@ class Grams:
     @lazy
     def variance(self) -> FloatArray:
         """sum A_ij ** 2, which is exactly 0 if only rounding is left of it."""
+        return self.feature_variance()
+
+    def feature_variance(self) -> FloatArray:
         pairs = Pairs(self.count)
         whole = cross_features(self.features, self.features, pairs, sum_of_squares)
         variance = self._centred(whole, self, pairs)
-        return variance * (variance > _ROUNDING * whole)
+        return variance * (variance > ROUNDING * whole)
 
     def products(self, others: "Grams", pairs: Pairs) -> FloatArray:
         """sum A_ij B_ij"""
@@ -68,6 +71,9 @@ class Grams:
 
     @lazy
     def invariants(self) -> Invariants:
+        return self.feature_invariants()
+
+    def feature_invariants(self) -> Invariants:
         sums = np.full((len(Invariants._fields), self.count), np.nan)
         for members, stack in self.features.groups:
             for some in slices(len(stack), _CELLS_AT_ONCE // (stack.shape[1] * max(self.n, 256))):
