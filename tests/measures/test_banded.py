@@ -64,7 +64,11 @@ def test_pvalues_are_those_of_features_and_of_permutations(monkeypatch):
     x = np.exp(2 * rng.normal(size=N))
     y = np.exp(2 * rng.normal(size=N)) + 0.1 * x
     options = {"measure": "hsic", "n_resamples": 99}
-    by_features = [cv.independence_test(x, y, method=m, **options) for m in ("auto", "permutation")]
+    with monkeypatch.context() as patch:
+        patch.setattr(hsic, "Band", None)
+        by_features = [
+            cv.independence_test(x, y, method=m, **options) for m in ("auto", "permutation")
+        ]
     monkeypatch.setattr(hsic, "_features", lambda *_: None)
     by_bands = [cv.independence_test(x, y, method=m, **options) for m in ("auto", "permutation")]
     assert by_bands[0].method == by_features[0].method == "analytic"

@@ -215,7 +215,7 @@ def test_the_median_gap_is_exact(seed):
 
 
 @pytest.mark.parametrize("corrected", [True, False])
-def test_hsic_streams_what_has_no_low_rank(corrected):
+def test_hsic_of_what_has_no_low_rank(corrected):
     rng = np.random.default_rng(8)
     a, b = rng.normal(size=(2, 300))
     table = {"spread": np.exp(6 * a), "levels": rng.integers(0, 250, 300).astype(str), "plain": a}
@@ -223,7 +223,7 @@ def test_hsic_streams_what_has_no_low_rank(corrected):
     result = cv.screen(table, a + b, measure=measure, n_resamples=19)
     for column, found in zip(table.values(), result.scores, strict=True):
         assert found == oracle("hsic", column, a + b, bias_corrected=corrected)
-    assert result.method == "analytic and up to 19 permutations"
+    assert result.method == "analytic"
 
 
 def test_a_long_vectors_bandwidth_is_close_and_repeats():
