@@ -13,10 +13,11 @@ from benchmarks.harness import Figure, race
 STAGES = {
     "transposition": ["_transpose"],
     "checks": ["_find_validity_flags", "find_levels", "count_changes"],
-    "sort and repair": ["_sort_short", "_sort_buckets", "_scatter"],
+    "sort and repair": ["sort_in_lanes", "_sort_short", "_sort_buckets", "_scatter"],
     "fold": ["fold", "write_records", "write_keys"],
     "tree": ["cross_sums", "scatter_chunk", "settle_buckets"],
-    "moments": ["scalar_invariants"],
+    "moments": ["scalar_invariants", "pair_moments"],
+    "tail": ["log_tails"],
 }
 
 

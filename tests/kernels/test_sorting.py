@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from covaria.data.variables import Kind, Variables
+from covaria.kernels.cpu.cells import transpose
 from covaria.kernels.cpu.sorting import sort_columns
 
 LARGEST, SMALLEST = np.finfo(float).max, 5e-324
@@ -19,7 +20,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("n", [1, 2, 3, 7, 25, 26, 200, 5000, 131_072, 131_073, 400_000])
+@pytest.mark.parametrize("n", [1, 2, 3, 7, 25, 26, 200, 512, 513, 5000, 131_072, 131_073, 400_000])
 def test_sorting_matches_numpy(shape, n):
     rng = np.random.default_rng(n)
     columns = Variables(
@@ -29,3 +30,11 @@ def test_sorting_matches_numpy(shape, n):
     np.testing.assert_array_equal(values, np.sort(columns))
     np.testing.assert_array_equal(np.take_along_axis(columns, order, 1), values)
     assert (np.sort(order) == np.arange(n)).all()
+    if n <= 5000:  # one column alone takes the radix sort, and its ties must fall the same way
+        np.testing.assert_array_equal(sort_columns(columns[:1])[1], order[:1])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 30), (30, 7), (8, 8), (33, 9), (71, 70)])
+def test_transposition(shape):
+    table = np.random.default_rng(0).normal(size=(shape[0], shape[1] + 3))
+    np.testing.assert_array_equal(transpose(table[:, 1:-2]), table[:, 1:-2].T)

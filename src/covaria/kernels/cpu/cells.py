@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 from covaria.basics import CONSTANT, INFINITE, MISSING, FloatArray, IntArray
 from covaria.kernels import scratch
 from covaria.kernels.cpu.compiler import kernel
-from covaria.kernels.cpu.lanes import prefetch
+from covaria.kernels.cpu.lanes import OCTET, prefetch, transpose_square
 
 _BAND = 32
 """Rows transposed at a time."""
@@ -32,9 +32,16 @@ def _transpose(memory: FloatArray, step: int, columns: FloatArray) -> None:
             for row in range(stop, stop + _BAND):
                 for column in range(0, k + 7, 8):
                     prefetch(memory, row * step + column)
-        for column in range(k):
-            for row in range(start, stop):
-                columns[column, uint64(row)] = memory[uint64(row * step + column)]
+        if k < OCTET or n < OCTET:
+            for column in range(k):
+                for row in range(start, stop):
+                    columns[column, uint64(row)] = memory[uint64(row * step + column)]
+            continue
+        for left in range(0, k, OCTET):  # the last squares overlap their neighbours
+            column = left if left + OCTET < k else k - OCTET
+            for top in range(start, stop, OCTET):
+                row = top if top + OCTET < n else n - OCTET
+                transpose_square(memory, row * step + column, step, columns, column * n + row, n)
 
 
 def find_validity_flags(columns: FloatArray) -> IntArray:

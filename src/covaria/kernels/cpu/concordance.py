@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
-from covaria.kernels.cpu.tree import FAN_BITS, add_above, aligned_empty, level_starts
+from covaria.kernels.cpu.lanes import count_bits
+from covaria.kernels.cpu.tree import FAN_BITS, WORD_BITS, add_above, aligned_empty, level_starts
 
-_WORD_BITS = 6
-_MAX_DEPTH = 6
+_MAX_DEPTH = 8
 
 Counter = tuple[tuple[int, ...], int, NDArray[np.int32], NDArray[np.uint64]]
 """Level starts, depth, the tree's counts and the words."""
@@ -22,26 +22,17 @@ Sorted = tuple[RowArray, RowArray, RowArray]
 
 
 def allocate_counter(n: int) -> Counter:
-    words = (n >> _WORD_BITS) + 1
+    words = (n >> WORD_BITS) + 1
     *starts, size = level_starts(words)
     padded = (*starts, *[0] * (_MAX_DEPTH - len(starts)))
     return padded, len(starts), aligned_empty(size, np.int32), np.empty(words, np.uint64)
 
 
 @inlined
-def _set_bits(word: int) -> int:
-    """LLVM knows this idiom, and emits one instruction where the CPU has it."""
-    word -= word >> uint64(1) & uint64(0x5555555555555555)
-    word = (word & uint64(0x3333333333333333)) + (word >> uint64(2) & uint64(0x3333333333333333))
-    word = word + (word >> uint64(4)) & uint64(0x0F0F0F0F0F0F0F0F)
-    return int64(word * uint64(0x0101010101010101) >> uint64(56))
-
-
-@inlined
 def _count_before(counter: Counter, place: int) -> int:
     starts, depth, counts, words = counter
-    leaf = place >> _WORD_BITS
-    count = _set_bits(words[uint64(leaf)] & (uint64(1) << uint64(place & 63)) - uint64(1))
+    leaf = place >> WORD_BITS
+    count = count_bits(words[uint64(leaf)] & (uint64(1) << uint64(place & 63)) - uint64(1))
     for level in range(_MAX_DEPTH):  # a constant bound, so that the loop is unrolled
         if level < depth:
             count += counts[uint64(starts[level] + (leaf >> FAN_BITS * level))]
@@ -51,7 +42,7 @@ def _count_before(counter: Counter, place: int) -> int:
 @inlined
 def _insert(counter: Counter, place: int) -> None:
     starts, depth, counts, words = counter
-    leaf = place >> _WORD_BITS
+    leaf = place >> WORD_BITS
     words[uint64(leaf)] |= uint64(1) << uint64(place & 63)
     for level in range(_MAX_DEPTH):
         if level < depth:

@@ -6,86 +6,106 @@ it is -1/2 times the centred distance matrix, and no sum over it has a negative 
 
 `diagonal` is 1.0 for the classic statistic and 0.0 for the bias-corrected one, which leaves K_ii
 out.
+
+A point at the median adds nothing to any sum over K. So a variable may hold fewer such points than
+it has, as a sparse one does, or more, in the place of rows that are missing.
 """
 
 import math
 
+import numpy as np
 from numba import uint64
 
 from covaria.basics import FloatArray, RowArray
 from covaria.kernels.centring import centred_variance
-from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.cpu.compiler import also_in_kernels, kernel
+from covaria.kernels.cpu.lanes import OCTET, lane, load_across, splat_octet
+from covaria.kernels.cpu.tree import WORD, WORD_BITS
 
 RUN = 1024
 """Long sums are taken in runs of this length, so that rounding grows slowly with n."""
 
-# The fields of a record, which holds what is known of y at one row. The key is twice the rank,
-# counted outwards from the median, plus 1 on the upper side.
-VALUE, ROW_SUM, KEY = range(3)
+Records = tuple[RowArray, FloatArray, FloatArray]
+"""What is looked up in the variables that play y: keys and row sums by row, and values by key."""
+
+ROWS, POWER, TOTAL, VARIANCE = range(4)
+"""The lines of a summary: a variable's true count of rows, its power of two, sum K and sum A^2."""
+
+
+@also_in_kernels
+def key_of(rank: int, side: int) -> int:
+    """Ranks count outwards from the median. The two sides take turns, a word of ranks at a time."""
+    return (rank & -WORD) << 1 | side << WORD_BITS | rank & (WORD - 1)
+
+
+def key_count(ranks: int) -> int:
+    return -(-ranks // WORD) * 2 * WORD
 
 
 @kernel
-def fold(values: FloatArray, rows: int, diagonal: float, summary: FloatArray) -> None:
-    """Fold sorted variables in place; give each one's power of two, sum K and sum A^2.
-
-    If there are more `rows` than values, the rest lie at the median.
-    """
-    n = values.shape[1]
+def fold(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
+    """Fold sorted variables in place, and fill the rest of a summary that has their ROWS."""
+    k, n = values.shape
     middle = n // 2
-    for column in range(len(values)):
-        x = values[column]
-        if not diagonal:  # the extremes appear only on the diagonal, and must not set the scale
-            x[0], x[n - 1] = x[1], x[n - 2]
-        power = math.frexp(-x[0] if -x[0] > x[n - 1] else x[n - 1])[1]
-        power = -1000 if power < -1000 else 1000 if power > 1000 else power
-        scale, negligible = math.ldexp(1.0, -power), math.ldexp(1.0, power - 200)
-        median = x[middle] * scale if abs(x[middle]) > negligible else 0.0
-        for place in range(n):  # dropping what cannot matter avoids slow subnormal arithmetic
-            kept = x[place] if abs(x[place]) > negligible else 0.0
-            x[place] = abs(kept * scale - median)
+    for group in range(0, k, OCTET):  # the sums run across variables, one in each lane
+        count = OCTET if group + OCTET < k else k - group
+        for column in range(group, group + count):
+            x = values[column]
+            if not diagonal:  # the extremes appear only on the diagonal, and must not set the scale
+                x[0], x[n - 1] = x[1], x[n - 2]
+            power = math.frexp(-x[0] if -x[0] > x[n - 1] else x[n - 1])[1]
+            power = -1000 if power < -1000 else 1000 if power > 1000 else power
+            scale, negligible = math.ldexp(1.0, -power), math.ldexp(1.0, power - 200)
+            median = x[middle] * scale if abs(x[middle]) > negligible else 0.0
+            for place in range(n):  # dropping what cannot matter avoids slow subnormal arithmetic
+                kept = x[place] if abs(x[place]) > negligible else 0.0
+                x[place] = abs(kept * scale - median)
+            summary[POWER, column] = power
 
-        total = squares = row_squares = 0.0
+        total = squares = row_squares = zero = splat_octet(0.0)
         for side in range(2):
             size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
-            inner = 0.0
+            inner = zero
             for start in range(0, size, RUN):
-                run_inner = run_total = run_squares = run_row_squares = 0.0
-                weight = size - start - 1 + diagonal
-                for k in range(start, start + RUN if start + RUN < size else size):
-                    value = x[uint64(first + step * k)]
+                run_inner = run_total = run_squares = run_row_squares = zero
+                weight = splat_octet(size - start - 1 + diagonal)
+                for rank in range(start, start + RUN if start + RUN < size else size):
+                    value = load_across(values, group, first + step * rank)
                     row_sum = inner + run_inner + weight * value
                     run_inner += value
                     run_total += row_sum
-                    run_squares += (2 * weight - diagonal) * value * value
+                    run_squares += (weight + weight - diagonal) * value * value
                     run_row_squares += row_sum * row_sum
                     weight -= 1.0
                 inner += run_inner
                 total += run_total
                 squares += run_squares
                 row_squares += run_row_squares
-        summary[0, column], summary[1, column] = power, total
-        summary[2, column] = centred_variance(squares, row_squares, total, rows, diagonal)
+        for at in range(count):
+            sums = lane(squares, at), lane(row_squares, at), lane(total, at)
+            summary[TOTAL, group + at] = sums[2]
+            summary[VARIANCE, group + at] = centred_variance(
+                sums[0], sums[1], sums[2], summary[ROWS, group + at], diagonal
+            )
 
 
 @kernel
-def write_records(
-    values: FloatArray, order: RowArray, diagonal: float, records: FloatArray
-) -> None:
-    """Store, by row, the value, row sum and key of each point."""
+def write_records(values: FloatArray, order: RowArray, diagonal: float, records: Records) -> None:
     n = values.shape[1]
     middle = n // 2
     for column in range(len(values)):
-        y, rows, by_row = values[column], order[column], records[column]
+        y, rows = values[column], order[column]
+        keys, row_sums, by_key = records[0][column], records[1][column], records[2][column]
         for side in range(2):
             size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
             inner = 0.0
             for start in range(0, size, RUN):
-                run_inner = 0.0
+                run_inner, weight = 0.0, size - start - 1 + diagonal
                 for rank in range(start, start + RUN if start + RUN < size else size):
-                    place = uint64(first + step * rank)
+                    place, key = uint64(first + step * rank), uint64(key_of(rank, side))
                     row, value = rows[place], y[place]
-                    by_row[row, VALUE] = value
-                    by_row[row, ROW_SUM] = inner + run_inner + (size - rank - 1 + diagonal) * value
-                    by_row[row, KEY] = 2 * rank + side
+                    keys[row], by_key[key] = np.uint32(key), value
+                    row_sums[row] = inner + run_inner + weight * value
                     run_inner += value
+                    weight -= 1.0
                 inner += run_inner

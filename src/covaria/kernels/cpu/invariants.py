@@ -4,16 +4,26 @@ In sorted order the centred matrix has A_ij = p_i + q_j for i < j, so each sum o
 follows from running sums over the earlier points. A_ii is d_i = p_i + q_i.
 """
 
+from typing import Any
+
+import numpy as np
+
 from covaria.basics import FloatArray
 from covaria.kernels.cpu.compiler import fused, kernel
+from covaria.kernels.cpu.folding import ROWS, TOTAL
+from covaria.kernels.cpu.lanes import OCTET, lane, load_across, load_octet, splat_octet
 
-Sums = tuple[float, ...]
-_NOTHING: Sums = (0.0,) * 17
+Lanes = Any
+"""A number for each of eight variables."""
+Sums = tuple[Lanes, ...]
 
 
 @fused
-def _with_points(sums: Sums, p: float, q: float, copies: float, diagonal: float) -> Sums:
-    """The running sums after some equal points."""
+def _with_points(
+    sums: Sums, p: Lanes, q: Lanes, copies: Lanes, several: bool, diagonal: float
+) -> Sums:
+    """The running sums after some equal points. They are polynomials in the number of copies, so
+    a negative number takes points away."""
     p0, p1, p2, p3, path0, path1, path2, squares, cubes, triangles = sums[:10]
     d1, d2, d3, dp1, dp2, weighted, form = sums[10:]
     d, first, mixed = p + q, p1 + p0 * q, p2 + q * p1  # sum A_ij and p_i A_ij, over i < j
@@ -29,20 +39,20 @@ def _with_points(sums: Sums, p: float, q: float, copies: float, diagonal: float)
     p2 += copies * p * p
     p3 += copies * p * p * p
     if diagonal:
-        weighted += copies * (d * second + dp2 + q * (2 * dp1 + q * d1))
+        weighted += copies * (d * second + dp2 + q * (2.0 * dp1 + q * d1))
         form += copies * d * (dp1 + q * d1)
         d1 += copies * d
         d2 += copies * d * d
         d3 += copies * d * d * d
         dp1 += copies * d * p
         dp2 += copies * d * p * p
-    if copies > 1:  # the terms with two or three of these points in them
-        among = copies * (copies - 1) / 2 * d
+    if several:  # the terms with two or three of these points in them
+        among = copies * (copies - 1.0) * 0.5 * d
         squares += among * d
         cubes += among * d * d
-        triangles += among * (second + (copies - 2) / 3 * d * d)
+        triangles += among * (second + (copies - 2.0) * (1 / 3) * d * d)
         path0 += among * p * p
-        path1 += among * 2 * p
+        path1 += among * 2.0 * p
         path2 += among
         weighted += diagonal * 2 * among * d * d
         form += diagonal * among * d * d
@@ -53,34 +63,41 @@ def _with_points(sums: Sums, p: float, q: float, copies: float, diagonal: float)
 
 @kernel
 def scalar_invariants(
-    values: FloatArray, n: int, totals: FloatArray, diagonal: float, out: FloatArray
+    values: FloatArray, summary: FloatArray, diagonal: float, out: FloatArray
 ) -> None:
-    """Fill `out[:, column]` in the order of `inference.moments.Invariants`.
-
-    If `values` has fewer than n points, the rest lie at the median.
-    """
-    width = values.shape[1]
-    middle, inner_n, outer_n = width // 2, n - 2 + 2 * diagonal, n - 1 + diagonal
-    share = 1 / inner_n
-    for column in range(len(values)):
-        x, grand = values[column], totals[column] / (2 * inner_n * outer_n)
-        inner, weight, sums = 0.0, diagonal, _NOTHING
+    """Fill `out[:, column]` in the order of `inference.moments.Invariants`."""
+    k, width = values.shape
+    middle, constants = width // 2, np.empty((3, OCTET))
+    for group in range(0, k, OCTET):
+        count = OCTET if group + OCTET < k else k - group
+        for at in range(OCTET):
+            column = group + at if at < count else group
+            n = summary[ROWS, column]
+            inner_n, outer_n = n - 2 + 2 * diagonal, n - 1 + diagonal
+            constants[0, at], constants[1, at] = 1 / inner_n, n - width + 1
+            constants[2, at] = summary[TOTAL, column] / (2 * inner_n * outer_n)
+        share, at_median = load_octet(constants, 0), load_octet(constants, OCTET)
+        grand, one = load_octet(constants, 2 * OCTET), splat_octet(1.0)
+        inner = o = splat_octet(0.0)
+        weight, sums = splat_octet(diagonal), (o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o)
         for place in range(middle):
-            inner += x[place]
+            inner += load_across(values, group, place)
         for place in range(middle):
-            inner -= x[place]
-            centre = (inner + weight * x[place]) * share - grand
-            sums = _with_points(sums, -centre, x[place] - centre, 1.0, diagonal)
+            x = load_across(values, group, place)
+            inner -= x
+            p = grand - (inner + weight * x) * share
+            sums = _with_points(sums, p, x + p, one, False, diagonal)
             weight += 1.0
-        sums = _with_points(sums, grand, grand, n - width + 1.0, diagonal)
-        inner, weight, upper = 0.0, width - middle - 1 + diagonal, x[middle + 1 :]
-        for place in range(len(upper)):
+        sums = _with_points(sums, grand, grand, at_median, True, diagonal)
+        inner, weight = o, splat_octet(width - middle - 1 + diagonal)
+        for place in range(middle + 1, width):
+            x = load_across(values, group, place)
             weight -= 1.0
-            centre = (inner + weight * upper[place]) * share - grand
-            sums = _with_points(sums, upper[place] - centre, -centre, 1.0, diagonal)
-            inner += upper[place]
+            q = grand - (inner + weight * x) * share
+            sums = _with_points(sums, x + q, q, one, False, diagonal)
+            inner += x
         squares, cubes, triangles, d1, d2, d3, _, _, weighted, form = sums[7:]
-        out[0, column], out[1, column], out[2, column] = d1, d2, d3
-        out[3, column], out[4, column] = 2 * squares + d2, 2 * cubes + d3
-        out[5, column], out[6, column] = weighted + d3, 2 * form + d3
-        out[7, column] = 6 * triangles + 3 * weighted + d3
+        found = d1, d2, d3, 2.0 * squares + d2, 2.0 * cubes + d3, weighted + d3, 2.0 * form + d3
+        for field, lanes in enumerate(found + (6.0 * triangles + 3.0 * weighted + d3,)):  # noqa: RUF005
+            for at in range(count):
+                out[field, group + at] = lane(lanes, at)

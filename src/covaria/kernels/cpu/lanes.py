@@ -1,34 +1,37 @@
-"""Sixteen numbers at a time, inside kernels.
+"""Sixteen or eight numbers at a time, inside kernels.
 
 These are generic LLVM vectors, which become AVX-512, AVX2, SSE or NEON as the CPU allows. Nothing
-here checks bounds: an array must reach WIDTH items past any start.
+here checks bounds: an array must reach a vector's width past any start. Lanes of floats take the
+operators +, - and *, with each other or with a float.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH_BITS = 4
-WIDTH = 1 << WIDTH_BITS
+WIDTH = 16
+OCTET = 8
+"""The narrower width, which is one cache line of floats."""
 
 _INT32 = ir.IntType(32)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, item: Any) -> None:
-        self.item = item
-        super().__init__(f"Lanes({item})")
+    def __init__(self, item: Any, width: int) -> None:
+        self.item, self.width = item, width
+        super().__init__(f"Lanes({item}, {width})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: _LanesType) -> None:
         item = manager.lookup(lanes.item).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(item, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(item, lanes.width))
 
 
 Emitter = Callable[..., Any]
@@ -38,53 +41,103 @@ def _lowering(emit: Emitter) -> Emitter:
     return lambda context, builder, signature, arguments: emit(builder, *arguments)
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    vector = ir.Constant(ir.VectorType(scalar.type, WIDTH), None)
-    vector = builder.insert_element(vector, scalar, _INT32(0))
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT32, WIDTH), None))
+def _shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    order = ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes)
+    return builder.shuffle_vector(vector, vector, order)
+
+
+def _broadcast(builder: Any, scalar: Any, width: int) -> Any:
+    vector = ir.Constant(ir.VectorType(scalar.type, width), None)
+    return _shuffled(builder, builder.insert_element(vector, scalar, _INT32(0)), [0] * width)
 
 
 def _address(context: Any, builder: Any, signature: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, array).data
-    item = context.get_value_type(signature.args[0].dtype)
-    return builder.bitcast(builder.gep(data, [start]), ir.VectorType(item, WIDTH).as_pointer())
+    return builder.gep(context.make_array(signature.args[0])(context, builder, array).data, [start])
+
+
+def _loading(array: Any, width: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        address = _address(context, builder, signature, *arguments)
+        return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+    return _LanesType(array.dtype, width)(array, types.int64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load(typing: Any, array: Any, start: Any) -> Any:
     """array[start : start + WIDTH]"""
+    return _loading(array, WIDTH)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_octet(typing: Any, array: Any, start: Any) -> Any:
+    """array[start : start + OCTET]"""
+    return _loading(array, OCTET)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_across(typing: Any, array: Any, first: Any, place: Any) -> Any:
+    """array[first : first + OCTET, place], with the last row repeated where there are too few."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, *arguments), align=1)
+        table = context.make_array(array)(context, builder, arguments[0])
+        rows, width = cgutils.unpack_tuple(builder, table.shape)
+        last, column = builder.sub(rows, rows.type(1)), builder.gep(table.data, [arguments[2]])
+        vector = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane in range(OCTET):
+            row = builder.add(arguments[1], rows.type(lane))
+            row = builder.select(builder.icmp_signed("<", row, last), row, last)
+            item = builder.load(builder.gep(column, [builder.mul(row, width)]))
+            vector = builder.insert_element(vector, item, _INT32(lane))
+        return vector
 
-    return _LanesType(array.dtype)(array, types.int64), emit
+    return _LanesType(array.dtype, OCTET)(array, types.int64, types.int64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """array[start : start + WIDTH] = lanes"""
+    """array[start : start + width] = lanes"""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, *arguments[:2]), align=1)
+        address, vector = _address(context, builder, signature, *arguments[:2]), arguments[2]
+        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
 
-    return types.void(array, types.int64, _LanesType(array.dtype)), emit
+    return types.void(array, types.int64, _LanesType(array.dtype, lanes.width)), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def splat(typing: Any, value: Any) -> Any:
-    """The value in every lane."""
-    return _LanesType(value)(value), _lowering(_broadcast)
+    """The value in each of WIDTH lanes."""
+    emit = _lowering(lambda builder, scalar: _broadcast(builder, scalar, WIDTH))
+    return _LanesType(value, WIDTH)(value), emit
 
 
-def _masking(comparison: str, lanes: Any) -> Any:
-    def emit(builder: Any, vector: Any, lane: Any) -> Any:
-        integer = ir.IntType(lanes.item.bitwidth)
-        numbers = ir.Constant(ir.VectorType(integer, WIDTH), list(range(WIDTH)))
-        bound = _broadcast(builder, builder.trunc(lane, integer))
-        kept = builder.icmp_signed(comparison, numbers, bound)
-        # Adding -0.0 changes nothing, not even -0.0, so LLVM may mask the addition instead.
-        zero = -0.0 if isinstance(lanes.item, types.Float) else 0
-        return builder.select(kept, vector, ir.Constant(vector.type, [zero] * WIDTH))
+@intrinsic  # type: ignore[untyped-decorator]
+def splat_octet(typing: Any, value: Any) -> Any:
+    emit = _lowering(lambda builder, scalar: _broadcast(builder, scalar, OCTET))
+    return _LanesType(value, OCTET)(value), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lane(typing: Any, lanes: Any, index: Any) -> Any:
+    return lanes.item(lanes, types.int64), _lowering(ir.IRBuilder.extract_element)
+
+
+def _masking(kept: Callable[[int, int], bool], lanes: Any) -> Any:
+    """The masks come from a table, as a load is cheaper than a comparison."""
+    width, bits = lanes.width, lanes.item.bitwidth
+    row = ir.VectorType(ir.IntType(bits), width)
+    rows = [row([-kept(other, own) for other in range(width)]) for own in range(width)]
+
+    def emit(builder: Any, vector: Any, own: Any) -> Any:
+        name = f"lanes_{kept.__name__}_{width}_{bits}"
+        table = builder.module.globals.get(name)
+        if table is None:
+            table = cgutils.global_constant(builder, name, ir.ArrayType(row, width)(rows))
+            table.align = 64
+        mask = builder.load(builder.gep(table, [own.type(0), own]))
+        return builder.bitcast(builder.and_(builder.bitcast(vector, row), mask), vector.type)
 
     return lanes(lanes, types.int64), _lowering(emit)
 
@@ -92,13 +145,55 @@ def _masking(comparison: str, lanes: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def above(typing: Any, lanes: Any, lane: Any) -> Any:
     """The lanes above this one, and zero in the rest."""
-    return _masking(">", lanes)
+    return _masking(operator.gt, lanes)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def below(typing: Any, lanes: Any, lane: Any) -> Any:
     """The lanes below this one, and zero in the rest."""
-    return _masking("<", lanes)
+    return _masking(operator.lt, lanes)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def chosen(typing: Any, lanes: Any, bits: Any) -> Any:
+    """The lanes whose bits are set, and zero in the rest."""
+
+    def emit(builder: Any, vector: Any, bits: Any) -> Any:
+        flags = builder.trunc(bits, ir.IntType(lanes.width))
+        flags = builder.bitcast(flags, ir.VectorType(ir.IntType(1), lanes.width))
+        return builder.select(flags, vector, ir.Constant(vector.type, None))
+
+    return lanes(lanes, types.uint64), _lowering(emit)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.uint64), _lowering(ir.IRBuilder.ctpop)
+
+
+def _define(instruction: Emitter, *operators: Any) -> None:
+    """Products and sums are rounded together only in a `fused` function, as those of floats are."""
+
+    def result(left: Any, right: Any) -> Any:
+        return next((side for side in (left, right) if isinstance(side, _LanesType)), None)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        width = signature.return_type.width
+        sides = [
+            side if isinstance(side.type, ir.VectorType) else _broadcast(builder, side, width)
+            for side in arguments
+        ]
+        return instruction(builder, *sides)
+
+    for each in operators:
+        type_callable(each)(lambda context: result)
+        for sides in (_LanesType, _LanesType), (_LanesType, types.Float), (types.Float, _LanesType):
+            lower_builtin(each, *sides)(emit)
+
+
+_define(ir.IRBuilder.fadd, operator.add, operator.iadd)
+_define(ir.IRBuilder.fsub, operator.sub, operator.isub)
+_define(ir.IRBuilder.fmul, operator.mul)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -122,12 +217,53 @@ def add_product(typing: Any, total: Any, left: Any, right: Any) -> Any:
     return total(total, total, total), _lowering(emit)
 
 
+def _choosing(comparison: str, lanes: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        floats = isinstance(lanes.item, types.Float)
+        compare = builder.fcmp_ordered if floats else builder.icmp_signed
+        return builder.select(compare(comparison, a, b), a, b)
+
+    return lanes(lanes, lanes), _lowering(emit)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def minimum(typing: Any, left: Any, right: Any) -> Any:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    return _choosing("<", left)
 
-    return left(left, left), _lowering(emit)
+
+@intrinsic  # type: ignore[untyped-decorator]
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    return _choosing(">", left)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def transpose_square(
+    typing: Any, source: Any, start: Any, step: Any, target: Any, at: Any, stride: Any
+) -> Any:
+    """Copy OCTET rows of OCTET items, `step` apart, to as many columns, `stride` apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(source.dtype), OCTET)
+
+        def lines(kind: Any, array: Any, first: Any, apart: Any) -> list[Any]:
+            data = builder.gep(context.make_array(kind)(context, builder, array).data, [first])
+            starts = [builder.gep(data, [builder.mul(apart, apart.type(k))]) for k in range(OCTET)]
+            return [builder.bitcast(address, vector.as_pointer()) for address in starts]
+
+        rows = [builder.load(line, align=1) for line in lines(source, *arguments[:3])]
+        for bit in (1, 2, 4):  # each round swaps one bit of the row's number with the lane's
+            halves = [
+                [(k & ~bit | own) + OCTET * bool(k & bit) for k in range(OCTET)] for own in (0, bit)
+            ]
+            orders = [ir.Constant(ir.VectorType(_INT32, OCTET), half) for half in halves]
+            rows = [
+                builder.shuffle_vector(rows[k & ~bit], rows[k | bit], orders[bool(k & bit)])
+                for k in range(OCTET)
+            ]
+        for row, line in zip(rows, lines(target, *arguments[3:]), strict=True):
+            builder.store(row, line, align=1)
+
+    return types.void(source, types.int64, types.int64, target, types.int64, types.int64), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -135,9 +271,9 @@ def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes of floats, in an order that is the same on every CPU."""
 
     def emit(builder: Any, vector: Any) -> Any:
-        for bit in reversed(range(WIDTH_BITS)):
-            swap = ir.Constant(ir.VectorType(_INT32, WIDTH), [k ^ 1 << bit for k in range(WIDTH)])
-            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, swap))
+        for bit in reversed(range(lanes.width.bit_length() - 1)):
+            swapped = _shuffled(builder, vector, [k ^ 1 << bit for k in range(lanes.width)])
+            vector = builder.fadd(vector, swapped)
         return builder.extract_element(vector, _INT32(0))
 
     return lanes.item(lanes), _lowering(emit)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
-from covaria.kernels.cpu.distance import Shape, allocate, clear, enter
+from covaria.kernels.cpu.distance import Shape, allocate, allocate_words, clear, enter, enter_key
 from covaria.kernels.cpu.folding import RUN
-from covaria.kernels.cpu.lanes import prefetch
+from covaria.kernels.cpu.lanes import prefetch, splat_octet, total
+from covaria.kernels.cpu.tree import LINE, WORD_BITS, on_cache_line
 
 BUCKET_BITS = 12
 BUCKET = 1 << BUCKET_BITS
@@ -92,7 +93,7 @@ def scatter_chunk(
         ends[bucket], filled = filled, filled - count
 
     forest = allocate(shape, int64(2))
-    clear(forest)
+    clear(forest[3], forest[4])
     inner = 0.0
     for point in range(size):
         key, value = int64(keys[point]), x[uint64(first + step * point)]
@@ -127,7 +128,8 @@ def settle_buckets(
     Chunk c scattered the points of bucket b to `bounds[c, b]` and up to `bounds[c, b + 1]`.
     """
     middle = len(y) // 2
-    by_rank, tree = np.empty((BUCKET, 2)), allocate(shape, int64(1))
+    by_rank, row_sums = on_cache_line(np.empty(BUCKET + LINE)), np.empty(BUCKET)
+    tree, words = allocate(shape, int64(1)), allocate_words(int64(BUCKET))
     products = row_products = 0.0
     for bucket in range(first_bucket, last_bucket):
         lowest = bucket >> 1 << BUCKET_BITS
@@ -135,24 +137,28 @@ def settle_buckets(
         ranks = len(y) - first if bucket & 1 else first + 1
         for rank in range(ranks if ranks < BUCKET else BUCKET):  # in order, so it is prefetched
             place = uint64(first + step * rank)
-            by_rank[rank, 0], by_rank[rank, 1] = y[place], y_row_sums[place]
-        clear(tree)
+            by_rank[rank], row_sums[rank] = y[place], y_row_sums[place]
+        clear(tree[3], tree[4])
+        clear(words[1], words[0])
         for chunk in range(len(bounds)):
             start, stop = bounds[chunk, bucket], bounds[chunk, bucket + 1]
             onward = bounds[chunk + 1 if chunk + 1 < len(bounds) else chunk, bucket] - start
             run = run_rows = sum_x = sum_y = sum_xy = sum_y_rows = 0.0
+            near = splat_octet(0.0)
             for point in range(start, stop):
                 prefetch(scattered, SCATTERED_FIELDS * (point + onward))
                 prefetch(scattered_ranks, point + onward)
                 place = uint64(point)
                 rank, value = scattered_ranks[place], scattered[place, _X]
-                partner, row_sum = by_rank[rank, 0], by_rank[rank, 1]
-                lower, higher = enter(tree, 2 * int64(rank), partner, True)
-                run += value * lower + partner * (higher * value + scattered[place, _HIGHER])
+                partner, row_sum = by_rank[rank], row_sums[rank]
+                leaf = 2 * (int64(rank) >> WORD_BITS)
+                far, nearest = enter_key(tree, words, leaf, int64(rank), by_rank)
+                run += value * far + partner * scattered[place, _HIGHER]
+                near += value * nearest
                 run_rows += row_sum * scattered[place, _ROW_SUM]
                 sum_x, sum_y = sum_x + value, sum_y + partner
                 sum_xy, sum_y_rows = sum_xy + value * partner, sum_y_rows + row_sum
-            products, row_products = products + run, row_products + run_rows
+            products, row_products = products + (run + total(near)), row_products + run_rows
             cell = cells[chunk, bucket]
             cell[SUM_X], cell[SUM_Y], cell[SUM_XY] = sum_x, sum_y, sum_xy
             cell[SUM_Y_ROWS] = sum_y_rows

@@ -8,9 +8,10 @@ NumPy's AVX-512 sort is not used: on AMD's Zen 4 it takes five times as long as 
 import numpy as np
 from numba import int64, uint64
 
-from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import kernel, subroutine
-from covaria.kernels.cpu.lanes import prefetch
+from covaria.kernels.cpu.lanes import WIDTH, prefetch
+from covaria.kernels.cpu.network import MOST_ROWS, sort_in_lanes
 from covaria.kernels.scratch import empty
 
 _CACHED_ROWS = 1 << 17
@@ -28,7 +29,10 @@ def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
     k, n = columns.shape
     values, order = empty((k, n)), empty((k, n), np.uint32)
     if n <= _CACHED_ROWS:
-        _sort_short(columns, values, order)
+        unsorted = np.ones(k, np.bool_)
+        if 0 < n <= MOST_ROWS and k >= WIDTH:
+            sort_in_lanes(columns, values, order, unsorted)
+        _sort_short(columns, values, order, unsorted)
         return values, order
     bits = min(_DIGIT_BITS, n.bit_length() - 13)
     for column in range(k):
@@ -183,10 +187,14 @@ def _repair(
 
 
 @kernel
-def _sort_short(columns: FloatArray, values: FloatArray, order: RowArray) -> None:
+def _sort_short(
+    columns: FloatArray, values: FloatArray, order: RowArray, unsorted: BoolArray
+) -> None:
     n = columns.shape[1]
     scratch = _scratch(n)
     for column in range(len(columns)):
+        if not unsorted[column]:
+            continue
         for row in range(n):
             values[column, row] = columns[column, row]
         _sort_range(values[column], order[column], int64(0), n, n > 0, scratch)

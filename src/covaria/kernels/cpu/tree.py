@@ -1,4 +1,4 @@
-"""A prefix tree with 16 children per node: Huo and Szekely's dyadic partial sums, made wide.
+"""A prefix tree with 8 children per node: Huo and Szekely's dyadic partial sums, made wide.
 
 Slot k of a node holds the total of the children below (or above) child k. A query therefore reads
 one slot per level, and an update is one masked vector addition per level. The slot of a leaf at
@@ -14,7 +14,9 @@ from numpy.typing import DTypeLike, NDArray
 from covaria.kernels.cpu import lanes
 from covaria.kernels.cpu.compiler import also_in_kernels, inlined
 
-FAN_BITS, FAN = lanes.WIDTH_BITS, lanes.WIDTH
+FAN_BITS, FAN = 3, lanes.OCTET
+WORD_BITS, WORD = 6, 64
+"""Under the tree lies a set of bits, one for each rank. A word of it makes a leaf."""
 LINE = 64
 
 
@@ -42,12 +44,12 @@ def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
 @inlined
 def add_above(tree: NDArray[Any], slot: int, value: Any) -> None:
     """Add a value, of the tree's own dtype, to the slot's later siblings."""
-    node, addend = slot & -FAN, lanes.above(lanes.splat(value), slot & (FAN - 1))
-    lanes.store(tree, node, lanes.add(lanes.load(tree, node), addend))
+    node, addend = slot & -FAN, lanes.above(lanes.splat_octet(value), slot & (FAN - 1))
+    lanes.store(tree, node, lanes.add(lanes.load_octet(tree, node), addend))
 
 
 @inlined
 def add_below(tree: NDArray[Any], slot: int, value: Any) -> None:
     """Add a value, of the tree's own dtype, to the slot's earlier siblings."""
-    node, addend = slot & -FAN, lanes.below(lanes.splat(value), slot & (FAN - 1))
-    lanes.store(tree, node, lanes.add(lanes.load(tree, node), addend))
+    node, addend = slot & -FAN, lanes.below(lanes.splat_octet(value), slot & (FAN - 1))
+    lanes.store(tree, node, lanes.add(lanes.load_octet(tree, node), addend))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covaria.basics import FloatArray
-from covaria.kernels.cpu.folding import ROW_SUM, VALUE
+from covaria.kernels.cpu.distance import DIRECT_ROWS
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.triangle import write_triangles
 from covaria.measures.distance.scalars import Scalars
@@ -14,7 +14,9 @@ _SLAB = 768
 
 def tree_seconds(n: int) -> float:
     """The measured cost of one pair on one core. Only its ratio to `blas_seconds` matters here."""
-    return 1e-9 * n * (7 if n < 1000 else 12 if n < 65_000 else 35)
+    if n <= DIRECT_ROWS:
+        return 1e-9 * (50 + n * (1 + n / 160))
+    return 1e-9 * n * (7 if n < 65_000 else 25)
 
 
 def blas_seconds(n: int, kx: int, ky: int) -> float:
@@ -25,9 +27,6 @@ def cross_by_blas(xs: Scalars, ys: Scalars) -> FloatArray:
     """(2, every x and y): sum K_ij L_ij, and the sum of the products of row sums."""
     n, sums = xs.n, np.empty((2, len(xs.values), len(ys.values)))
     products, spare = sums
-
-    def multiply(field: int, out: FloatArray) -> None:
-        np.matmul(xs.records[..., field].copy(), ys.records[..., field].copy().T, out=out)
 
     sides = [xs] if xs is ys else [xs, ys]  # NumPy halves the work for a matrix times itself
     slabs = [np.empty((len(side.values), _SLAB + n + WIDTH)) for side in sides]
@@ -44,7 +43,7 @@ def cross_by_blas(xs: Scalars, ys: Scalars) -> FloatArray:
         first = last
     products *= 2
     if xs.diagonal:
-        multiply(VALUE, spare)
-        products += spare
-    multiply(ROW_SUM, spare)
+        x, y = (side.heights[:, 0, :n] + side.heights[:, 1, :n] for side in (xs, ys))
+        products += np.matmul(x, y.T, out=spare)
+    np.matmul(xs.records[1], ys.records[1].T, out=spare)
     return sums.reshape(2, -1)

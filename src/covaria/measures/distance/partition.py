@@ -6,6 +6,7 @@ from covaria.basics import FloatArray, IntArray, RowArray, slices
 from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu import partition as kernels
 from covaria.kernels.cpu.distance import tree_shape
+from covaria.kernels.cpu.tree import WORD
 
 _LEAST_CHUNK, _MOST_CHUNKS = 1 << 15, 64
 _BUCKETS_PER_CALL = 32
@@ -42,7 +43,10 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
             kernels.scatter_chunk(x, rows, y.keys, *walk, tree_shape(buckets), *into)
 
         def settle(some: slice) -> tuple[float, float]:
-            points, tree = (y.values, y.row_sums, scattered, ranks), tree_shape(kernels.BUCKET)
+            points, tree = (
+                (y.values, y.row_sums, scattered, ranks),
+                tree_shape(kernels.BUCKET // WORD),
+            )
             return kernels.settle_buckets(*points, bounds, some.start, some.stop, tree, cells)
 
         parallel_map(scatter, range(len(chunks)))

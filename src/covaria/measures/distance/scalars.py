@@ -9,10 +9,11 @@ from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
 from covaria.kernels.cpu import distance as kernels
-from covaria.kernels.cpu.folding import KEY, VALUE, fold, write_records
+from covaria.kernels.cpu.folding import ROWS, Records, fold, key_count, key_of, write_records
 from covaria.kernels.cpu.invariants import scalar_invariants
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
+from covaria.kernels.cpu.tree import WORD, WORD_BITS, aligned_empty
 from covaria.measures.distance.forms import Summable
 from covaria.measures.distance.partition import Lookup, cross_long
 
@@ -31,9 +32,10 @@ class Scalars(Summable):
         self.values, self.order = sort_columns(variables.values)
         if isinstance(variables, SparseVariables):
             self.order = np.take_along_axis(variables.rows, self.order, axis=1)
-        summary = np.empty((3, len(variables)))
-        fold(self.values, self.n, diagonal, summary)
-        self.power, self.total, self.variance = summary[0], summary[1], summary[2]
+        self.summary = summary = np.empty((4, len(variables)))
+        summary[ROWS] = self.n
+        fold(self.values, diagonal, summary)
+        self.power, self.total, self.variance = summary[1], summary[2], summary[3]
 
     @property
     def is_compact(self) -> bool:
@@ -48,22 +50,23 @@ class Scalars(Summable):
     @lazy
     def invariants(self) -> Invariants:
         sums = np.empty((len(Invariants._fields), len(self.values)))
-        scalar_invariants(self.values, self.n, self.total, self.diagonal, sums)
+        scalar_invariants(self.values, self.summary, self.diagonal, sums)
         return Invariants(*sums)
 
     @lazy
     def heights(self) -> FloatArray:
         """(k, 2, n and spare places): by row, the values below and above the median, or 0."""
         heights = np.zeros((len(self.values), 2, self.n + WIDTH))
-        values, upper = self.records[..., VALUE], self.records[..., KEY].astype(np.int32) & 1
+        keys, _, by_key = self.records
+        values, upper = np.take_along_axis(by_key, keys, axis=1), keys >> WORD_BITS & 1
         heights[:, 1, : self.n] = values * upper
         heights[:, 0, : self.n] = values - heights[:, 1, : self.n]
         return heights
 
     @lazy
-    def records(self) -> FloatArray:
-        """(k, n, 3): what the cross sums look up, by row, in the variable that plays y."""
-        records = np.empty((*self.values.shape, 3))
+    def records(self) -> Records:
+        k, n = self.values.shape
+        records = np.empty((k, n), np.uint32), np.empty((k, n)), _by_key(k, n - n // 2)
         write_records(self.values, self.order, self.diagonal, records)
         return records
 
@@ -73,25 +76,44 @@ class Scalars(Summable):
         return [Lookup(*one, self.diagonal) for one in zip(self.values, self.order, strict=True)]
 
 
+def _by_key(variables: int, ranks: int) -> FloatArray:
+    keys = key_count(ranks)
+    if 2 * ranks <= kernels.DIRECT_ROWS:  # only the tree reads whole lines
+        return np.empty((variables, keys))
+    return aligned_empty(variables * keys, np.float64).reshape(variables, keys)
+
+
 def cross_scalars(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> FloatArray:
     """(2, pairs): sum K_ij L_ij, and the sum of the products of row sums."""
     if xs.n > ONE_TREE_ROWS:
         pairs, lookups = zip(left, right, strict=True), ys.lookups
         return np.transpose([cross_long(xs.values[i], xs.order[i], lookups[j]) for i, j in pairs])
-    sums = np.empty((2, len(left)))
-    shape = kernels.tree_shape(xs.n - xs.n // 2)
-    kernels.cross_sums(xs.values, xs.order, ys.records, left, right, xs.diagonal, shape, sums)
-    return sums
+    if len(xs.values) == 1 < len(ys.values):  # as in a permutation test; records cost more to write
+        xs, ys, left, right = ys, xs, right, left
+    return _cross(xs, xs.order, ys.records, left, right)
 
 
 def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> FloatArray:
     """`cross_scalars` in a time that follows x's own points: y is ranked anew on their rows."""
-    width, pairs = xs.values.shape[1], np.arange(len(left))
-    records = ys.records.reshape(-1, 3).take(right[:, None] * ys.n + xs.order[left], axis=0)
-    keys, by_key = sort_columns(Variables(Kind.NUMBER, records[..., KEY]).values)
-    records[pairs[:, None], by_key, KEY] = 2 * np.arange(width) + (keys.astype(np.int64) & 1)
-    in_place = np.tile(np.arange(width, dtype=np.uint32), (len(xs.values), 1))
-    sums = np.empty((2, len(left)))
-    shape = kernels.tree_shape(width)
-    kernels.cross_sums(xs.values, in_place, records, left, pairs, xs.diagonal, shape, sums)
+    (k, width), pairs = xs.values.shape, np.arange(len(left))
+    cells = right[:, None] * ys.n + xs.order[left]
+    old_keys, row_sums = ys.records[0].take(cells), ys.records[1].take(cells)
+    as_floats, places = sort_columns(Variables(Kind.NUMBER, old_keys.astype(np.float64)).values)
+    rising, keys, by_key = (
+        as_floats.astype(np.int64),
+        np.empty_like(old_keys),
+        _by_key(len(left), width),
+    )
+    new_keys = key_of(np.arange(width), rising >> WORD_BITS & 1)  # type: ignore[arg-type]
+    keys[pairs[:, None], places] = new_keys
+    by_key[pairs[:, None], new_keys] = ys.records[2][right[:, None], rising]
+    in_place = np.tile(np.arange(width, dtype=np.uint32), (k, 1))
+    return _cross(xs, in_place, (keys, row_sums, by_key), left, pairs)
+
+
+def _cross(
+    xs: Scalars, order: RowArray, records: Records, left: IntArray, right: IntArray
+) -> FloatArray:
+    sums, shape = np.empty((2, len(left))), kernels.tree_shape(records[2].shape[1] // (2 * WORD))
+    kernels.cross_sums(xs.values, order, records, left, right, xs.diagonal, shape, sums)
     return sums
