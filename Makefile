@@ -2,7 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-oldest check-wheel benchmark
+# The newest Python that Numba supports, and a part of the suite that meets every dependency.
+NEWEST := 3.15
+QUICK := tests/data tests/estimators tests/files tests/figures tests/measures/test_dcor.py \
+	tests/executors/test_host.py tests/executors/test_threads.py tests/kernels/test_cache.py \
+	tests/executors/test_cluster.py::test_screen_of_files_and_dask_arrays tests/cli
+
+.PHONY: demo test test-quick lint test-newest test-oldest check-wheel benchmark
 
 demo: $(VENV)/has-core
 	@echo "examples/bakery.csv is synthetic. First by Pearson, which sees straight lines only:"
@@ -13,11 +19,17 @@ demo: $(VENV)/has-core
 test: $(VENV)/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
+test-quick: $(VENV)/has-test
+	$(BIN)/pytest -q $(QUICK)
+
 lint: $(VENV)/has-lint $(VENV)/has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+test-newest:
+	python=$$(.ci/find-python $(NEWEST)) && $(MAKE) test-quick PYTHON="$$python" VENV=.venv-newest
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
