@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
+from covaria.forks import check_polars
 from covaria.text import printable, shortened
 
 WIDTH = 80
@@ -35,6 +36,8 @@ def as_html(headline: str, table: Table, shown: int, after: list[str]) -> str:
 
 def as_polars(table: Table) -> Any:
     import polars
+
+    check_polars()
 
     def column(name: str, cells: NDArray[Any]) -> Any:
         if cells.dtype != object:

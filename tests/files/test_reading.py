@@ -6,15 +6,15 @@ import datetime as dt
 import gzip
 import io
 import lzma
-import tempfile
+import re
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from files.samples import lines_of, read, saved, told, workbook
 from polars.testing import assert_frame_equal
 
 from covaria import InputError, ReadingWarning, read_table
@@ -66,29 +66,6 @@ def zipped(content):
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("table.csv", content)
     return out.getvalue()
-
-
-def saved(write):
-    out = io.BytesIO()
-    write(out)
-    return out.getvalue()
-
-
-def workbook(**sheets):
-    out = io.BytesIO()
-    with xlsxwriter.Workbook(out, {"default_date_format": "dd/mm/yyyy"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for at, row in enumerate(rows):
-                sheet.write_row(at, 0, row)
-    return out.getvalue()
-
-
-def read(content, **options):
-    content = content.encode() if isinstance(content, str) else content
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        (path := Path(folder, "table")).write_bytes(content)
-        return read_table(path, **options)
 
 
 def account(content):
@@ -183,18 +160,38 @@ SPELLINGS = {
 }
 
 
+ABOVE = ["euros", "title", "padded title", "title with a quote", "export details", "comments"]
+ABOVE += ["long comments", "commented header", "group names", "code fence"]
+INDEXED = ["r write.csv", "r write.table", "pandas index", "pandas index saved twice"]
+REMARKS = {
+    **dict.fromkeys([*ABOVE, "excel with a cover and a title"], "above the header.*header_row="),
+    **dict.fromkeys(INDEXED, r'labels the rows; columns="index,\*"'),
+    "windows-1252": "read as Windows-1252.*encoding=",
+    "comment among rows": "1 row of comments.*keep_rows=True",
+    "footnote": "1 row of notes.*keep_rows=True",
+    "empty rows": "1 row without cells.*keep_rows=True",
+    "rows of spaces": "1 row without cells.*keep_rows=True",
+    "repeated header": "the header again.*keep_rows=True",
+}
+
+
 @pytest.mark.parametrize("name", SPELLINGS)
-def test_each_spelling_gives_the_clean_frame(name):
-    assert_frame_equal(read(SPELLINGS[name]), CLEAN, check_exact=True)
+def test_each_spelling_gives_the_clean_frame_and_warns_of_what_was_left_out(name):
+    if name in REMARKS:
+        frame, remarks = told(SPELLINGS[name])
+        assert re.search(REMARKS[name], remarks)
+    else:
+        frame = read(SPELLINGS[name])
+    assert_frame_equal(frame, CLEAN, check_exact=True)
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (insert(1, "m,pieces,,,kg"), "row 2 .*words where numbers belong"),
-        (text() + "13598.375,1281739,Total,,31.5\n", "row 10 .*sums up"),
-        (text().replace("Oslo", "OSLO", 1), "'OSLO' is read as 'Oslo'"),
-        (text().replace("7.0,,", "7.0,pending,"), "'count' holds numbers.*'pending'.*row 6"),
+        (insert(1, "m,pieces,,,kg"), "units or descriptions, from row 2"),
+        (text() + "13598.375,1281739,Total,,31.5\n", "totals, from row 10"),
+        (text().replace("Oslo", "OSLO", 1), "'OSLO' as 'Oslo'"),
+        (text().replace("7.0,,", "7.0,pending,"), "'count'.*'pending'.*row 6.*missing"),
         (text().replace("8.25", '"8,25"'), "both decimal points and decimal commas"),
     ],
 )
@@ -207,7 +204,7 @@ def test_the_account_says_what_was_read_and_left_out():
     told = account("Survey\n" + each_line(lambda at, line: f"{at or ''};{line}", text(";", german)))
     assert "8 rows and 5 columns (3 numeric, 1 text, 1 date or time)" in told
     assert "UTF-8, semicolon-separated, decimal commas" in told
-    assert "'Survey'" in told and "header is row 2" in told and "labels the rows" in told
+    assert "'Survey'" in told and "header in row 2" in told and "labels the rows" in told
 
 
 @pytest.mark.parametrize(
@@ -267,7 +264,7 @@ def test_an_ambiguous_column_names_the_option_that_settles_it(content, option, o
     ],
 )
 def test_small_files(content, expected):
-    assert read(content)["a"].to_list() == expected
+    assert told(content)[0]["a"].to_list() == expected
 
 
 @pytest.mark.parametrize(
@@ -289,7 +286,7 @@ def test_small_files(content, expected):
     ],
 )
 def test_names(content, names):
-    assert read(content).columns == names
+    assert told(content)[0].columns == names
 
 
 @pytest.mark.parametrize(
@@ -303,9 +300,9 @@ def test_names(content, names):
     ],
 )
 def test_a_file_without_names_keeps_its_first_row(content):
-    with pytest.warns(ReadingWarning, match="header_row=1"):
-        assert read(content)["0"].to_list() == [5.1, 4.9, 4.7]
-    assert read(content, header_row=0)["0"].to_list() == [5.1, 4.9, 4.7]
+    frame, remarks = told(content)
+    assert frame["0"].to_list() == [5.1, 4.9, 4.7] and "Found no names" in remarks
+    assert told(content, header_row=0)[0]["0"].to_list() == [5.1, 4.9, 4.7]
 
 
 def test_options_overrule_the_guesses():
@@ -321,7 +318,7 @@ def test_options_overrule_the_guesses():
 @pytest.mark.parametrize("delimiter", [",", ";", " "])
 def test_a_very_wide_table_below_a_title(delimiter):
     rows = [[f"gene_{at}" for at in range(4000)], ["1.5"] * 4000, ["2.5"] * 4000]
-    frame = read("Expression\n" + "".join(delimiter.join(row) + "\n" for row in rows))
+    frame, _ = told("Expression\n" + "".join(delimiter.join(row) + "\n" for row in rows))
     assert frame.columns == rows[0] and frame.row(1) == (2.5,) * 4000
 
 
@@ -331,8 +328,8 @@ def test_types_come_from_every_row():
 
 
 def test_many_words_among_few_numbers_make_a_category_and_say_so():
-    with pytest.warns(ReadingWarning, match=r"'rooms' is read as a category.*'4\+'"):
-        frame = read("rooms,y\n" + "1,1\n2,5\n3,2\n4+,7\n" * 10)
+    with pytest.warns(ReadingWarning, match="'rooms' is a category.*'many'"):
+        frame = read("rooms,y\n" + "1,1\n2,5\n3,2\nmany,7\n" * 10)
     assert frame["rooms"].null_count() == 0
 
 
@@ -363,17 +360,18 @@ def test_arrays_and_the_pandas_index():
     assert (
         read(saved(lambda out: np.save(out, array.T)), transpose=True).to_numpy() == array
     ).all()
-    assert read(saved(pd.DataFrame({"a": [1, 2, 3]}, index=[5, 9, 2]).to_parquet)).columns == ["a"]
+    frame, remarks = told(saved(pd.DataFrame({"a": [1, 2, 3]}, index=[5, 9, 2]).to_parquet))
+    assert frame.columns == ["a"] and "pandas index" in remarks
 
 
 def test_transposed_files():
     flipped = zip(*csv.reader(io.StringIO(text(";")), delimiter=";"), strict=True)
     content = "Genes\n" + "".join(";".join(row) + "\n" for row in flipped)
-    assert_frame_equal(read(content, transpose=True), CLEAN)
+    assert_frame_equal(told(content, transpose=True)[0], CLEAN)
     numbers = CLEAN.select("Größe", "y")
     by_rows = numbers.to_pandas().rename(index="s{}".format).T
     for stored in (by_rows.to_csv(), by_rows.to_csv(index_label=False), saved(by_rows.to_parquet)):
-        assert_frame_equal(read(stored, transpose=True), numbers)
+        assert_frame_equal(told(stored, transpose=True)[0], numbers)
 
 
 @pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet])
@@ -465,7 +463,7 @@ def test_zeros_of_either_sign_are_one_label():
     assert read(stored, categorical="dose")["dose"].to_list() == ["0.0", "0.0", "1.5", None]
 
 
-def test_a_long_file_is_split_alike_across_its_bands():
+def test_a_long_file_with_line_ends_in_its_cells():
     notes = [f'line {row},\n"{row}"' for row in range(150_000)]
     frame = pl.DataFrame(np.arange(1_200_000).reshape(-1, 8) / 8 + 0.01).with_columns(
         note=pl.Series(notes)
@@ -476,20 +474,16 @@ def test_a_long_file_is_split_alike_across_its_bands():
         read(content + b"1,2\n")
 
 
-def lines_of(*rows):
-    return "\n".join(rows).encode()
-
-
 SHOPS = [f"s{i},{i * i % 17 + 1},{i * 7 % 11}.5" for i in range(20)]
 
 
 @pytest.mark.parametrize(
-    "footer", [[",161,103"], ["Gesamtergebnis,161,103"], ["Mean,8,5", "SD,4,3", "n,20,20"]]
+    "footer", [["Gesamtergebnis,161,103"], ["Mean,8,5.4", "SD,5.9,3.3", "n,20,20"]]
 )
-def test_summaries_are_left_out_by_label_or_by_sum(footer):
+def test_summaries_are_left_out_by_label_and_numbers(footer):
     clean = read(lines_of("shop,a,b", *SHOPS))
     sums = f"{clean['a'].sum()},{clean['b'].sum()}"
-    with pytest.warns(ReadingWarning, match="sums up"):
+    with pytest.warns(ReadingWarning, match="of totals"):
         found = read_table(
             io.BytesIO(lines_of("shop,a,b", *SHOPS, *(f.replace("161,103", sums) for f in footer)))
         )
@@ -500,6 +494,7 @@ def test_summaries_are_left_out_by_label_or_by_sum(footer):
     "rows",
     [
         [*SHOPS, "Max,3,4.5"],
+        [*SHOPS, ",161,108"],
         [f"s{i},{2**i},{2**i}" for i in range(20)],
         [f"s{i},{int(i in (3, 19))},0" for i in range(20)],
     ],
@@ -511,7 +506,7 @@ def test_a_last_row_that_only_resembles_a_total_stays(rows):
 @pytest.mark.parametrize("options", [{}, {"header_row": 1501}])
 def test_a_preamble_may_be_longer_than_the_table(options):
     preamble = [f"##contig=<ID={i}>" for i in range(1500)]
-    assert read(lines_of(*preamble, "#shop,a,b", *SHOPS), **options).equals(
+    assert told(lines_of(*preamble, "#shop,a,b", *SHOPS), **options)[0].equals(
         read(lines_of("shop,a,b", *SHOPS))
     )
 
@@ -519,18 +514,18 @@ def test_a_preamble_may_be_longer_than_the_table(options):
 def test_the_ruled_lines_of_a_database_shell_are_left_out():
     rows = [" " + row.replace(",", " | ") for row in ["shop,a,b", *SHOPS]]
     shown = lines_of(rows[0], "------+---+---", *rows[1:], "(20 rows)")
-    assert read(shown).equals(read(lines_of("shop,a,b", *SHOPS)))
+    assert told(shown)[0].equals(read(lines_of("shop,a,b", *SHOPS)))
 
 
 def test_a_repeated_header_of_numbers_is_left_out():
-    assert read(lines_of(",400,402", *SHOPS[:9], ",400,402", *SHOPS[9:])).shape == (20, 2)
+    assert told(lines_of(",400,402", *SHOPS[:9], ",400,402", *SHOPS[9:]))[0].shape == (20, 2)
 
 
 def test_missing_words_that_may_be_labels():
     content = lines_of("strand,region,y", *["+,NA,1", "-,EU,2", "+,,3", "-,?,4"] * 3)
-    with pytest.warns(ReadingWarning, match="'NA' among codes"):
-        frame = read_table(io.BytesIO(content))
-    assert frame.rows()[:4] == [("+", None, 1), ("-", "EU", 2), ("+", None, 3), ("-", None, 4)]
+    frame, remarks = told(content)
+    assert "'NA', read as a label" in remarks and "'?', read as missing" in remarks
+    assert frame.rows()[:4] == [("+", "NA", 1), ("-", "EU", 2), ("+", None, 3), ("-", None, 4)]
     assert read(content, missing="?")["region"][:4].to_list() == ["NA", "EU", None, None]
     assert read(content, missing="")["region"][:4].to_list() == ["NA", "EU", None, "?"]
 

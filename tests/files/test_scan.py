@@ -29,7 +29,7 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("transpose", [False, True])
 @pytest.mark.parametrize("order", "CF")
 def test_npy_in_either_layout(tmp_path, monkeypatch, order, transpose):
-    monkeypatch.setattr(scanning, "_MAPPED_BYTES", 1 << 20)
+    monkeypatch.setattr(scanning, "_SEEK_BYTES", 1 << 10)
     np.save(tmp_path / "x.npy", np.asarray(X.T if transpose else X, order=order))
     table = cv.scan(tmp_path / "x.npy", transpose=transpose)
     assert table.shape == X.shape

@@ -77,13 +77,14 @@ Reduced = Annotated[
 class Input:
     file: Annotated[
         Path,
-        Argument(help="Delimited text, Parquet, Arrow, Excel or .npy; - for standard input."),
+        Argument(help="Delimited text, Excel, Parquet and more; - for standard input."),
     ]
     columns: Annotated[
         Names, _columns(help="Use only these. Repeat it, or use commas and the wildcard *.")
     ] = None
     exclude: Annotated[Names, _columns(help="Leave these out.")] = None
     categorical: Annotated[Names, _columns(help="Read these as labels, even if numbers.")] = None
+    numeric: Annotated[Names, _columns(help="Read these as numbers; words become missing.")] = None
     encoding: Annotated[str | None, _file(help="If not UTF-8, UTF-16 or Windows-1252.")] = None
     delimiter: Annotated[str | None, _file(help="A character, or tab or space.")] = None
     decimal: Annotated[str | None, _file(metavar=". or ,", help="The decimal mark.")] = None
@@ -92,8 +93,11 @@ class Input:
     ] = None
     date_format: Annotated[str | None, _file(help="Such as %d/%m/%Y.")] = None
     missing: Annotated[
-        list[str] | None, _file(metavar="WORD", help='Means missing among labels; "" if none does.')
+        list[str] | None, _file(metavar="WORD", help='Means missing, as -999 may; "" if none does.')
     ] = None
+    keep_rows: Annotated[
+        bool, _file("--keep-rows", help="Keep totals, units, notes and short rows as data.")
+    ] = False
     sheet: Annotated[str | None, _file(help="A workbook's sheet, by name or from 1.")] = None
     transpose: Annotated[
         bool, _file("--transpose", help="Variables are in rows, as genes often are.")

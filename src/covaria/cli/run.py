@@ -59,6 +59,7 @@ class Run:
             source.exclude or (),
             [text for names in required for text in names or ()],
             source.categorical or (),
+            source.numeric or (),
         )
         with terminal.waiting("Reading", work.progress):
             self.scanning = None

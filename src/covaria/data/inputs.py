@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from covaria.basics import InputError
 from covaria.data import columns
+from covaria.data.arrow import plain_column, without_index
 from covaria.data.sources import (
     ArraySource,
     ColumnSource,
@@ -20,6 +21,7 @@ from covaria.data.sources import (
 from covaria.data.sparse import SparseSource
 from covaria.data.stored import DaskSource
 from covaria.data.variables import MAX_ROWS, Variables
+from covaria.forks import check_polars
 from covaria.kernels.tensors import is_tensor, plain_tensor
 
 
@@ -191,13 +193,20 @@ def _open_frame(table: Any) -> Source | None:
             table = arrow.chunked_array([table])
         elif isinstance(table, arrow.RecordBatch):
             table = arrow.Table.from_batches([table])
+        if isinstance(table, arrow.ChunkedArray):
+            table = plain_column(table)
+    elif type(table).__module__.startswith("polars"):
+        check_polars()
     # Narwhals refuses repeated names.
     if dependencies.is_pandas_like_dataframe(table):
         names = list(table.columns)
         table = table.set_axis([str(place) for place in range(len(names))], axis=1)
     elif dependencies.is_pyarrow_table(table):
-        names = table.column_names
-        table = table.rename_columns([str(place) for place in range(len(names))])
+        table = without_index(table)
+        names, cells = table.column_names, map(plain_column, table.columns)
+        table = sys.modules["pyarrow"].table(
+            {str(place): column for place, column in enumerate(cells)}
+        )
 
     frame = nw.from_native(table, allow_series=True, pass_through=True)
     if isinstance(frame, nw.Series):

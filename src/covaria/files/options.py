@@ -1,11 +1,17 @@
 """How a file is to be read, and the record of what was done to it."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from covaria.basics import InputError
 from covaria.messages import Message, Option
+from covaria.text import excerpt
+
+if TYPE_CHECKING:
+    import polars as pl
 
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
@@ -26,6 +32,7 @@ class FileOptions:
     sheet: str | int | None = None
     transpose: bool = False
     missing: Sequence[str] | None = None
+    keep_rows: bool = False
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -47,6 +54,25 @@ class FileOptions:
         if self.date_format is not None and "%" not in self.date_format:
             raise InputError(f"a date format has codes, as in %d/%m/%Y; not {self.date_format!r}")
 
+    def missing_numbers(self) -> list[float]:
+        """Those of `missing` that are numbers: -999 also stands for -999.0."""
+        words = (word.strip().replace(",", ".") for word in self.missing or ())
+        return [float(one) for one in words if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", one)]
+
+
+@dataclass
+class Column:
+    """A column as it was read, and what there is to say about it."""
+
+    name: str
+    series: "pl.Series"
+    cautions: list[str] = field(default_factory=list)
+    doubt: str = ""
+    """Why it cannot be read without an option. That matters only if it is wanted."""
+
+    def caution(self, text: str) -> None:
+        self.cautions.append(Message(f"Column {excerpt(self.name)} ", text, "."))
+
 
 @dataclass
 class Log:
@@ -54,7 +80,5 @@ class Log:
 
     form: list[str] = field(default_factory=list)
     """The format, encoding and conventions, a word or two each."""
-    notes: list[str] = field(default_factory=list)
-    """What was left out because it is no part of the data."""
     cautions: list[str] = field(default_factory=list)
-    """Judgements that may change a result."""
+    """Whatever was left out, merged or changed."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class ReadingWarning(UserWarning):
-    """A file was read on a judgement that may change a result."""
+    """Something in a file was left out, merged or changed."""
 
 
 def read_table(
@@ -22,6 +22,7 @@ def read_table(
     columns: Iterable[str] | str | None = None,
     exclude: Iterable[str] | str = (),
     categorical: Iterable[str] | str = (),
+    numeric: Iterable[str] | str = (),
     encoding: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -29,19 +30,23 @@ def read_table(
     date_format: str | None = None,
     sheet: str | int | None = None,
     transpose: bool = False,
-    missing: Iterable[str] | str | None = None,
+    missing: Iterable[str | float] | str | float | None = None,
+    keep_rows: bool = False,
 ) -> "pl.DataFrame":
     """Read a table as people save it, into a Polars frame.
 
     Parameters
     ----------
     path : path or binary file
-        Delimited text, Parquet, Arrow, Excel or .npy, compressed or not. The content tells which.
-        "-" is standard input.
+        Delimited text, Excel, Parquet, Arrow, .npy, JSON Lines, ARFF, Stata, SPSS or SAS,
+        compressed or not; the content tells which. Or a folder of Parquet parts, or "-" for
+        standard input.
     columns, exclude : names, optional
         The columns to keep and to leave out. A name may hold the wildcard ``*``.
     categorical : names, optional
         Columns to keep as text, even if they look like numbers or dates.
+    numeric : names, optional
+        Columns to read as numbers, even if they look like codes. Their words become missing.
     encoding : str, optional
         Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
     delimiter : str, optional
@@ -54,9 +59,12 @@ def read_table(
     sheet : str or int, optional
         A workbook's sheet, by name or from 1.
     transpose : bool
-        The file has a variable in each row and a sample in each column.
-    missing : words, optional
-        What means a missing cell among labels, besides an empty one, in place of NA, ? and so on.
+        The file has a variable in each row and a sample in each column. `exclude` then also
+        takes the file's columns that are no samples.
+    missing : words or numbers, optional
+        What means a missing cell, besides an empty one. Among labels it replaces NA, ? and so on.
+    keep_rows : bool
+        Keep every row below the header: totals, units, notes, empty lines and short rows.
 
     Raises
     ------
@@ -66,26 +74,28 @@ def read_table(
     Warns
     -----
     ReadingWarning
-        If stray words became missing values, a row of units or totals was left out, and the like.
+        For whatever was left out, merged or changed. It names the option that keeps it.
 
     Examples
     --------
     >>> import io
-    >>> read_table(io.BytesIO(b"Prices\\n\\nitem;cost\\ntea;1,50\\ncake;1.200,00\\n")).rows()
+    >>> read_table(io.BytesIO(b"item;cost\\ntea;1,50\\ncake;1.200,00\\n")).rows()
     [('tea', 1.5), ('cake', 1200.0)]
     """
     from covaria.files.tables import read_file
 
     words = None if missing is None else _texts(missing)
     options = FileOptions(
-        encoding, delimiter, decimal, header_row, date_format, sheet, transpose, words
+        encoding, delimiter, decimal, header_row, date_format, sheet, transpose, words, keep_rows
     )
     kept = None if columns is None else _texts(columns)
-    reading = read_file(path, options, Wanted(kept, _texts(exclude), (), _texts(categorical)))
+    wanted = Wanted(kept, _texts(exclude), (), _texts(categorical), _texts(numeric))
+    reading = read_file(path, options, wanted)
     for caution in reading.log.cautions:
         warnings.warn(caution, ReadingWarning, stacklevel=2)
     return reading.frame
 
 
-def _texts(names: Iterable[str] | str) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+def _texts(names: object) -> list[str]:
+    is_many = isinstance(names, Iterable) and not isinstance(names, str)
+    return [str(name) for name in (names if is_many else [names])]  # type: ignore[attr-defined]

@@ -1,12 +1,13 @@
 """`scan`: Parquet and .npy files as tables whose columns are read on demand."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from io import FileIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,17 +15,33 @@ from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
 from covaria.data.sources import ArraySource, FrameSource, Source, as_slice
 from covaria.data.stored import Recipe, Stored
-from covaria.files.formats.signatures import PANDAS_INDEX, damaged, format_of
+from covaria.files.formats.opening import Stamp, parts_of, stamp_of, unchanged
+from covaria.files.formats.signatures import OPENING, damaged, format_of
 from covaria.files.wanted import NO_COLUMNS
+from covaria.forks import check_polars
 
-_MAPPED_BYTES = 1 << 24
-"""Mapped pages count as a process's memory, so only this much of a file is mapped at a time."""
+if TYPE_CHECKING:
+    from covaria.files.formats.typed import Typed
+
+_BAND_BYTES = 1 << 20
+_SEEK_BYTES = 1 << 13
+"""Passing over more than this in each row is quicker than reading it."""
+
+
+class File(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def load(self, positions: IntArray) -> Source: ...
 
 
 class Scan(Stored):
     """The columns of a file. It holds their names and nothing else: see `scan`."""
 
-    def __init__(self, file: "_Npy | _Parquet", names: Names, in_file: IntArray) -> None:
+    def __init__(self, file: File, names: Names, in_file: IntArray) -> None:
         self.file, self.names, self.in_file, self.n_rows = file, names, in_file, file.n_rows
 
     @property
@@ -40,6 +57,15 @@ class Scan(Stored):
 
     def __repr__(self) -> str:
         return "<scan of {}: {:,} rows, {:,} columns>".format(self.file.path, *self.shape)
+
+
+class Opened(NamedTuple):
+    table: Scan
+    """Every column of the file."""
+    labels: Sequence[str]
+    """The names of those that are a pandas index."""
+    text: Sequence[int]
+    """The positions of those that are stored as text."""
 
 
 def scan(
@@ -58,9 +84,10 @@ def scan(
     Parameters
     ----------
     path : path
-        An uncompressed .npy file, whose columns are named 0, 1, ..., or a Parquet file.
+        An uncompressed .npy file, whose columns are named 0, 1, ...; a Parquet file; or a folder of
+        Parquet parts. It must not change while it is in use.
     columns, exclude : names, optional
-        The columns to keep and to leave out.
+        The columns to keep and to leave out. A pandas index is kept only if it is named here.
     transpose : bool
         The .npy file has a variable in each row, which is also the quickest layout to read.
 
@@ -75,40 +102,47 @@ def scan(
     """
     if not isinstance(path, str | PathLike):
         raise TypeError(f"scan takes the path of a file, not {type(path).__name__}")
-    path = Path(path).expanduser().absolute()
-    with _reading(path):
-        with path.open("rb") as file:
-            name = format_of(file.read(8))
-        if name not in ("Parquet", ".npy"):
-            raise InputError("it is neither Parquet nor .npy; read_table reads other formats")
-        table = (_Parquet if name == "Parquet" else _Npy).open(path, transpose)
-    if columns is None and isinstance(exclude, tuple) and not exclude:
+    table, index, _ = open_file(Path(path), transpose)
+    if columns is None and isinstance(exclude, tuple) and not exclude and not index:
         return table
-    kept = np.arange(len(table.names)) if columns is None else find_columns(table.names, columns)
+    if columns is None:
+        kept = np.flatnonzero([name not in index for name in table.names])
+    else:
+        kept = find_columns(table.names, columns)
     kept = np.setdiff1d(kept, find_columns(table.names, exclude))
     if not len(kept):
         raise InputError(NO_COLUMNS)
     return table.narrowed(kept)
 
 
+def open_file(path: Path, transpose: bool) -> Opened:
+    path = path.expanduser().absolute()
+    with _reading(path):
+        name: str | None = "Parquet"
+        if not path.is_dir():
+            with path.open("rb") as file:
+                name = format_of(file.read(OPENING))
+        if name not in ("Parquet", ".npy"):
+            raise InputError("it is neither Parquet nor .npy; read_table reads other formats")
+        return (_Parquet if name == "Parquet" else _Npy).open(path, transpose)
+
+
 @contextmanager
-def _reading(path: Path, size: int | None = None) -> Iterator[None]:
-    """Given the size that the file had when it was scanned, also make sure that it still has it."""
+def _reading(path: Path, scanned: Stamp | None = None) -> Iterator[None]:
     try:
-        if size is not None and path.stat().st_size != size:
-            raise InputError("it has changed since it was scanned")
-        yield
+        with unchanged(path, scanned):
+            yield
     except InputError as error:
         raise InputError(f"cannot scan {path}: ", error.message) from None
     except OSError as error:
-        hint = "" if size is None else "; it must stay at this path, for every worker too"
+        hint = "" if scanned is None else "; it must stay at this path, for every worker too"
         raise InputError(f"cannot scan {path}: {error.strerror or error}{hint}") from None
 
 
 @dataclass(frozen=True)
 class _Npy:
     path: Path
-    size: int
+    stamp: Stamp
     offset: int
     dtype: np.dtype[Any]
     n_rows: int
@@ -117,7 +151,7 @@ class _Npy:
     """Whether the cells of a column lie together."""
 
     @classmethod
-    def open(cls, path: Path, transpose: bool) -> Scan:
+    def open(cls, path: Path, transpose: bool) -> Opened:
         try:
             array = np.load(path, mmap_mode="r", allow_pickle=False)
         except (ValueError, EOFError) as error:
@@ -132,58 +166,70 @@ class _Npy:
         table = array[:, None] if array.ndim == 1 else array
         table = table.T if transpose else table
         layout = *table.shape, table.flags.f_contiguous
-        file = cls(path, path.stat().st_size, array.offset, array.dtype, *layout)
-        return Scan(file, range(file.n_columns), np.arange(file.n_columns))
+        file = cls(path, stamp_of(path), array.offset, array.dtype, *layout)
+        names = range(file.n_columns)
+        text = names if array.dtype.kind in "SU" else ()
+        return Opened(Scan(file, names, np.arange(len(names))), (), text)
 
     def load(self, positions: IntArray) -> Source:
         tile = np.empty((self.n_rows, len(positions)), self.dtype, "F" if self.by_column else "C")
-        with _reading(self.path, self.size), self.path.open("rb") as file:
+        with _reading(self.path, self.stamp), FileIO(self.path) as file:
             if self.by_column:
                 for column, position in zip(tile.T, positions.tolist(), strict=True):
-                    file.seek(self.offset + position * column.nbytes)
-                    file.readinto(column.view(np.uint8).data)
+                    _fill(file, self.offset + position * column.nbytes, column)
                 return ArraySource(tile)
-            row_bytes, wanted = self.n_columns * self.dtype.itemsize, as_slice(positions)
-            step = max(1, _MAPPED_BYTES // row_bytes)
-            for start in range(0, self.n_rows, step):
-                band, offset = tile[start : start + step], self.offset + start * row_bytes
-                shape = len(band), self.n_columns
-                band[:] = np.memmap(file, self.dtype, "r", offset, shape)[:, wanted]
+            # The file is read, not mapped: a map kills the process if the file shrinks.
+            size, first, last = self.dtype.itemsize, int(positions.min()), int(positions.max())
+            row_bytes = self.n_columns * size
+            is_sparing = row_bytes - (last - first) * size > _SEEK_BYTES
+            first, width = (first, last + 1 - first) if is_sparing else (0, self.n_columns)
+            band = np.empty(
+                (min(self.n_rows, max(1, _BAND_BYTES // (width * size))), width), self.dtype
+            )
+            for start in range(0, self.n_rows, len(band)):
+                rows = band[: self.n_rows - start].view(np.uint8)
+                for at, run in enumerate(rows if is_sparing else [rows], start):
+                    _fill(file, self.offset + at * row_bytes + first * size, run)
+                tile[start : start + len(rows)] = band[: len(rows), as_slice(positions - first)]
         return ArraySource(tile)
+
+
+def _fill(file: FileIO, offset: int, cells: np.ndarray) -> None:
+    file.seek(offset)
+    room = cells.reshape(-1).view(np.uint8).data
+    while len(room) and (count := file.readinto(room)):  # one read stops at 2 GB
+        room = room[count:]
 
 
 @dataclass(frozen=True)
 class _Parquet:
+    """A file, or a folder of parts."""
+
     path: Path
-    size: int
+    stamp: Stamp
     n_rows: int
 
     @classmethod
-    def open(cls, path: Path, transpose: bool) -> Scan:
+    def open(cls, path: Path, transpose: bool) -> Opened:
         if transpose:
             raise InputError("Parquet is stored by column, so only read_table can transpose it")
-        with _parquet(path) as (pl, table):
-            names = table.collect_schema().names()
-            n_rows = table.select(pl.len()).collect().item()
-        whole = Scan(cls(path, path.stat().st_size, n_rows), names, np.arange(len(names)))
-        is_data = [not PANDAS_INDEX.fullmatch(name) for name in names]
-        return whole.narrowed(np.flatnonzero(is_data))
+        with _parquet(path) as table:
+            file = cls(path, stamp_of(path), table.n_rows)
+        return Opened(Scan(file, table.names, np.arange(len(table.names))), table.index, table.text)
 
     def load(self, positions: IntArray) -> Source:
         import narwhals as nw
 
-        with _reading(self.path, self.size), _parquet(self.path) as (pl, table):
-            frame = table.select(pl.nth(positions.tolist())).collect()
+        check_polars()
+        with _reading(self.path, self.stamp), _parquet(self.path) as table:
+            frame = table.decode(positions.tolist())
         return FrameSource(nw.from_native(frame), frame.columns)
 
 
 @contextmanager
-def _parquet(path: Path) -> Iterator[tuple[Any, Any]]:
-    import polars as pl
+def _parquet(path: Path) -> Iterator["Typed"]:
+    from covaria.files.formats.arrow import open_parquet, open_parts
+    from covaria.files.formats.typed import decoding
 
-    try:
-        yield pl, pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    except pl.exceptions.DuplicateError:
-        raise InputError("it repeats a column name; rename one") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise damaged("Parquet", error) from None
+    with decoding("Parquet"):
+        yield open_parts(path, parts_of(path)) if path.is_dir() else open_parquet(path)

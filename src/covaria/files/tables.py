@@ -1,27 +1,32 @@
 """From a file to a typed frame, with an account of how it was read."""
 
+import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from covaria.basics import InputError
 from covaria.executors.threads import running
-from covaria.files.formats.binary import read_binary
-from covaria.files.formats.delimited import split_text
-from covaria.files.formats.opening import Location, label_of, load
-from covaria.files.formats.signatures import PANDAS_INDEX, format_of
-from covaria.files.grid import Grid, spelt_out
-from covaria.files.kinds.columns import Columns, read_columns
-from covaria.files.layout.body import find_body, without_total
-from covaria.files.layout.totals import ends_in_sums
-from covaria.files.options import FileOptions, Log
+from covaria.files.formats import typed
+from covaria.files.formats.delimited import as_utf8, split_text
+from covaria.files.formats.opening import Location, label_of, load, parts_of, unchanged
+from covaria.files.formats.signatures import OPENING, format_of
+from covaria.files.grid import Grid
+from covaria.files.kinds.columns import ColumnReader
+from covaria.files.kinds.stored import read_stored
+from covaria.files.layout.body import find_body, left_out, without_annotations
+from covaria.files.layout.totals import find_totals
+from covaria.files.limits import check_shape
+from covaria.files.options import Column, FileOptions, Log
 from covaria.files.wanted import Wanted
-from covaria.messages import Option
+from covaria.forks import check_polars
+from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
 
-_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SHOWN_CAUTIONS = 12
 _LEADING_COLUMNS = 200
 
@@ -40,103 +45,145 @@ class Reading:
         by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
         shape = f"{counted(len(self.frame), 'row')} and {counted(self.frame.width, 'column')}"
         form = ", ".join(self.log.form)
-        summary = f"Read {shape} ({by_kind}) from {label or self.label}: {form}."
-        return [summary, *self.log.notes, *self.log.cautions]
+        return [f"Read {shape} ({by_kind}) from {label or self.label}: {form}.", *self.log.cautions]
 
 
 def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Reading:
+    check_polars()
     label, log = label_of(location), Log()
     try:
         with running(pl.thread_pool_size(), progress=False):
-            columns = _read(location, options, wanted, log)
+            columns, wanted = _read(location, options, wanted, log)
+        chosen = [columns[at] for at in wanted.positions([one.name for one in columns]).tolist()]
+        log.cautions += remarks_on(chosen)
     except InputError as error:
         raise InputError(f"cannot read {label}: ", error.message) from None
-    chosen = wanted.positions([series.name for series in columns.series]).tolist()
-    for at in chosen:
-        if at in columns.doubts:
-            raise InputError(f"cannot read {label}: ", columns.doubts[at])
-    cautions = [line for at in chosen for line in columns.cautions.get(at, [])]
-    if (hidden := len(cautions) - _SHOWN_CAUTIONS) > 1:
-        names = [excerpt(columns.series[at].name) for at in chosen if columns.cautions.get(at)]
-        cautions[_SHOWN_CAUTIONS:] = [
-            f"There are {hidden:,} more such remarks, on {some(names[_SHOWN_CAUTIONS:], 5)}."
-        ]
-    log.form += columns.form
-    log.cautions += cautions
-    frame = pl.DataFrame([columns.series[at] for at in chosen])
+    frame = pl.DataFrame([column.series.alias(column.name) for column in chosen])
     return Reading(frame, label, log, _unsorted_dates(columns))
 
 
-def _unsorted_dates(columns: Columns) -> pl.Series | None:
+def remarks_on(columns: list[Column]) -> list[str]:
+    """Their cautions, unless one of them cannot be read without an option."""
+    if doubtful := [column for column in columns if column.doubt]:
+        others = some([excerpt(column.name) for column in doubtful[1:]])
+        raise InputError(doubtful[0].doubt, f" (also in doubt: {others})" if others else "")
+    cautions = [(column.name, line) for column in columns for line in column.cautions]
+    if len(hidden := cautions[_SHOWN_CAUTIONS:]) > 1:
+        names = some([excerpt(name) for name in dict(hidden)], 5)
+        cautions[_SHOWN_CAUTIONS:] = [("", f"There are {len(hidden):,} more remarks, on {names}.")]
+    return [line for _, line in cautions]
+
+
+def _unsorted_dates(columns: list[Column]) -> pl.Series | None:
     dates = [
-        column
-        for at, column in enumerate(columns.series[:_LEADING_COLUMNS])
-        if column.dtype in (pl.Date, pl.Datetime) and at not in columns.doubts
+        column.series.alias(column.name)
+        for column in columns[:_LEADING_COLUMNS]
+        if column.series.dtype in (pl.Date, pl.Datetime) and not column.doubt
     ]
     rising = (column.alias("date").drop_nulls().is_sorted() for column in dates)
     return dates[0] if dates and not any(rising) else None
 
 
-def _read(location: Location, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
-    content, delimiter = load(location, log), None
-    opening = content[:8]
-    if options.sheet is not None and not opening.startswith(_WORKBOOK_MAGIC):
+def _read(
+    location: Location, options: FileOptions, wanted: Wanted, log: Log
+) -> tuple[list[Column], Wanted]:
+    path = Path(location).expanduser() if isinstance(location, str | os.PathLike) else None
+    is_folder = path is not None and str(location) != "-" and path.is_dir()
+    content = b"" if is_folder else load(location, log)
+    format = "Parquet" if is_folder else format_of(content[:OPENING])
+    if options.sheet is not None and format != "workbook":
         raise InputError("it is not a workbook, so ", Option("sheet", ...), " does not apply")
-    if opening.startswith(_WORKBOOK_MAGIC):
+    if format is None:
+        content = as_utf8(content, options.encoding, log)
+        grid = split_text(content, options, log)
+    elif format == "workbook":
         from covaria.files.formats.workbooks import read_sheet
 
-        grid, has_commas = read_sheet(content[:], options.sheet, log)
-        delimiter = "" if has_commas else None
-    elif name := format_of(opening):
-        by_grid = options.transpose and name != ".npy"
-        choose = (lambda names: np.arange(len(names))) if by_grid else wanted.to_load
-        frame = read_binary(content[:], choose, options.transpose, log)
-        if frame.is_empty():
-            raise InputError("it has no rows of data")
-        if not by_grid:
-            return _with_text_read(frame, options, wanted, log)
-        grid = _as_grid(frame)
+        grid = read_sheet(content, options, log)
     else:
-        grid, delimiter = split_text(content, options, log)
+        log.form.append(format)
+        with unchanged(path if is_folder else None), typed.decoding(format):
+            table = _open(content, format, path, options, wanted, log)
+            if not options.transpose or format == ".npy":
+                return _stored_columns(table, options, wanted, log), wanted
+            grid = _as_grid(table)
     del content
+    return _text_columns(grid, options, wanted, log)
 
+
+def _open(
+    content: bytes, format: str, path: Path | None, options: FileOptions, wanted: Wanted, log: Log
+) -> typed.Typed:
+    if format in ("Parquet", "Arrow"):
+        from covaria.files.formats import arrow
+
+        if path is not None and not content:
+            return arrow.open_parts(path, parts_of(path))
+        return (arrow.open_parquet if format == "Parquet" else arrow.open_arrow)(content)
+    if format == ".npy":
+        return typed.open_npy(content, options.transpose)
+    if format == "ARFF":
+        return typed.open_arff(as_utf8(content, options.encoding, log))
+    if format.startswith("JSON"):
+        return typed.open_json(as_utf8(content, options.encoding, log), format == "JSON Lines")
+    if format == "HDF5":
+        raise InputError("it is HDF5; save the table as CSV or Parquet")
+    from covaria.files.formats.statistical import open_statistical
+
+    return open_statistical(content, format, path, options, wanted, log)
+
+
+def _stored_columns(
+    table: typed.Typed, options: FileOptions, wanted: Wanted, log: Log
+) -> list[Column]:
+    kept = without_index(table.names, table.index, wanted, log)
+    chosen = [kept[at] for at in wanted.to_load([table.names[at] for at in kept])]
+    check_shape(table.n_rows, len(chosen))
+    frame = table.decode(chosen)
+    if frame.is_empty():
+        raise InputError("it has no rows of data")
+    return read_stored(frame, options, *wanted.kinds_by_name(frame.columns))
+
+
+def without_index(names: list[str], index: Sequence[str], wanted: Wanted, log: Log) -> list[int]:
+    """The positions of the columns that are data, or are asked for."""
+    if labels := [name for name in index if not wanted.asks_for(name)]:
+        fact = f"Left out the pandas index, {some(list(map(excerpt, labels)))}; "
+        log.cautions.append(Message(fact, Option("columns", f"{labels[0]},*"), " keeps it."))
+    if len(labels) == len(names):
+        raise InputError("it has no columns")
+    return [at for at, name in enumerate(names) if name not in labels]
+
+
+def _text_columns(
+    grid: Grid, options: FileOptions, wanted: Wanted, log: Log
+) -> tuple[list[Column], Wanted]:
     body = find_body(grid, options, log)
-    as_text = wanted.text_positions(body.names)
-    columns = read_columns(body.grid, body.names, options, delimiter, as_text)
-    if ends_in_sums(columns.series):
-        grid = without_total(body.grid, log)
-        columns = read_columns(grid, body.names, options, delimiter, as_text)
-    if body.has_index and _is_row_labels(columns.series[0]) and not wanted.asks_for("index"):
-        log.notes.append("Left out the first column: it has no name and labels the rows.")
-        return _without_first(columns)
-    return columns
+    if options.transpose:
+        body, wanted = without_annotations(body, options, wanted, log)
+    reader = ColumnReader(body.grid, body.names, options)
+    columns = reader.read(*wanted.kinds(body.names))
+    if not options.keep_rows and (totals := find_totals(body.grid, columns)).any():
+        log.cautions += left_out(body.grid, np.flatnonzero(totals), "of totals")
+        for row in np.flatnonzero(totals[1:]).tolist():  # and the empty row above one
+            totals[row] |= not any(body.grid.row(row))
+        reader = ColumnReader(body.grid.take(~totals), body.names, options)
+        columns = reader.read(*wanted.kinds(body.names))
+    log.form += ["decimal commas"] * reader.marks.takes_second
+    if body.has_index and not wanted.asks_for("index"):
+        if _is_row_labels(columns[0].series):
+            fact = "Left out the first column, which has no name and labels the rows; "
+            log.cautions.append(Message(fact, Option("columns", "index,*"), " keeps it."))
+            return columns[1:], wanted
+        columns[0].caution("has no name in the file")
+    return columns, wanted
 
 
-def _with_text_read(frame: pl.DataFrame, options: FileOptions, wanted: Wanted, log: Log) -> Columns:
-    """Text in a typed file may be numbers or dates that a stray word kept from converting."""
-    series = frame.get_columns()
-    for at in wanted.text_positions(frame.columns):
-        if series[at].dtype.is_numeric() or series[at].dtype in (pl.Date, pl.Datetime):
-            series[at] = spelt_out(series[at])
-    places = [at for at, column in enumerate(series) if column.dtype == pl.String]
-    if not places:
-        return Columns(series)
-    names = [series[at].name for at in places]
-    text = pl.DataFrame([series[at].alias(str(at)) for at in places])
-    as_text = np.flatnonzero(np.isin(places, wanted.text_positions(frame.columns)))
-    read = read_columns(Grid(text, np.arange(1, len(text) + 1)), names, options, "", as_text)
-    for at, column in zip(places, read.series, strict=True):
-        series[at] = column
-    if changed := [excerpt(one.name) for one in read.series if one.dtype.is_numeric()]:
-        log.cautions.append(f"Read as numbers, although stored as text: {some(changed)}.")
-    cautions = {places[at]: lines for at, lines in read.cautions.items()}
-    doubts = {places[at]: why for at, why in read.doubts.items()}
-    return Columns(series, cautions, doubts, read.form)
-
-
-def _as_grid(frame: pl.DataFrame) -> Grid:
+def _as_grid(table: typed.Typed) -> Grid:
     """A typed table as text, under its names. A pandas index, stored last, goes first."""
-    columns = sorted(frame, key=lambda column: not PANDAS_INDEX.fullmatch(column.name))
+    check_shape(table.n_rows, len(table.names))
+    frame = table.decode(list(range(len(table.names))))
+    columns = sorted(frame, key=lambda column: column.name not in table.index)
     try:
         text = [
             pl.Series(str(at), [column.name]).append(column.cast(pl.String))
@@ -144,19 +191,17 @@ def _as_grid(frame: pl.DataFrame) -> Grid:
         ]
     except pl.exceptions.PolarsError:
         raise InputError("only numbers, dates and text can be transposed") from None
-    return Grid(pl.DataFrame(text), np.arange(1, len(frame) + 2))
+    return Grid(pl.DataFrame(text), np.arange(1, len(frame) + 2), delimiter=None)
 
 
 def _is_row_labels(column: pl.Series) -> bool:
-    """Row numbers or names, unlike the dates or measurements that an index may also hold."""
-    is_names = column.dtype == pl.String and column.n_unique() == len(column)
-    return column.dtype.is_integer() or is_names
-
-
-def _without_first(columns: Columns) -> Columns:
-    cautions = {at - 1: lines for at, lines in columns.cautions.items() if at}
-    doubts = {at - 1: why for at, why in columns.doubts.items() if at}
-    return Columns(columns.series[1:], cautions, doubts, columns.form)
+    """Row numbers or names, unlike the dates, ages or measurements that an index may also hold."""
+    cells = column.drop_nulls()
+    if cells.is_empty() or cells.n_unique() < len(cells):
+        return False
+    if cells.dtype.is_integer():
+        return (cells.min(), cells.max()) in ((0, len(cells) - 1), (1, len(cells)))
+    return cells.dtype == pl.String
 
 
 def _kind_of(dtype: pl.DataType) -> str:

@@ -52,6 +52,8 @@ class Wanted:
     """Kept whatever `columns` and `exclude` say: a target, for one."""
     categorical: Sequence[str] = ()
     """Kept as the text that they are."""
+    numeric: Sequence[str] = ()
+    """Read as numbers, whatever else they hold."""
 
     def positions(self, names: Names) -> IntArray:
         """In the file's order."""
@@ -65,12 +67,27 @@ class Wanted:
 
     def to_load(self, names: Names) -> IntArray:
         """The wanted columns, and the others that are named, so that they can be found again."""
-        named = match_columns(names, [*(self.columns or ()), *self.exclude, *self.categorical])
+        named = match_columns(names, self._texts())
         return np.union1d(self.positions(names), np.array(named, np.int64))
 
-    def text_positions(self, names: Names) -> IntArray:
-        return np.array(match_columns(names, self.categorical), np.int64)
+    def kinds(self, names: Names) -> tuple[IntArray, IntArray]:
+        """The positions of the categorical columns and of the numeric ones."""
+        labels, numbers = (match_columns(names, one) for one in (self.categorical, self.numeric))
+        return np.array(labels, np.int64), np.setdiff1d(numbers, labels).astype(np.int64)
+
+    def kinds_by_name(self, names: list[str]) -> tuple[set[str], set[str]]:
+        labels, numbers = self.kinds(names)
+        return {names[at] for at in labels}, {names[at] for at in numbers}
 
     def asks_for(self, name: str) -> bool:
-        texts = [*(self.columns or ()), *self.exclude, *self.required, *self.categorical]
-        return any(folded(part) == name for text in texts for part in text.split(","))
+        parts = (part for text in self._texts() for part in [text, *text.split(",")])
+        return folded(name) in map(folded, parts)
+
+    def _texts(self) -> list[str]:
+        return [
+            *(self.columns or ()),
+            *self.exclude,
+            *self.required,
+            *self.categorical,
+            *self.numeric,
+        ]

@@ -1,6 +1,7 @@
 """Output files, which replace an older one only once they are whole."""
 
 import gzip
+import io
 import os
 import secrets
 import shutil
@@ -73,10 +74,10 @@ def write_table(frame: "pl.DataFrame", path: Path) -> None:
     """In the format that the name ends with: one of `TABLE_SUFFIXES`."""
     name = path.name.lower()
     with replacing(path) as file:
-        if name.endswith(".parquet"):
-            frame.write_parquet(file)
-        elif name.endswith((".arrow", ".feather")):
-            frame.write_ipc(file)
+        if name.endswith((".parquet", ".arrow", ".feather")):
+            stored = io.BytesIO()  # Polars would report a full disk as an error of its own
+            (frame.write_parquet if name.endswith(".parquet") else frame.write_ipc)(stored)
+            file.write(stored.getbuffer())
         else:
             is_tabbed = name.removesuffix(".gz").endswith(".tsv")
             content = delimited_text(frame, "\t" if is_tabbed else ",").encode()

@@ -4,12 +4,14 @@ import bz2
 import gzip
 import io
 import lzma
-import mmap
 import os
+import platform
 import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -20,8 +22,8 @@ from covaria.files.options import Log
 from covaria.text import some
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
-Content: TypeAlias = bytes | mmap.mmap
-"""A file is mapped, as a copy of a long one takes time and memory. A slice of either is bytes."""
+Stamp: TypeAlias = tuple[str, list[tuple[int, int, int]]]
+"""The machine that looked, and each file's size and times of change."""
 
 _PIECE = 1 << 24
 _TELLING_SIZE = 1 << 27
@@ -44,7 +46,7 @@ def label_of(location: Location) -> str:
     return "standard input" if str(location) == "-" else os.fspath(location)
 
 
-def load(location: Location, log: Log) -> Content:
+def load(location: Location, log: Log) -> bytes:
     """A workbook, which is a zip archive too, is checked for size and stays packed."""
     free = available_bytes()
     content = _read(location, free)
@@ -55,7 +57,7 @@ def load(location: Location, log: Log) -> Content:
                 packed = io.BytesIO(content)
                 content = _drain(unpack(packed), free, packed, len(content))
         if content[:4] == b"PK\x03\x04":
-            content = _unzip(content[:], free, log)
+            content = _unzip(content, free, log)
     except InputError:
         raise
     except DAMAGE as error:
@@ -65,7 +67,7 @@ def load(location: Location, log: Log) -> Content:
     return content
 
 
-def _read(location: Location, free: int) -> Content:
+def _read(location: Location, free: int) -> bytes:
     try:
         if not isinstance(location, str | os.PathLike):
             if isinstance(location, io.TextIOBase) or not hasattr(location, "read"):
@@ -79,9 +81,51 @@ def _read(location: Location, free: int) -> Content:
             if not size or not path.is_file():  # a pipe, whose length nobody knows
                 return _drain(file, free)
             check_bytes(size, free)
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+            with unchanged(path):  # a mapped file would kill the process if it shrank
+                return file.read()
     except OSError as error:
         raise InputError((error.strerror or str(error)).lower()) from None
+
+
+def parts_of(folder: Path) -> list[Path]:
+    """Its Parquet files, with part-2 before part-10. Writers start other files with _ or a dot."""
+
+    def order(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
+
+    files = [path for path in folder.rglob("*") if path.suffix in (".parquet", ".parq", ".pq")]
+    hidden = re.compile(r"(^|/)[._]")
+    parts = [
+        one
+        for one in files
+        if one.is_file() and not hidden.search(one.relative_to(folder).as_posix())
+    ]
+    if not parts:
+        raise InputError("it is a folder with no .parquet files")
+    return sorted(parts, key=order)
+
+
+def stamp_of(path: Path) -> Stamp:
+    found = [one.stat() for one in (parts_of(path) if path.is_dir() else [path])]
+    return platform.node(), [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in found]
+
+
+@contextmanager
+def unchanged(path: Path | None, since: Stamp | None = None) -> Iterator[None]:
+    """Refuse a file or folder that changes within the block, or has changed `since`."""
+    if path is None:
+        yield
+        return
+    before = stamp_of(path)
+    # Another machine may hold a copy, of which only the sizes need agree.
+    told = slice(None if since is None or since[0] == before[0] else 1)
+    if since is not None and [one[told] for one in since[1]] != [one[told] for one in before[1]]:
+        raise InputError("it has changed since it was scanned")
+    try:
+        yield
+    finally:  # the change also explains any other error
+        if stamp_of(path) != before:
+            raise InputError("it changed while it was being read; try again once it is whole")
 
 
 def _drain(stream: IO[bytes], free: int, packed: IO[bytes] | None = None, size: int = 0) -> bytes:
@@ -102,8 +146,12 @@ def _unzip(content: bytes, free: int, log: Log) -> bytes:
         # zipfile never yields more than a member's declared size.
         check_bytes(sum(member.file_size for member in archive.infolist()), free, "it unpacks to")
         names = [name for name in archive.namelist() if not re.search("/$|^__MACOSX/", name)]
+        if "word/document.xml" in names:
+            raise InputError("it is a Word document; save the table as CSV or in a workbook")
         if "[Content_Types].xml" in names or "mimetype" in names:
             return content
+        if all(name.endswith(".npy") for name in names) and len(names) > 1:
+            raise InputError("it is an .npz archive of several arrays; save one of them as .npy")
         if len(names) != 1:
             raise InputError(f"it is an archive of several files ({some(names)}); unpack it first")
         log.form.append("zip")

@@ -1,23 +1,67 @@
-"""What tells the formats that store their columns' types, for the reader and the scanner alike."""
+"""What tells the formats apart, for the reader and the scanner alike."""
 
 import re
 
 from covaria.basics import InputError
+from covaria.messages import Message, Option
 
-PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+OPENING = 1 << 16
+"""So many leading bytes tell a format."""
 
-_MAGIC = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff" * 4: "Arrow", b"\x93NUMPY": ".npy"}
+_BOM = rb"(?:\xef\xbb\xbf)?"
+_REMARKS = _BOM + rb"(?:(?:#|//|```).*\n)*+"
+_READ = {
+    "Parquet": rb"(?![ -~\t\r\n]{8})PAR1",  # a text file may start with the name PAR1
+    "Arrow": rb"ARROW1\0|\xff{4}",
+    ".npy": rb"\x93NUMPY",
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "JSON Lines": _REMARKS + rb'\s*\{[ \t]*"[^"\n]*"[ \t]*:(?:.*\}[ \t\r]*(?:\n|\Z)|.{60000})',
+    "JSON": _REMARKS + rb'\s*\[\s*\{\s*"[^"]*"\s*:',
+    "ARFF": _BOM + rb"(?i:(?:\s*+%.*+)*+\s*+@relation\s)",
+    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
+    "SPSS": rb"\$FL[23]@\(#\)",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "SAS transport": rb"HEADER RECORD\*{7}LIB",
+    "HDF5": rb"\x89HDF\r\n",
+}
+_NOT_READ = {
+    "JSON, but no list of records": _BOM + rb'\s*\{\s*"[^"]*"\s*:',
+    "HTML or XML": _BOM + rb"(?i:\s*<(?:!doctype|html|table|\?xml)\b)",
+    "a PDF document": rb"%PDF-\d",
+    "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*",
+    "an SQLite database": rb"SQLite format 3\0",
+    "a DuckDB database": rb"(?s:.{8})DUCK[\0-\x7f]\0",
+    "R data (.rds or .RData)": rb"RD[XAB][23]\n|X\n\0\0\0[\x02\x03]",
+    "a Python pickle, which is unsafe to load": rb"\x80[\x02-\x05]",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "NetCDF": rb"CDF[\x01\x02\x05]",
+    "FITS": rb"SIMPLE  = {20}T",
+    "Avro": rb"Obj\x01",
+    "ORC": rb"ORC[\0-\x08\x0e-\x1f]",
+    "Feather, version 1": rb"FEA1\0",
+    "a Matrix Market file": rb"%%MatrixMarket",
+    "a SAS catalogue of value labels": rb"\0{12}\xc2\xea\x81\x63",
+    "a tar archive": rb"(?s:.{257})ustar[\0 ]",
+    "packed with Zstandard": rb"\x28\xb5\x2f\xfd",
+    "packed with 7-Zip, RAR or LZ4": rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18",
+}
+NOT_TEXT = Message(
+    "it is binary in an unknown format, or text that needs ", Option("encoding", ...)
+)
 
 
-def format_of(content: bytes) -> str | None:
-    """From the first 8 bytes."""
-    is_text = re.match(rb"[ -~\t\r\n]{8}", content)  # a text file may start with the name PAR1
-    found = [name for magic, name in _MAGIC.items() if content.startswith(magic)]
-    return found[0] if found and not is_text else None
+def format_of(opening: bytes) -> str | None:
+    """None for text. A format that is known, and not read, is refused by its name."""
+    for name, magic in (_READ | _NOT_READ).items():
+        if re.match(magic, opening):
+            if name in _NOT_READ:
+                raise InputError(f"it is {name}; save the table as CSV or Parquet")
+            return name
+    return None
 
 
 def damaged(name: str, error: BaseException) -> InputError:
     if isinstance(error, ValueError) and re.search("(?i)object arrays|Python objects", str(error)):
         return InputError("it holds pickled Python objects, which are unsafe to load")
-    cause = str(error).partition("\n")[0]
+    cause = str(error).partition("\n")[0][:200]
     return InputError(f"this {name} file is damaged or cut short ({cause})")

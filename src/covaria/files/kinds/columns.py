@@ -5,39 +5,29 @@ at a time, end to end, so that a wide file costs no more than a tall one.
 """
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
-from covaria.files.grid import SPACES, Grid, matching, trimmed
-from covaria.files.kinds.cells import Cells, batches
+from covaria.files.grid import SPACES, Grid, matching, stacked, trimmed
+from covaria.files.kinds.cells import Cells, batches, cast_to_numbers
 from covaria.files.kinds.dates import DAY, within_a_century
 from covaria.files.kinds.labels import read_labels
 from covaria.files.kinds.numerals import SYMBOL
-from covaria.files.options import FileOptions, either
-from covaria.messages import Message
-from covaria.text import counted, excerpt
+from covaria.files.options import Column, FileOptions, either
+from covaria.messages import Message, Option
+from covaria.text import counted, excerpt, some
 
-_STRAY_SHARE = 0.1
-_FEW_LEVELS = 12
+_FEW_LEVELS, _FEW_STRAYS = 12, 2
+_CODE = r"\p{L}[-_/]?\d|\d\p{L}"
+_NUMERIC, _CATEGORICAL = Option("numeric", ...), Option("categorical", ...)
 _WHICH_MARK = either("may be a fraction or have a thousands separator", "decimal", ".", ",")
 _WHICH_ORDER = either("may have the day or the month first", "date_format", "%d/%m/%Y", "%m/%d/%Y")
-
-
-@dataclass
-class Columns:
-    """Typed columns, and what there is to say about them, by position."""
-
-    series: list[pl.Series] = field(default_factory=list)
-    cautions: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
-    doubts: dict[int, str] = field(default_factory=dict)
-    """Why a column cannot be read without an option. That matters only if it is wanted."""
-    form: list[str] = field(default_factory=list)
+_WHICH_TIME = either("may start with hours or with minutes", "date_format", "%H:%M", "%M:%S")
 
 
 @dataclass
@@ -65,183 +55,206 @@ class _Convention:
         way = self.given if self.given is not None else int(votes[1] > 0 and not mixed)
         return (second if way else first), mixed
 
-    def verdict(self) -> int | None:
-        return next(iter(self.seen)) if len(self.seen) == 1 else None
+    @property
+    def takes_second(self) -> bool:
+        return self.given == 1 or (self.given is None and 1 in self.seen)
 
 
-def read_columns(
-    grid: Grid, names: list[str], options: FileOptions, delimiter: str | None, as_text: IntArray
-) -> Columns:
-    """`delimiter` is None where a machine wrote the numbers, so that 1.234 is a fraction."""
-    return _Reader(grid, names, options, delimiter).read(as_text)
+class ColumnReader:
+    """With `alone`, no column's reading depends on another's, as a scan sees only some."""
 
-
-class _Reader:
     def __init__(
-        self, grid: Grid, names: list[str], options: FileOptions, delimiter: str | None
+        self, grid: Grid, names: list[str], options: FileOptions, alone: bool = False
     ) -> None:
-        self.grid, self.names, self.options, self.delimiter = grid, names, options, delimiter
-        self.text = cache(grid.column)
-        self.values, self.is_plain = grid.numbers()
-        self.kinds = np.full(len(names), "number", object)
-        self.result = Columns()
+        self.grid, self.options, self.alone, cells = grid, options, alone, grid.cells
+        if words := [word for word in options.missing or () if word]:
+            cells = cells.select(pl.when(~pl.all().str.strip_chars().is_in(words)).then(pl.all()))
+        self.text, self.delimiter = cells.get_columns(), grid.delimiter
+        self.values, self.is_plain = cast_to_numbers(cells)
+        self.kinds, self.forced = np.full(len(names), "number", object), np.zeros(len(names), bool)
+        self.columns = [Column(name, text) for name, text in zip(names, self.text, strict=True)]
         self.marks = _Convention(None if options.decimal is None else ".,".index(options.decimal))
         order = re.findall("%-?([dem])", options.date_format or "")
         self.orders = _Convention(int(order[0] == "m") if len(order) == 2 else None)
 
-    def read(self, as_text: IntArray) -> Columns:
-        wanted = np.ones(len(self.names), np.bool_)
-        wanted[as_text] = False
-        self._examine(wanted & ~self.is_plain)
+    def read(self, as_text: IntArray, as_numbers: IntArray) -> list[Column]:
+        self.kinds[as_text], self.forced[as_numbers] = "label", True
+        free = self.kinds == "number"
+        self._examine(free & ~self.is_plain)
         # Plain numbers need a second look only if their points may group thousands, or may
         # settle what a comma means, or if they may be dates.
-        commas = self.marks.given == 1 or 1 in self.marks.seen or self.marks.undecided
+        commas = self.marks.takes_second or self.marks.undecided
         digits_only = re.fullmatch(r"(%\w)+", self.options.date_format or "")
         if digits_only or (self.delimiter is not None and (commas or self._points_may_group())):
-            self._examine(wanted & self.is_plain)
-        self._settle_marks()
-        self._settle_orders()
+            self._examine(free & self.is_plain)
+        self._settle(self.marks, _WHICH_MARK)
+        self._settle(self.orders, _WHICH_ORDER)
+        if sentinels := self.options.missing_numbers():
+            is_number = (self.kinds == "number")[:, None]
+            self.values[np.isin(self.values, sentinels) & is_number] = np.nan
+        self._find_codes()
 
-        self.kinds[as_text] = "label"
         labelled = np.flatnonzero(self.kinds == "label")
-        labels = {}
+        in_use = self._missing_words() if len(labelled) else set()
         for batch in batches(labelled, len(self.grid.cells)):
-            columns = [self.text(at) for at in batch]
-            read = read_labels(columns, wanted[batch], self.options.missing)
-            for at, (series, remarks) in zip(batch, read, strict=True):
-                labels[at] = series
-                for remark in remarks:
-                    self._caution(at, remark)
-        whole = self._whole_numbers()
-        self.result.series = [
-            (labels[at] if at in labels else self._series(at, whole[at])).alias(name)
-            for at, name in enumerate(self.names)
-        ]
-        return self.result
+            read_labels([self.columns[at] for at in batch], free[batch], self.options, in_use)
+        whole = _are_whole(self.values[:, :16])  # which rules out most of the others
+        for at in np.flatnonzero(self.kinds != "label").tolist():
+            self.columns[at].series = self._series(at, whole[at] and _are_whole(self.values[at]))
+        return self.columns
 
     def _points_may_group(self) -> bool:
         """Among semicolons they always may. Otherwise it takes a column such as 974, 1.011."""
         if self.delimiter in (";", ","):
             return self.delimiter == ";"
-
-        def may_be_grouped(values: FloatArray) -> BoolArray:
-            sizes = np.abs(values)
-            return np.asarray(~((sizes >= 1000) | ((sizes > 0) & (sizes < 1))).any(axis=1))
-
-        suspects = np.flatnonzero(self.is_plain & may_be_grouped(self.values[:, :100]))
-        for batch in batches(suspects, len(self.grid.cells)):
-            values = self.values[batch]
-            is_whole = np.floor(values) == values
-            mixed = (is_whole & (values != 0)).any(axis=1) & (~is_whole & (values == values)).any(1)
-            thousandths = ~(np.abs(values.round(3) - values) > 1e-9).any(axis=1)
-            if (mixed & thousandths & may_be_grouped(values)).any():
+        for batch in batches(np.flatnonzero(self.is_plain), len(self.grid.cells)):
+            sizes = np.abs(self.values[batch])
+            sizes = sizes[~((sizes >= 1000) | ((sizes > 0) & (sizes < 1))).any(axis=1)]
+            is_whole = np.floor(sizes) == sizes
+            mixed = (is_whole & (sizes > 0)).any(axis=1) & (~is_whole & (sizes > 0)).any(axis=1)
+            if (mixed & ~(np.abs(sizes.round(3) - sizes) > 1e-9).any(axis=1)).any():
                 return True
         return False
 
     def _examine(self, chosen: BoolArray) -> None:
         for batch in batches(np.flatnonzero(chosen), len(self.grid.cells)):
-            cells = Cells(
-                [self.text(at) for at in batch],
-                self.values[batch],
-                self.options.date_format,
-                trust_points=self.delimiter is None,
-            )
+            text, format = stacked([self.text[at] for at in batch]), self.options.date_format
+            cells = Cells(text, self.values[batch], format, self.delimiter is None)
             counts = zip(*(mask.sum(axis=1).tolist() for mask in cells.masks()), strict=True)
             for index, (filled, numbers, dates, times) in enumerate(counts):
                 at = int(batch[index])
                 if filled and not numbers + dates + times:
                     self.kinds[at] = "label"
-                elif max(dates, times) >= max(numbers, 1):
-                    self._read_dates(at, cells, index, dates >= times)
+                elif max(dates, times) >= max(numbers, 1) and not (self.forced[at] and numbers):
+                    self._read_dates(at, cells, index, "date" if dates >= times else "time")
                 else:
                     self._read_numbers(at, cells, index)
+                if self.kinds[at] != "label" and (words := cells.missing_words[index]).any():
+                    self._changed(at, words, "missing")
 
     def _read_numbers(self, at: int, cells: Cells, index: int) -> None:
-        point, comma = cells.point[index], cells.comma[index]
+        point, comma, units = cells.point[index], cells.comma[index], cells.units[index]
+        bounds, powers = cells.bounds[index], cells.powers[index]
         readable = (point == point) | (comma == comma)
-        unit = ""
-        if cells.units is not None and cells.units[index].any():
-            readable, unit = _in_one_unit(readable, cells.units[index], cells.unit_names)
+        if units.any():
+            readable = _in_one_unit(readable, units, point == 0, cells.unit_names)
+        if not self.forced[at] and cells.is_qualified and (bounds.any() or powers.any()):
+            # These are classes: <50 and >50 alone, grades such as 2+ and 2-, forms such as 2B.
+            is_grade = bounds.any() and matching(self.text[at], r"\d-$").any()
+            is_form = matching(self.text[at], r"^\d+B$").any() and not (powers % 9).any()
+            if bounds[readable].all() or is_grade or is_form:
+                self.kinds[at] = "label"
+                return
         if not self._accept(at, cells.filled[index], readable, "number"):
             return
-        if cells.units is not None and unit:
-            bare = readable & (cells.units[index] == 0) & (point != 0)
-            if bare.any():
-                self._caution(at, f"has {excerpt(unit)} on some numbers only; all are read alike")
+        if units.any() and units[readable].any():
+            self._changed(at, readable & (units == 0) & (point != 0), "in the unit of the others")
+        if cells.is_qualified:
+            self._changed(at, readable & (bounds != 0), "a number at its bound")
+            self._changed(at, readable & (powers != 0), "thousands, millions or billions")
+            self._changed(at, readable & (cells.flags[index] != 0), "a number without its flag")
         point, comma = np.where(readable, point, np.nan), np.where(readable, comma, np.nan)
+        for values in (point, comma) if bounds.any() else ():  # <5 sorts below a plain 5
+            tied = (bounds != 0) & np.isin(values, values[bounds == 0])
+            values[tied] = np.nextafter(values[tied], bounds[tied] * np.inf)
         self.values[at], mixed = self.marks.read(at, point, comma)
         if mixed:
-            self._caution(at, "has both decimal points and decimal commas")
+            self.columns[at].caution("has both decimal points and decimal commas")
 
-    def _read_dates(self, at: int, cells: Cells, index: int, has_days: bool) -> None:
-        first = cells.day_first[index] if has_days else cells.time[index]
-        second = cells.month_first[index] if has_days else first
+    def _read_dates(self, at: int, cells: Cells, index: int, kind: str) -> None:
+        ways = np.array([cells.first[index], cells.second[index]])
+        first, second = np.where(cells.is_time[index] == (kind == "time"), ways, np.nan)
         readable = (first == first) | (second == second)
-        kind = "date" if has_days else "time"
-        if self._accept(at, cells.filled[index], readable, kind):
-            if has_days and not re.search(r"\d{4}", self.text(at)[int(readable.argmax())]):
-                first, second = within_a_century(first), within_a_century(second)
-            self.kinds[at] = kind
-            self.values[at], mixed = self.orders.read(at, first, second)
-            if mixed:
-                self._caution(at, "has some dates with the day first and some with the month first")
+        if not self._accept(at, cells.filled[index], readable, kind):
+            return
+        self.kinds[at], format = kind, self.options.date_format or ""
+        if kind == "time":  # 59:30 beside 1:01:10 is minutes and seconds
+            is_short = (first != second) & (first == first) & (second == second)
+            in_minutes = format.startswith("%M") or bool((readable & np.isnan(first)).any())
+            is_clock = "%H" in format or matching(self.text[at], "[MmZ+]").any()
+            if is_short.any() and (first == second).any() and not (is_clock or in_minutes):
+                in_minutes = first[is_short].max() > DAY
+                if not in_minutes:
+                    self.columns[at].doubt = Message(self._cell(at, is_short.argmax()), _WHICH_TIME)
+            first, second = np.fmax(first, second), np.fmin(first, second)
+            self.values[at] = second if in_minutes else first
+            return
+        if not re.search(r"\d{4}", self.text[at][int(readable.argmax())]):
+            first, second = within_a_century(first), within_a_century(second)
+        self.values[at], mixed = self.orders.read(at, first, second)
+        if mixed:
+            self.columns[at].caution("has dates with the day first and dates with the month first")
 
     def _accept(self, at: int, filled: BoolArray, readable: BoolArray, kind: str) -> bool:
-        """Whether a column is of this kind with some stray words, rather than labels."""
-        strays = np.flatnonzero(filled & ~readable)
+        """Whether a column is of this kind, rather than labels, although some cells are not."""
+        strays, count = np.flatnonzero(filled & ~readable), int(readable.sum())
         if not len(strays):
             return True
-        count = int(readable.sum())
-        words = trimmed(self.text(at).gather(strays)).unique(maintain_order=True)
-        few = len(strays) <= max(2, _STRAY_SHARE * (count + len(strays))) and count > len(strays)
-        accepted = few or self.text(at).filter(readable).n_unique() > max(_FEW_LEVELS, len(words))
-        shown = ", ".join(map(excerpt, words.head(3))) + (" and others" if len(words) > 3 else "")
-        if accepted:
-            self._caution(
-                at,
-                f"holds {kind}s, so {counted(len(strays), 'other cell')} became missing: {shown} "
-                f"(first in row {self.grid.lines[strays[0]]:,})",
-            )
-        else:
+        words = trimmed(self.text[at].gather(strays)).unique(maintain_order=True)
+        shown = some([excerpt(word) for word in words.head(3)]) + " and others" * (len(words) > 3)
+        levels = self.text[at].filter(readable).n_unique()
+        is_measured = levels > max(len(words), min(_FEW_LEVELS, count / 2))
+        has_codes = kind == "number" and matching(words, _CODE).any()
+        if not self.forced[at] and (has_codes or not is_measured):
             self.kinds[at] = "label"
-            if count >= _STRAY_SHARE * len(strays):
-                self._caution(at, f"is read as a category: it mixes {kind}s with {shown}")
-        return accepted
+            if 10 * count >= len(strays):
+                self._is_category(at, f"it mixes {kind}s with {shown}")
+            return False
+        has_values = kind == "number" and matching(words, r"\d").any()
+        if self.forced[at] or (len(strays) <= _FEW_STRAYS and not has_values):
+            self._changed(at, filled & ~readable, "missing")
+        else:
+            self.columns[at].doubt = Message(
+                f"column {excerpt(self.columns[at].name)} holds {kind}s, and from row ",
+                f"{self.grid.lines[strays[0]]:,} also {shown}; if those cells are missing, pass ",
+                Option("missing", words[0]),
+                *(" or ", _NUMERIC, ", and for labels ", _CATEGORICAL),
+            )
+        return True
 
-    def _settle_marks(self) -> None:
-        way = self.marks.verdict()
-        for at, (row, second) in self.marks.undecided.items():
-            cell = self.text(at)[row].strip(SPACES)
-            # Where commas delimit, they are not decimal marks; where semicolons do, they may be.
-            usual = self.delimiter == "," or (self.delimiter != ";" and "," not in cell)
-            has_bare = "." in cell and matching(trimmed(self.text(at)), r"^-?[1-9]\d*$").any()
-            if has_bare and self.delimiter not in (",", None):
-                usual = False
-            if way == 1:
+    def _settle(self, convention: _Convention, question: Message) -> None:
+        """The columns that read either way follow the others."""
+        seen = set() if self.alone else convention.seen
+        for at, (row, second) in convention.undecided.items():
+            if seen == {1}:
                 self.values[at] = second
-                if "." in cell and not has_bare:
-                    self._caution(at, f"has {excerpt(cell)}: thousands, beside decimal commas")
-            elif way is None and not usual:
-                self.result.doubts[at] = Message(self._cell(at, row), _WHICH_MARK)
-        if self.marks.given == 1 or (self.marks.given is None and 1 in self.marks.seen):
-            self.result.form.append("decimal commas")
+            if seen == {1} and convention is self.marks and "." in self.text[at][row]:
+                self._changed(at, np.arange(len(second)) == row, "thousands, as commas are decimal")
+            if len(seen) != 1 and (convention is self.orders or not self._has_usual_marks(at, row)):
+                self.columns[at].doubt = Message(self._cell(at, row), question)
 
-    def _settle_orders(self) -> None:
-        way = self.orders.verdict()
-        for at, (row, second) in self.orders.undecided.items():
-            if way == 1:
-                self.values[at] = second
-            elif way is None:
-                self.result.doubts[at] = Message(self._cell(at, row), _WHICH_ORDER)
+    def _has_usual_marks(self, at: int, row: int) -> bool:
+        """Where commas delimit, they are not decimal marks; where semicolons do, they may be."""
+        if self.delimiter in (",", ";") or "," in self.text[at][row]:
+            return self.delimiter == ","
+        return self.delimiter is None or not matching(self.text[at], r"^\s*-?[1-9]\d*\s*$").any()
 
-    def _whole_numbers(self) -> BoolArray:
-        def whole(values: FloatArray) -> BoolArray:
-            fits = (np.floor(values) == values) & (np.abs(values) <= 2.0**64)
-            return np.asarray((fits | np.isnan(values)).all(axis=1))
+    def _find_codes(self) -> None:
+        """Numbers whose spelling matters: 02134, and the versions 3.1 and 3.10. None is signed."""
+        suspects = (self.kinds == "number") & ~self.forced & ~(self.values[:, :99] < 0).any(axis=1)
+        for batch in batches(np.flatnonzero(suspects), len(self.grid.cells)):
+            text = stacked([self.text[at] for at in batch])
+            padded, long, short = (
+                matching(text, rf"^\s*{form}\s*$").reshape(len(batch), -1)
+                for form in (r"0\d+", r"\d+\.\d0", r"\d+\.\d")
+            )
+            for index in np.flatnonzero(padded.any(1) | (short.any(1) & long.any(1))):
+                at, values = batch[index], self.values[batch[index]]
+                clash = long[index] & np.isin(values, values[short[index]])
+                # Measurements also have fractions such as .05, which a version has not.
+                if clash.any() and len(np.unique(values)) > _FEW_LEVELS:
+                    clash &= not matching(self.text[at], r"\.0\d|\.\d{3}").any()
+                if (padded[index] | clash).any() and not (values < 0).any():
+                    cell = excerpt(self.text[at][int(np.argmax(padded[index] | clash))])
+                    self._is_category(at, f"as a number, {cell} would lose a zero")
 
-        found = whole(self.values[:, :16]) & (self.kinds == "number")
-        for batch in batches(np.flatnonzero(found), len(self.grid.cells)):
-            found[batch] = whole(self.values[batch])
+    def _missing_words(self) -> set[str]:
+        """Those that stand among numbers or dates."""
+        found = {"NaN", "nan"} | ({"NA"} if self.grid.has_bare_na else set())
+        typed = np.flatnonzero((self.kinds != "label") & ~self.is_plain & (not self.alone))
+        for batch in batches(typed, len(self.grid.cells)):
+            text = stacked([self.text[at] for at in batch])
+            found |= set(trimmed(text.filter(np.isnan(self.values[batch]).ravel()).unique()))
         return found
 
     def _series(self, at: int, is_whole: bool) -> pl.Series:
@@ -260,26 +273,37 @@ class _Reader:
             return series.cast(pl.Int64)
         # Floats have lost the last digits of these, so go back to the text.
         for dtype in (pl.Int64, pl.UInt64):
-            exact = trimmed(self.text(at)).cast(dtype, strict=False)
+            exact = trimmed(self.text[at]).cast(dtype, strict=False)
             if exact.null_count() == series.null_count():
                 return exact
         return series
 
-    def _cell(self, at: int, row: int) -> str:
-        cell = excerpt(self.text(at)[row].strip(SPACES))
-        return f"{cell} (column {excerpt(self.names[at])}, row {self.grid.lines[row]:,})"
+    def _cell(self, at: int, row: int | np.integer) -> str:
+        cell = excerpt(self.text[at][int(row)].strip(SPACES))
+        return f"{cell} (column {excerpt(self.columns[at].name)}, row {self.grid.lines[row]:,})"
 
-    def _caution(self, at: int, text: str) -> None:
-        self.result.cautions[at].append(Message(f"Column {excerpt(self.names[at])} ", text, "."))
+    def _changed(self, at: int, rows: BoolArray, meaning: str) -> None:
+        for row in np.flatnonzero(rows)[:1].tolist():
+            cells, cell = counted(int(rows.sum()), "cell"), excerpt(self.text[at][row].strip())
+            fact = f"has {cells} like {cell} (row {self.grid.lines[row]:,}), read as {meaning}; "
+            self.columns[at].caution(Message(fact, _CATEGORICAL, " keeps the text"))
+
+    def _is_category(self, at: int, why: str) -> None:
+        self.kinds[at], self.columns[at].doubt = "label", ""
+        self.columns[at].caution(Message(f"is a category: {why}; ", _NUMERIC, " reverses that"))
 
 
-def _in_one_unit(readable: BoolArray, units: IntArray, names: pl.Series) -> tuple[BoolArray, str]:
-    """The numbers in the column's usual unit. A currency or per-cent sign may be left off."""
-    counts = np.bincount(units[readable], minlength=1)
-    if not counts[1:].any():
-        return readable, ""
+def _are_whole(values: FloatArray) -> Any:
+    fits = (np.floor(values) == values) & (np.abs(values) <= 2.0**64)
+    return (fits | np.isnan(values)).all(axis=-1)
+
+
+def _in_one_unit(readable: BoolArray, units: IntArray, zeros: BoolArray, names: pl.Series) -> Any:
+    """The numbers in the column's usual unit. A currency or per-cent sign may be left off, and so
+    may a word that most have; but letters that touch only some numbers make codes: 1, 1a, 2b."""
+    counts = np.bincount(units[readable & ~(zeros & (units == 0))], minlength=2)
     usual = int(np.argmax(counts[1:])) + 1
     is_sign = names[usual : usual + 1].str.contains(f"^(?:{SYMBOL})$").item()
-    if is_sign or counts[usual] > counts[0]:
-        return readable & ((units == usual) | (units == 0)), names[usual]
-    return readable & (units == 0), ""
+    is_word = names[usual][0].isspace() and counts[usual] > counts[0]
+    is_unit = is_sign or is_word or counts[usual] == counts.sum()
+    return readable & ((units == 0) | ((units == usual) & is_unit))

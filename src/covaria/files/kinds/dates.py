@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from covaria.basics import FloatArray, InputError
+from covaria.basics import BoolArray, FloatArray, InputError
 
 DAY = 86_400e6
 _CENTURY = 36_525 * DAY
@@ -23,7 +23,8 @@ _DATE = "|".join(
     ]
 )
 _TIME = (
-    r"(?<hour>[0-9]{1,3}):(?<minute>[0-5][0-9])(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?"
+    r"(?<hour>[0-9]{1,6}):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?)|(?<fraction>\.[0-9]+))?"
     r"\s?(?<half>[AaPp]\.?[Mm]\.?)?\s?(?:Z|UTC|GMT)?"
     r"(?:(?<east>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?"
 )
@@ -43,17 +44,25 @@ _FORMATS = {
 }
 
 
-def read_dates(cells: pl.Series) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Each cell with the day first, with the month first, and as a time alone; or else NaN."""
+def read_dates(cells: pl.Series) -> tuple[FloatArray, FloatArray, BoolArray]:
+    """Each cell read one way and the other, or else NaN; and whether it is a time alone.
+
+    The ways are day first and month first; for a time such as 59:30, hours and minutes first.
+    """
     parts = cells.to_frame("cell").lazy().select(pl.col("cell").str.extract_groups(MOMENT))
-    fields = parts.unnest("cell").select("date", time=_time()).collect(engine="streaming")
-    spellings = fields["date"].drop_nulls().unique()
-    days = fields.join(_days(spellings), on="date", how="left", maintain_order="left")
-    time = days["time"].to_numpy()
+    is_short = pl.all_horizontal(pl.col("second", "half", "east").is_null())
+    seconds = pl.col("fraction").cast(pl.Float64).fill_null(0)
+    in_hours = pl.when(pl.col("fraction").is_null()).then(_time())
+    other = pl.when(is_short).then((_time() / 60 + seconds * 1e6).round()).otherwise(_time())
+    fields = parts.unnest("cell").select("date", time=in_hours, other=other)
+    days = fields.collect(engine="streaming")
+    spellings = days["date"].drop_nulls().unique()
+    days = days.join(_days(spellings), on="date", how="left", maintain_order="left")
+    time, alone = days["time"].to_numpy(), days["date"].is_null().to_numpy()
     day_first, month_first = (
         days[order].to_numpy() * DAY + np.nan_to_num(time) for order in ("%d-%m", "%m-%d")
     )
-    return day_first, month_first, np.where(days["date"].is_null().to_numpy(), time, np.nan)
+    return np.where(alone, time, day_first), np.where(alone, days["other"], month_first), alone
 
 
 def read_formatted(cells: pl.Series, format: str) -> FloatArray:
@@ -83,7 +92,7 @@ def _time() -> pl.Expr:
     zone = 60 * number("zone_hour") + number("zone_minute").fill_null(0)
     offset = pl.when(pl.col("east") == "-").then(-zone).otherwise(zone).fill_null(0)
     seconds = 60 * (60 * hour + number("minute") - offset) + number("second").fill_null(0)
-    return (seconds * 1e6).round()
+    return pl.when((hour < 1000) | pl.col("second").is_not_null()).then((seconds * 1e6).round())
 
 
 def _days(spellings: pl.Series) -> pl.DataFrame:

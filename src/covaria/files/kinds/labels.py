@@ -1,84 +1,84 @@
 """Columns of labels: trimmed, with missing cells marked and one spelling for each label."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from covaria.basics import BoolArray
 from covaria.files.grid import MISSING, SPACES, stacked
+from covaria.files.options import Column, FileOptions
 from covaria.messages import Message, Option
 from covaria.text import excerpt
 
 _SIGNS = ["-", "--", "---", "\u2013"]
+_cell, _count = pl.col("cell"), pl.col("len")
 
 
 def read_labels(
-    columns: list[pl.Series], tidy: BoolArray, missing: Sequence[str] | None
-) -> Iterator[tuple[pl.Series, list[str]]]:
-    """Each column, and what there is to say about it. Spellings are merged in `tidy` ones only."""
-    height = len(columns[0])
-    cells = stacked(columns).str.strip_chars(SPACES).str.normalize("NFC").to_frame()
-    cells = cells.with_columns(column=np.repeat(np.arange(len(columns)), height))
-    remarks: dict[int, list[str]] = defaultdict(list)
-    is_missing = pl.col("cell").is_in(MISSING if missing is None else ["", *missing])
-    if missing is None:
-        signed = cells.filter(pl.col("cell").is_in(["+", "++"]))["column"].unique().to_list()
-        is_missing &= ~(pl.col("cell").is_in(_SIGNS) & pl.col("column").is_in(signed))
-        for column, code in _codes_beside_na(cells):
-            fact = f"has 'NA' among codes such as {excerpt(code)}; it is read as missing, and "
-            remarks[column].append(Message(fact, Option("missing", ""), " would keep it"))
-    cells = cells.with_columns(cell=pl.when(~is_missing).then("cell"))
-    levels = cells.select(pl.col("cell").drop_nulls().unique()).with_columns(key=_key())
-    if levels["key"].is_duplicated().any():
-        merges = _merges(cells, levels).filter(
-            pl.col("column").is_in(np.flatnonzero(tidy).tolist())
-        )
-        for column, rare, usual in merges.unique("column", keep="first").iter_rows():
-            example = f"{excerpt(rare)} is read as {excerpt(usual)}"
-            remarks[column].append(f"has one label spelt in several ways: {example}")
-        cells = cells.join(merges, on=["column", "cell"], how="left", maintain_order="left")
-        cells = cells.select(cell=pl.coalesce("usual", "cell"))
+    columns: list[Column], tidy: BoolArray, options: FileOptions, in_use: set[str]
+) -> None:
+    """Spellings are merged in `tidy` columns only. `in_use` words mean missing in this file."""
+    height, cells = len(columns[0].series), stacked([one.series for one in columns])
+    cells = cells.str.strip_chars(SPACES).str.normalize("NFC").replace("", None)
+    table = cells.to_frame().with_columns(column=np.repeat(np.arange(len(columns)), height))
+    counts = table.drop_nulls().group_by("column", "cell").len()
+    changes = counts.clear().select("column", "cell", new=_cell)
+    if options.missing is None:  # the words that were given are gone already
+        words = _missing_words(counts, in_use)
+        for column, word, is_label in words.filter("is_told")[:, :3].iter_rows():
+            fact = f"has {excerpt(word)}, read as {'a label' if is_label else 'missing'}; "
+            option = Option("missing", word if is_label else "")
+            columns[column].caution(Message(fact, option, " reverses that"))
+        changes = words.filter(~pl.col("is_label")).select("column", "cell", new=None)
+        counts = counts.join(changes, on=["column", "cell"], how="anti")
+    merges = _merges(counts.filter(pl.col("column").is_in(np.flatnonzero(tidy).tolist())))
+    for column, rare, usual, merged in merges.unique(["column", "merged"], keep="first").rows():
+        pair = f"{excerpt(rare)} {'as' if merged else 'apart from'} {excerpt(usual)}"
+        hint = Message("; ", Option("categorical", ...), " keeps both") if merged else ""
+        columns[column].caution(Message(f"is read with {pair}", hint))
+    changes = pl.concat([merges.filter("merged")[:, :3], changes], how="vertical_relaxed")
+    if len(changes):
+        changes = changes.with_columns(hit=True)
+        table = table.join(changes, on=["column", "cell"], how="left", maintain_order="left")
+        cells = table.select(pl.when("hit").then("new").otherwise(_cell)).to_series()
 
-    text = cells["cell"]
-    truth = pl.repeat(None, len(text), dtype=pl.Boolean, eager=True)
-    is_logical: Any = np.zeros(len(columns), np.bool_)
-    if levels["key"].is_in(["true", "false"]).any():
-        truth = text.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
-        is_logical = (truth.is_null() == text.is_null()).to_numpy().reshape(-1, height).all(axis=1)
-    for index in range(len(columns)):
-        if is_logical[index]:
-            yield truth.slice(index * height, height), []
-        else:
-            yield text.slice(index * height, height), remarks[index]
+    is_truth = _cell.str.to_lowercase().is_in(["true", "false"]).all()
+    logical = set(counts.group_by("column").agg(is_truth).filter("cell")["column"])
+    for index, one in enumerate(columns):
+        one.series = cells.slice(index * height, height)
+        if index in logical and tidy[index]:
+            one.series, one.cautions = one.series.str.to_lowercase() == "true", []
 
 
-def _codes_beside_na(cells: pl.DataFrame) -> list[tuple[int, str]]:
-    """The columns in which NA may be North America or Namibia, each with another of its labels."""
-    cell = pl.col("cell")
-    suspects = cells.filter(cell == "NA")["column"].unique().to_list()
-    others = cells.filter(pl.col("column").is_in(suspects) & ~cell.is_in(MISSING))
-    are_codes = cell.str.contains("^[A-Z]{2,5}$").all()
-    are_calls = cell.str.contains("^([ACGT]+|[AB]+|YES|NO|TRUE|FALSE)$").all()
-    found = others.unique().group_by("column").agg(cell.min(), is_like=are_codes & ~are_calls)
-    return found.filter("is_like").select("column", "cell").rows()
+def _missing_words(counts: pl.DataFrame, in_use: set[str]) -> pl.DataFrame:
+    """NA may be North America or Namibia, if it is about as common as some other label."""
+    is_word, is_known = _cell.is_in(MISSING), _cell.is_in(list(in_use))
+    counts = counts.filter(pl.col("column").is_in(counts.filter(is_word)["column"].to_list()))
+    is_other = ~is_word & ~_cell.str.to_lowercase().is_in(["true", "false"])
+    may_be = (_cell == "NA") & (2 * _count > _count.filter(is_other).min().over("column"))
+    may_be = may_be.fill_null(False)
+    is_sign = _cell.is_in(_SIGNS) & _cell.is_in(["+", "++"]).any().over("column")
+    is_label, is_told = is_sign | (may_be & ~is_known), ~is_sign & (may_be | ~is_known)
+    words = counts.select("column", "cell", is_label=is_label, is_told=is_told)
+    return words.filter(is_word).sort("column", "cell")
 
 
-def _key() -> pl.Expr:
-    """What the spellings of one label share. In short codes, such as AA, Aa and aa, case counts."""
-    plain = pl.col("cell").str.normalize("NFKC").str.replace_all(r"\s+", " ")
-    lower = plain.str.to_lowercase()
-    is_word = lower.str.contains(r"\p{L}{3}|^no$") & ~lower.str.contains(r"^(?:[acgtn]+|aabb.*)$")
-    is_word &= ~plain.str.contains(r"\p{Ll}\p{Lu}")
-    return pl.when(is_word).then(lower.str.strip_suffix(".")).otherwise(plain)
+def _merges(counts: pl.DataFrame) -> pl.DataFrame:
+    """In each column, the rarer spellings of a word beside its most usual one.
 
-
-def _merges(cells: pl.DataFrame, levels: pl.DataFrame) -> pl.DataFrame:
-    """In each column, the rarer spellings of a label beside its most usual one."""
-    suspects = levels.filter(pl.col("key").is_duplicated())
-    counts = cells.join(suspects, on="cell").group_by("column", "key", "cell").len()
-    ranked = counts.sort("len", "cell", descending=[True, False])
-    usual = ranked.select("column", "cell", usual=pl.col("cell").first().over("column", "key"))
-    return usual.filter(pl.col("cell") != pl.col("usual"))
+    Case often carries meaning, as in AA, Aa and aa, or Vrn and vrn. It is taken for a slip only in
+    whole words, and not if it sets just one pair apart whose spellings are both common.
+    """
+    plain = _cell.str.normalize("NFKC").str.replace_all(r"\s+", " ")
+    lower = plain.str.to_lowercase().str.strip_suffix(".")
+    is_word = lower.str.contains(r"\p{L}{3}|^no$") & ~plain.str.contains(r"\p{Ll}\p{Lu}|/")
+    is_word &= ~lower.str.contains(r"^(?:[acgtn]+|aabb.*)$")
+    keyed = counts.with_columns(plain=plain, key=pl.when(is_word).then(lower).otherwise(plain))
+    variants = keyed.filter(pl.len().over("column", "key") > 1)
+    ranked = variants.sort("len", "cell", descending=[True, False]).with_columns(
+        pl.col("cell", "len", "plain").first().over("column", "key").name.prefix("usual_")
+    )
+    is_long = pl.col("key").str.contains(r"^\P{N}*\p{L}{4}|^(?:yes|no)$")
+    is_slip = (_count == 1) | (4 * _count <= pl.col("usual_len")) | (pl.len() > 1)
+    merged = (is_long & is_slip).any().over("column") | (pl.col("plain") == pl.col("usual_plain"))
+    rare = ranked.filter(_cell != pl.col("usual_cell"))
+    return rare.select("column", "cell", new="usual_cell", merged=merged)

@@ -1,25 +1,25 @@
 """Finds the table in a grid: its header, its rows, and what surrounds them."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from covaria.basics import BoolArray, InputError
+from covaria.basics import BoolArray, InputError, IntArray
 from covaria.data.names import unique_names
-from covaria.files.formats.signatures import PANDAS_INDEX
-from covaria.files.grid import Grid, matching, stacked, trimmed
+from covaria.files.grid import Grid, matching, trimmed
 from covaria.files.layout.header import Top
-from covaria.files.layout.totals import is_labelled_total
+from covaria.files.layout.survey import Survey
 from covaria.files.limits import check_shape
 from covaria.files.options import FileOptions, Log
+from covaria.files.wanted import Wanted, match_columns
 from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
 
-_INDEX_NAME = re.compile(rf"|Unnamed: 0(\.\d+)?|\.\.\.1|{PANDAS_INDEX.pattern}")
-_PREAMBLE_ROWS, _FOOTER_ROWS = 100, 30
+_Header = list[str] | None
+_INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
+_FOOTER_ROWS = 200
 _NO_NAMES = "Found no names above the data, so the columns are called 0, 1, ..."
 
 
@@ -34,33 +34,24 @@ class Body:
 
 
 def find_body(grid: Grid, options: FileOptions, log: Log) -> Body:
-    header, grid = _split(grid, options.header_row, options.transpose, log)
+    header, grid = _split(grid, options, log)
     if options.transpose:
         log.form.append("transposed")
-        grid = _transposed(header, grid)
-        has_header = not Top(grid).reads_as_data(0)
-        header, grid = (grid.row(0), grid.take(slice(1, None))) if has_header else (None, grid)
-    if grid.cells.is_empty():
-        raise InputError("it has a header but no rows of data")
-
-    used = set(grid.filled_columns().tolist())
+        header, grid = _transposed(header, grid, options)
+    is_used = np.isin(np.arange(grid.cells.width), grid.filled_columns())
     for at, name in enumerate(header or []):
-        if name:
-            used.add(at)
-        elif at in used and (trimmed(grid.cells.to_series(at)) == "").all():
-            used.remove(at)
-    places = sorted(used)
-    if len(places) < grid.cells.width:
-        grid = replace(grid, cells=grid.cells[:, places])
+        is_used[at] = name or (is_used[at] and (trimmed(grid.cells.to_series(at)) != "").any())
+    places = np.flatnonzero(is_used).tolist()
+    grid = grid if is_used.all() else replace(grid, cells=grid.cells[:, places])
     if header is None:
         if options.header_row != 0 or options.transpose:
-            hint = Message(" If the first row holds them, pass ", Option("header_row", 1), ".")
+            option = Option("header_row", int(grid.lines[0]))
+            hint = Message(" If the first row holds them, pass ", option, ".")
             log.cautions.append(Message(_NO_NAMES, "" if options.transpose else hint))
         return Body([str(at) for at in range(len(places))], grid, has_index=False)
     names = [header[at] for at in places]
     has_index = len(names) > 1 and bool(_INDEX_NAME.fullmatch(names[0]))
-    names = ["index", *names[1:]] if has_index else names
-    return Body(_tidy(names, log), grid, has_index)
+    return Body(_tidy(["index", *names[1:]] if has_index else names, log), grid, has_index)
 
 
 def _tidy(names: list[str], log: Log) -> list[str]:
@@ -69,192 +60,151 @@ def _tidy(names: list[str], log: Log) -> list[str]:
     names = [name or f"column {at + 1}" for at, name in enumerate(spelt.to_list())]
     unique = [str(name) for name in unique_names(names)]
     if renamed := [excerpt(new) for old, new in zip(names, unique, strict=True) if old != new]:
-        log.notes.append(f"Some names are repeated; the repeats are called {some(renamed)}.")
+        log.cautions.append(f"Some names are repeated; the repeats are called {some(renamed)}.")
     return unique
 
 
-def _split(
-    grid: Grid, header_row: int | None, transpose: bool, log: Log
-) -> tuple[list[str] | None, Grid]:
+def left_out(grid: Grid, rows: IntArray, what: str, option: Option | None = None) -> list[str]:
+    """The sentence that says so, if there are any such rows."""
+    if not len(rows):
+        return []
+    opening = excerpt(", ".join(filter(None, grid.row(int(rows[0]))[:50])))
+    fact = f"Left out {counted(len(rows), 'row')} {what}, from row {grid.lines[rows[0]]:,}"
+    fact += f" ({opening})" * (opening != "''")
+    return [Message(fact, "; see ", option or Option("keep_rows", True), ".")]
+
+
+def _split(grid: Grid, options: FileOptions, log: Log) -> tuple[_Header, Grid]:
     """The header's cells, if there is one, and the rows of data."""
-    blank = _blank_rows(grid)
-    blank_lines, grid = grid.lines[blank], grid.take(~blank)
-    if grid.cells.is_empty():
-        raise InputError("it is empty")
-    skipped = _long_preamble(grid)
-    top = Top(grid.take(slice(skipped, None)))
-    if header_row:
-        at, is_header = int(np.searchsorted(grid.lines, header_row)), True
-        if header_row not in grid.lines[at : at + 1]:
-            raise InputError(Option("header_row", header_row), " is an empty row, or past the end")
-    elif header_row == 0 or transpose:
-        at, is_header = skipped + top.first_full_row(), header_row != 0
+    survey, given = Survey(grid, options.missing), options.header_row
+    if given:
+        at, is_header = int(np.searchsorted(grid.lines, given)), True
+        if given not in grid.lines[at : at + 1] or survey.blank[at]:
+            raise InputError(Option("header_row", given), " is an empty row, or past the end")
     else:
-        at, is_header = top.find_header()
-        at += skipped
-    if at:
-        log.notes.append(
-            f"Left out {counted(at, 'row')} above the table, from {_opening(grid, 0)}. "
-            f"The {'header is' if is_header else 'data starts at'} row {grid.lines[at]:,}."
-        )
-    header, start = grid.row(at) if is_header else None, at + is_header
-    while is_header and not transpose and start >= skipped and top.is_subheading(start - skipped):
-        log.cautions.append(f"Left out {_located(grid, start)}: it has words where numbers belong.")
-        start += 1
-    header_fields = None if grid.fields is None or not is_header else int(grid.fields[at])
-    grid = grid.take(slice(start, None))
-    if grid.cells.is_empty():
-        raise InputError("it has a header but no rows of data")
-
-    grid = _without_footer(_without_asides(grid, header, log), log)
-    if empty := np.count_nonzero((blank_lines > grid.lines[0]) & (blank_lines < grid.lines[-1])):
-        log.notes.append(f"Left out {counted(int(empty), 'empty row')}.")
+        at, is_header = Top(survey).find_header(options.transpose or given == 0)
+        if given == 0:
+            at, is_header = at + int(survey.marked[at] and survey.comments()[at]), False
+        what = f"above the {'header' if is_header else 'data'} in row {grid.lines[at]:,}"
+        above = np.flatnonzero(~survey.blank[:at])
+        log.cautions += left_out(grid, above, what, Option("header_row", ...))
+    header = grid.row(at) if is_header else None
+    keep = ~survey.blank & (np.arange(len(grid.cells)) >= at + is_header)
+    if not options.keep_rows:
+        _drop_asides(survey, keep, header, at, options.transpose, log)
+    body = grid.take(keep)
     if header is not None:  # NumPy writes its header as a comment
-        header[0] = re.sub(r"^#\s*+(?!of |$)", "", header[0])
-    return _check_widths(grid, header, header_fields), grid
+        mark = r"^[#%!]\s*" if grid.delimiter == " " else r"^#\s*+(?!of |$)"
+        header[0] = re.sub(mark, "", header[0])
+        if not given and header[0] and not re.search(r"[^\d.]", "".join(header)):
+            fact = f"Took the numbers in row {grid.lines[at]:,} for names; see "
+            log.cautions.append(Message(fact, Option("header_row", 0), "."))
+    header = _check_widths(body, header, int(survey.fields[at]), options.keep_rows)
+
+    # An empty row is a gap in a series. In a table of several columns, an empty line is no row.
+    first, last = np.flatnonzero(keep)[[0, -1]]
+    gaps = first + np.flatnonzero(survey.blank[first:last])
+    is_row = (survey.fields[gaps] >= survey.usual) | options.keep_rows
+    keep[gaps[is_row]] = True
+    if is_row.any():
+        log.cautions.append(f"Kept {counted(int(is_row.sum()), 'empty row')} as missing cells.")
+    log.cautions += left_out(grid, gaps[~is_row], "without cells")
+    return header, grid.take(keep) if is_row.any() else body
 
 
-def _long_preamble(grid: Grid) -> int:
-    """How many comments to pass over, so that `Top` sees the table: VCF has thousands."""
-    if grid.fields is None:
-        return 0
-    first_wide = int(np.argmax(grid.fields > grid.cells.width / 2))
-    hashed = matching(grid.cells.to_series(0)[:first_wide], "^#")
-    is_preamble = hashed | (grid.fields[:first_wide] == 1)
-    return max(0, first_wide - _PREAMBLE_ROWS) if 2 * is_preamble.sum() > first_wide else 0
+def _drop_asides(
+    survey: Survey, keep: BoolArray, header: _Header, at: int, transposed: bool, log: Log
+) -> None:
+    grid = survey.grid
 
+    def drop(rows: IntArray, what: str) -> None:
+        log.cautions.extend(left_out(grid, rows, what))
+        keep[rows] = False
 
-def _blank_rows(grid: Grid) -> BoolArray:
-    blank = np.zeros(len(grid.cells), np.bool_)
-    if grid.cells.width == 1:  # there, "" is how a missing value is written
-        return ~matching(grid.cells.to_series(), r"^$|\S")
-    # A few columns rule out nearly every row, so the rest need not be searched.
-    rows, columns = np.delete(np.arange(len(blank)), grid.bulk_rows()), grid.cells.get_columns()
-    start = 0
-    while len(rows) and start < len(columns):
-        some_columns = columns[start : 2 * start + 1]
-        cells = stacked([one.gather(rows) for one in some_columns])
-        filled = matching(cells, r"[^\s\x00\ufeff]").reshape(len(some_columns), -1)
-        rows, start = rows[~filled.any(axis=0)], 2 * start + 1
-    blank[rows] = True
-    return blank
-
-
-def _without_asides(grid: Grid, header: list[str] | None, log: Log) -> Grid:
-    """Drop comments and ruled lines, and the repeats of the header that joining files leaves."""
-    first, keep = grid.cells.to_series(0), np.ones(len(grid.cells), np.bool_)
-    if grid.fields is not None:
-        hashed = first.str.starts_with("#").fill_null(False).to_numpy()
-        usual = _most_common(grid.fields[~hashed]) if not hashed.all() else grid.fields[0]
-        is_worded = matching(first.filter(hashed), r"^#+ +\p{L}")
-        keep[hashed] = (grid.fields[hashed] == usual) & ~is_worded
-        lone = grid.fields == 1
-        if grid.cells.width > 1:
-            keep[lone] &= ~matching(first.filter(lone), r"^[-+=]{3}[-+= ]*$")
-        if not keep.any():
-            return grid
-        if not keep.all():
-            log.notes.append(f"Left out {counted(int((~keep).sum()), 'comment row')}.")
+    drop(np.flatnonzero(keep & (survey.comments() | survey.ruled)), "of comments or rules")
+    if header is not None and not transposed:
+        top = Top(survey, at)
+        below: list[int] = []
+        for row in np.flatnonzero(keep[top.rows]).tolist():
+            # Below a header of several rows, pandas gives the index's name a row of its own.
+            if below and top.misfits[row] and not any(top.text[row, 1:]):
+                header[survey.columns[0]] = top.text[row, 0]
+            elif not top.is_subheading(row):
+                break
+            below.append(row)
+        drop(top.rows[below], "of units or descriptions")
     # A row of data may by chance equal a few small numbers, but then it has its label.
     if header is not None and (not header[0] or re.search(r"[^\W\d]|\d{3}", " ".join(header))):
-        rows = np.flatnonzero(first.fill_null("").str.contains(header[0], literal=True).to_numpy())
-        for at, name in enumerate(header[:64]):
-            if len(rows):
-                rows = rows[(trimmed(grid.column(at).gather(rows)) == name).to_numpy()]
-        if 0 < len(rows) < keep.sum():
-            keep[rows] = False
-            log.notes.append(f"Left out {counted(len(rows), 'repeat')} of the header.")
-    return grid.take(keep)
+        first = grid.cells.to_series(0).fill_null("")
+        rows = np.flatnonzero(keep & first.str.contains(header[0], literal=True).to_numpy())
+        for place, name in enumerate(header[:64]):
+            rows = rows[(trimmed(grid.cells.to_series(place).gather(rows)) == name).to_numpy()]
+        drop(rows[: len(rows) * (len(rows) < keep.sum())], "with the header again")
+    if keep.any():
+        drop(survey.footer(np.flatnonzero(keep)[-_FOOTER_ROWS:]), "of notes below the table")
 
 
-def _without_footer(grid: Grid, log: Log) -> Grid:
-    """Drop notes and totals below the data."""
-    height = end = len(grid.cells)
-    is_narrow = len(grid.filled_columns()) < 3
-    while end > max(2, height - _FOOTER_ROWS):
-        filled = [(at, cell) for at, cell in enumerate(grid.row(end - 1)) if cell]
-        if not filled:
-            break
-        if is_labelled_total(grid, end - 1):
-            without_total(grid.take(slice(end)), log)
-        elif len(filled) == 1 and _is_note(grid, end - 1, *filled[0], is_narrow):
-            log.notes.append(f"Left out {_located(grid, end - 1)}: it is a note below the table.")
-        else:
-            break
-        end -= 1
-    return grid.take(slice(end))
-
-
-def without_total(grid: Grid, log: Log) -> Grid:
-    last = len(grid.cells) - 1
-    log.cautions.append(f"Left out {_located(grid, last)}: it sums up the others.")
-    return grid.take(slice(last))
-
-
-def _is_note(grid: Grid, row: int, column: int, text: str, is_narrow: bool) -> bool:
-    """A lone cell is a note if it is set apart, or is worded unlike the cells above it."""
-    if text.startswith("```"):
-        return True
-    if column or not re.search(r"[^\W\d]{2}", text):
-        return False
-    start = max(0, row - 5)
-    set_apart = bool((np.diff(grid.lines[start : row + 1]) > 1).any())
-    above = trimmed(grid.cells.to_series(0)[: max(1, start)])
-    is_prose = " " in text and not matching(above, r"\p{L} ").any()
-    return is_prose or (set_apart and not is_narrow and not above.str.starts_with(text).any())
-
-
-def _check_widths(grid: Grid, header: list[str] | None, named: int | None) -> list[str] | None:
+def _check_widths(grid: Grid, header: _Header, named: int, pad: bool) -> _Header:
     """Refuse ragged rows. R leaves out the name of its row labels, which this puts back."""
-    if grid.fields is None:
+    if (fields := grid.fields) is None:
         return header
-    usual = _most_common(grid.fields)
-    last_filled = int(grid.filled_columns().max(initial=0)) + 1
-    expected = {usual}
-    if header is not None and named is not None:
+    counts = np.bincount(fields[:10_000])
+    usual = int(fields[np.argmax(counts[fields[:10_000]])])  # of equally common counts, the first
+    last_filled, expected = int(grid.filled_columns().max(initial=0)) + 1, {usual}
+    if header is not None:
         last_named = max(at for at, name in enumerate(header) if name or not at) + 1
         first = grid.cells.to_series(0)
-        if named == usual - 1 == last_filled - 1 and _are_row_labels(first):
+        are_labels = named == usual - 1 == last_filled - 1 and first.n_unique() == len(first)
+        if are_labels and not matching(first, r"^-?\d*\.\d+$").any():
             header = ["", *header[:-1]]
         elif last_filled > named or usual < last_named:
             expected = {named}
         else:  # some rows end in empty fields that others omit
             expected |= {named, max(last_named, last_filled)}
-    is_ragged = np.all([grid.fields != count for count in expected], axis=0)
-    for row in np.flatnonzero(is_ragged)[:1].tolist():
-        found, wanted = grid.fields[row], usual if usual in expected else named
+    is_ragged = fields > max(expected) if pad else ~np.isin(fields, list(expected))
+    for row in np.flatnonzero(is_ragged | (fields > grid.cells.width))[:1].tolist():
+        found, wanted = fields[row], usual if usual in expected else named
         option = Option("header_row" if found == usual else "delimiter", ...)
-        cut_short = row == len(grid.cells) - 1 and found < usual
+        hint = Message("mend it, or check ", option)
+        if grid.delimiter in (" ", "  "):
+            hint = Message("spaces separate the columns, so no cell may be blank or hold one")
         raise InputError(
             f"line {grid.lines[row]:,} has {counted(int(found), 'field')} where the table has ",
             f"{wanted}; ",
-            "the file seems cut short" if cut_short else Message("mend it, or check ", option),
+            "the file seems cut short" if row == len(fields) - 1 and found < usual else hint,
         )
     return header
 
 
-def _are_row_labels(cells: pl.Series) -> bool:
-    return cells.n_unique() == len(cells) and not matching(cells, r"^-?\d*\.\d+$").any()
-
-
-def _most_common(fields: np.ndarray) -> int:
-    """Of equally common counts, the first."""
-    return int(Counter(fields[:10_000].tolist()).most_common(1)[0][0])
-
-
-def _transposed(header: list[str] | None, grid: Grid) -> Grid:
-    cells = grid.cells
-    check_shape(cells.width, len(cells) + 1)
-    flipped = cells.transpose()
+def _transposed(header: _Header, grid: Grid, options: FileOptions) -> tuple[_Header, Grid]:
+    check_shape(grid.cells.width, len(grid.cells) + 1)
+    flipped = grid.cells.transpose()
     if header is not None:
         flipped.insert_column(0, pl.Series("header", [name or None for name in header], pl.String))
-    grid = Grid(flipped, np.arange(1, len(flipped) + 1))
-    return grid.take(~_blank_rows(grid))
+    grid = replace(grid, cells=flipped, lines=np.arange(1, len(flipped) + 1), fields=None)
+    survey = Survey(grid, options.missing)
+    keep, top = ~survey.blank, Top(survey, 0)
+    header = None if top.reads_as_data(0) else grid.row(int(top.rows[0]))
+    keep[top.rows[0]] = header is None
+    return header, grid.take(keep)
 
 
-def _opening(grid: Grid, row: int) -> str:
-    return excerpt(", ".join(filter(None, grid.row(row)[:50])))
-
-
-def _located(grid: Grid, row: int) -> str:
-    return f"row {grid.lines[row]:,} ({_opening(grid, row)})"
+def without_annotations(
+    body: Body, options: FileOptions, wanted: Wanted, log: Log
+) -> tuple[Body, Wanted]:
+    """In a transposed file, `exclude` also names the file's own columns, which are rows by now."""
+    labels = trimmed(body.grid.cells.to_series(0)).to_list()
+    found = np.array(match_columns([*labels, *body.names], wanted.exclude), np.int64) - len(labels)
+    grid = body.grid.take(~np.isin(np.arange(-len(labels), 0), found))
+    if len(gone := [excerpt(labels[at]) for at in found[found < 0]]):
+        log.cautions.append(f"Left out the file's columns {some(gone, 5)}.")
+    survey = Survey(grid, options.missing)
+    look = survey.look(rows := np.arange(len(grid.cells)))
+    if len(wordy := rows[look.misfits > np.maximum(look.fits, 1)]) and not options.keep_rows:
+        names = [excerpt(name) for name in trimmed(grid.cells.to_series(0)[: wordy[-1] + 3])]
+        raise InputError(
+            f"its column {names[wordy[-1]]} holds words, and is no sample; name all such ones ",
+            *("with ", Option("exclude", ...), f" (see {some(names[-8:], 8)})"),
+        )
+    exclude = [body.names[at] for at in found[found >= 0]]
+    return replace(body, grid=grid), replace(wanted, exclude=exclude)

@@ -4,14 +4,13 @@ import re
 
 import numpy as np
 
-from covaria.files.grid import MISSING_NUMBER, Grid, matching, stacked, trimmed
-from covaria.files.kinds.dates import MOMENT
-from covaria.files.kinds.numerals import NUMBER
+from covaria.basics import BoolArray, InputError
+from covaria.files.layout.survey import NUMERAL, ROWS, WORD, Survey
+from covaria.messages import Option
 
-_ROWS, _COLUMNS = 1000, 64
 _SETTLED = 5
 """After this many rows of data on end, no header will follow."""
-_NOTHING, _NUMBER, _DATE, _WORD = range(4)
+_ABOVE = 100
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[^\w\s]\w?|\w{1,3}/\w{1,3}[²³]?|(?i:units?|sec|min|deg|eur|usd|gbp)"
     r"|[kmµcn][gmsl]|k?(Hz|Pa|W|Wh)"
@@ -19,138 +18,140 @@ _UNIT = re.compile(
 
 
 class Top:
-    """The first rows and columns of a grid that has no blank rows."""
+    """The rows around the start of the table. A row here is a position in `rows`."""
 
-    def __init__(self, grid: Grid) -> None:
-        leading = grid.take(slice(_ROWS))
-        corner = leading.cells[:, leading.filled_columns()[:_COLUMNS].tolist()]
-        cells = trimmed(stacked(corner))
-        missing = cells.str.to_lowercase().is_in(MISSING_NUMBER).to_numpy()
-        tests = [missing, matching(cells, NUMBER), matching(cells, MOMENT)]
-        kinds = np.select(tests, [_NOTHING, _NUMBER, _DATE], _WORD)
-        self.lines, self.fields = leading.lines, leading.fields
-        self.text = cells.to_numpy().reshape(corner.width, -1).T
-        self.stems = cells.str.replace_all(r"\d+", "0").to_numpy().reshape(corner.width, -1).T
-        self.kinds = kinds.reshape(corner.width, -1).T
-        filled = self.text != ""
-        self.hashed = np.array([row[0].startswith("#") for row in self.text]) & (
-            self.kinds[:, 0] == _WORD
-        )
+    def __init__(self, survey: Survey, start: int | None = None) -> None:
+        rows = np.flatnonzero(~survey.blank & ~survey.ruled)
+        if start is None:  # a preamble may be long: VCF has thousands of comments
+            first = int(np.argmax((~survey.marked & (survey.fields >= survey.usual - 1))[rows]))
+            start = rows[max(0, first - _ABOVE)]
+        self.survey, self.rows = survey, rows[rows >= start][:ROWS]
+        self.look, self.typed = survey.look(self.rows), survey.typed
+        self.text, self.fits, self.misfits = self.look.text, self.look.fits, self.look.misfits
+        self.fields, filled = survey.fields[self.rows], self.text != ""
+        filled[:, 0] |= len(self.typed) > 1  # the column of row labels has no name
+        self.full = filled.mean(axis=1) > 0.5
+        self.marked = survey.marked[self.rows] & (survey.marked[survey.sample].mean() <= 0.5)
 
-        # The later of the fuller rows show what the data looks like.
-        counts = np.where(self.hashed & ~self.hashed.all(), 0, filled.sum(axis=1))
-        fuller = np.flatnonzero(counts > np.median(counts[len(counts) // 2 :]) / 2)
-        self.sample = fuller[len(fuller) // 2 :] if len(fuller) else np.arange(len(counts))
-        used = filled[self.sample].any(axis=0)
-        tally = [(self.kinds[self.sample] == kind).sum(axis=0) for kind in (_WORD, _NUMBER, _DATE)]
-        self.column_kinds = np.array([_WORD, _NUMBER, _DATE])[np.argmax(tally, axis=0)]
-        self.typed = self.column_kinds != _WORD
-        fits = self.kinds[:, self.typed] == self.column_kinds[self.typed]
-        self.fitting = fits.sum(axis=1)
-        self.misfits = (~fits & (self.kinds[:, self.typed] != _NOTHING)).sum(axis=1)
-        self.width = int(used.sum())
-        filled[:, np.argmax(used)] = True  # the column of row labels has no name
-        self.full = (filled[:, used].sum(axis=1) > self.width / 2) & ~self._comments()
+    def find_header(self, transposed: bool) -> tuple[int, bool]:
+        """The row of the grid at which the table starts, and whether that holds names."""
+        plain = self.full & ~self.marked
+        as_wide = plain & (abs(self.fields - self.survey.usual) <= 1)
+        first = int(np.argmax(as_wide if as_wide.any() else plain))
+        delimiter = self.survey.grid.delimiter
+        wider = plain & (self.fields > self.survey.usual) & (delimiter != " ")
+        ragged = np.flatnonzero((wider | (~self.marked & (delimiter == "  ")))[:first])
+        row, is_header = self._among_unmarked(first, as_wide, transposed)
+        if not is_header or self._is_units(row):
+            comments = self.survey.comments()[self.rows]
+            while row and self.marked[row - 1] and not comments[row - 1] and self.fits[row - 1]:
+                row -= 1
+            if (commented := self._commented_header(row)) is not None:
+                row, is_header = commented, True
+            elif not is_header and len(ragged):  # names that do not match the rows: refuse those
+                row, is_header = int(ragged[-1]), True
+        return int(self.rows[row]), is_header or transposed
 
-    def first_full_row(self) -> int:
-        """The first row that is too full for a title and has the fields of a row of the table."""
-        full = self.full
-        if self.fields is not None:
-            full = full & (self.fields >= np.median(self.fields[self.sample]) - 1)
-        return int(np.argmax(full if full.any() else self.full))
-
-    def find_header(self) -> tuple[int, bool]:
-        """The row at which the table starts, and whether that holds names."""
-        is_data = self.full & (self.fitting > self.misfits)
+    def _among_unmarked(self, first: int, as_wide: BoolArray, transposed: bool) -> tuple[int, bool]:
+        if self._is_numbered_header(first):
+            return first, True
+        is_data = self.full & ~self.marked & (self.fits > self.misfits)
         settled = np.convolve(is_data, np.ones(_SETTLED), "full") == _SETTLED
         end = np.argmax(settled) if settled.any() else np.flatnonzero(is_data).max(initial=0)
-        first = self.first_full_row()
-        if self.typed.any() and self._is_numbered_header(first):
-            return first, True
-        wordy = np.flatnonzero((self.full & (self.misfits > self.fitting))[:end]).tolist()
-        rows = [row for row in wordy if not self._shares_labels(row)] or wordy[:1]
+        wordy = np.flatnonzero((as_wide & (self.misfits > self.fits))[:end]).tolist()
+        rows = [row for row in wordy if not self._recurring(row).any()] or wordy[:1]
         rows = [row for row in rows if not self.text[row, 0].endswith(":")] or rows
-        if not rows:
+        if transposed or not rows:
             return first, not self.reads_as_data(first)
         best = rows[0]
         for row in rows[1:]:
-            if self._is_better_header(row, best):
-                best = row
-        if best > first and self.reads_as_data(first) and self._follows_closely(best):
-            above = slice(first, best)
-            if is_data[above].all() and self.typed[0]:  # a stray word in a file without names
-                return first, False
+            best = row if self._is_better_header(row, best, first) else best
+        is_stray = best > first and is_data[first:best].all() and not self._is_apart(best)
+        if is_stray and self.typed[0] and self.reads_as_data(first):  # in a file without names
+            return first, False
         return best, True
 
+    def _commented_header(self, below: int) -> int | None:
+        """Of the comments with a name for each column, the first of the last run."""
+        named = self.marked & self.full & (self.fields == self.survey.usual)
+        rows = np.flatnonzero((named & (self.misfits >= self.fits))[:below]).tolist()
+        if self.survey.grid.delimiter == " ":  # prose may have as many words by chance
+            rows = [row for row in rows if row >= below - 2 and not self.fits[row]]
+        rows = [row for row in rows if row - 1 not in rows]
+        is_prose = rows and len(self.typed) == 1 and " " in self.text[rows[-1], 0]
+        return rows[-1] if rows and not is_prose else None
+
     def reads_as_data(self, row: int) -> bool:
-        """Whether a row that might be the header has numbers wherever the rows below do."""
-        if not self.fitting[row] or self.misfits[row] or len(self.text) == 1:
+        """Whether a row that might be the header is like the rows below."""
+        if len(self.text) == 1 or self.misfits[row]:
             return False
-        if self._shares_labels(row):
-            return True
-        fits = bool(self.typed.all() or self.fitting[row] == 1)
-        return fits and not self._is_numbered_header(row)
+        if self.fits[row]:
+            return not self._is_numbered_header(row)
+        return bool(self._recurring(row, exactly=True).mean() > 0.5)
 
     def is_subheading(self, row: int) -> bool:
-        """Whether the row below the header holds units or descriptions."""
-        if row >= len(self.text) - 1 or self.fitting[row] or not self.misfits[row]:
+        """Whether a row below the header holds units or descriptions, and no sample."""
+        if row >= len(self.text) - 1 or self.fits[row] or not self.misfits[row]:
             return False
-        return not self._shares_labels(row) and (self.misfits[row] > 1 or self._is_units(row))
+        words = set(self.text[row, self.typed]) - {""}
+        has_label = (self.text[row, ~self.typed] != "").any()
+        is_unlike = len(words) > 2 if has_label else self.misfits[row] > 1
+        return not self._recurring(row).any() and (is_unlike or self._is_units(row))
 
-    def _comments(self) -> np.ndarray:
-        """Rows that start with #, but for one that serves as the header."""
-        if self.hashed[self.sample].mean() > 0.5:  # the first column holds "#12" or colours
-            return np.zeros_like(self.hashed)
-        comments, below = self.hashed.copy(), int(np.argmin(self.hashed))
-        if below:
-            named = sum(map(bool, self.text[below - 1])) == self.width
-            comments[below - 1] = not (named and self.fitting[below] > self.misfits[below])
-        last = np.flatnonzero(self.hashed[: self.sample[0]])[-1:]
-        for row in last[last >= below]:  # below a title
-            comments[row] = not self.fitting[row + 1] > self.misfits[row + 1]
-        return comments
-
-    def _is_better_header(self, row: int, above: int) -> bool:
+    def _is_better_header(self, row: int, above: int, first: int) -> bool:
         names, names_above = (len(set(self.text[one]) - {""}) for one in (row, above))
-        if self._is_units(row):
-            return False
-        if names != names_above and self.text[above, 0]:
-            return names > names_above
-        if not self.text[above, 0] and names > names_above + 1:
-            return True
+        names_above += not self.text[above, 0]
+        if self._is_units(row) or names != names_above:
+            return names > names_above and not self._is_units(row)
         # Titles and export details fill one or two cells, as the header of a narrow table does.
-        is_block = self.width <= 2 and not self.fitting[above + 1 : row].any()
-        return names >= names_above and (is_block or not self._follows_closely(row))
+        is_narrow, is_block = len(self.typed) <= 2, row > first + 1
+        if len(self.typed) == 1 or (is_block and (is_narrow or self._is_apart(row))):
+            return not self.fits[above + 1 : row].any() or self._is_apart(row)
+        if self._is_apart(row) and (is_narrow or self.is_subheading(row)):
+            one, other = self.survey.grid.lines[self.rows[[above, row]]].tolist()
+            hint = Option("header_row", one), " or ", Option("header_row", other)
+            raise InputError(f"row {one:,} or row {other:,} may hold the names; pass ", *hint)
+        return False
 
-    def _follows_closely(self, row: int) -> bool:
-        return bool(self.lines[row] == self.lines[row - 1] + 1)
+    def _is_apart(self, row: int) -> bool:
+        return bool(self.survey.blank[self.rows[row] - 1])
 
     def _is_units(self, row: int) -> bool:
         cells = [cell for cell in self.text[row] if cell]
         return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
 
-    def _shares_labels(self, row: int) -> bool:
-        """Whether one of the row's words turns up again in its column, numbering aside."""
-        columns = ~self.typed & (self.kinds[row] == _WORD)
-        others = (self.text[row + 1 :] != self.text[row]).any(axis=1)  # not a repeated header
-        return bool((self.stems[row + 1 :][others][:, columns] == self.stems[row, columns]).any())
+    def _recurring(self, row: int, exactly: bool = False) -> BoolArray:
+        """Which of a row's words turn up again in their column, by default numbering aside."""
+        text = self.text[row:][np.r_[True, (self.text[row + 1 :] != self.text[row]).any(axis=1)]]
+        found = (text[1:] == text[0]).any(axis=0)
+        for at in np.flatnonzero(~self.typed & (not exactly))[:5]:
+            stem, *others = (re.sub(r"\d+", "0", cell) for cell in text[:100, at])
+            found[at] |= stem in others
+        return found & (self.look.kinds[row] == WORD)
 
     def _is_numbered_header(self, row: int) -> bool:
-        """Whether a row counts off its columns, as years, wavelengths and pandas' names do."""
+        """Whether a row names its columns by numbers, as years, wavelengths and pandas do."""
+        columns = (self.look.kinds[row] == NUMERAL) & self.typed
+        cells = self.text[row:, columns]
+        if len(cells) < 2 or not cells.size or self._recurring(row).any():
+            return False
+        numbers = np.vectorize(_unsigned)(cells[:100])
+        names, below, steps = numbers[0], numbers[1:], np.diff(numbers[:2])
+        if np.isnan(names).any() or len(set(names)) < len(names):
+            return False
+        # Small integers may be in step by chance, but then they recur further down.
+        is_new = (cells[1:] == cells[0]).any(axis=0).mean() < 0.5 or len(names) >= 12
+        if names.tolist() == [0, 1] or (names.tolist() == [0] and len(self.typed) > 1):
+            return not self.text[row, 0] or (len(names) == 2 and is_new and cells[0, 1] == "1")
+        is_even = [len(one) > 1 and np.allclose(one, one[0], rtol=0.05) for one in steps]
+        has_label = not self.typed.all() or self.misfits[row] > 0
+        are_years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells[0])
+        low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+        is_far = (np.maximum(names - high, low - names) > 10 * (high - low)) & (high > low)
+        is_unlike = is_far.all() or (are_years and not (abs(names - low) < 200).all())
+        is_unlike |= not self.text[row, 0] and all(self.text[row + 1 : row + 6, 0])
+        return bool((has_label and is_unlike) or (is_even[0] and not is_even[1] and is_new))
 
-        def counts_off(row: int) -> bool:
-            cells = self.text[row, self.kinds[row] == _NUMBER]
-            numbers = [float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
-            steps = np.diff(numbers)
-            if numbers == [0, 1] or (numbers == [0] and len(self.text[row]) > 1):
-                return not self.text[row, 0] or (len(numbers) == 2 and looks_apart(row))
-            even = len(steps) >= 2 and steps[0] != 0 and np.allclose(steps, steps[0], rtol=0.05)
-            return bool(even and len(numbers) == len(cells) and looks_apart(row))
 
-        def looks_apart(row: int) -> bool:
-            """Small integers may be in step by chance, but then they recur further down."""
-            columns = self.kinds[row] == _NUMBER
-            recurring = (self.text[row + 1 :, columns] == self.text[row, columns]).any(axis=0)
-            return bool(recurring.mean() < 0.5 or len(recurring) >= 12)
-
-        return row + 1 < len(self.text) and counts_off(row) and not counts_off(row + 1)
+def _unsigned(cell: str) -> float:
+    return float(cell) if re.fullmatch(r"\d+(\.\d+)?", cell) else np.nan

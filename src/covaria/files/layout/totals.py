@@ -1,45 +1,69 @@
-"""Tells a row that sums up the others, by its label or by its numbers."""
-
-import re
+"""Rows that sum up others: those that say so, and whose numbers agree."""
 
 import numpy as np
 import polars as pl
 
-from covaria.files.grid import Grid, trimmed
+from covaria.basics import BoolArray, FloatArray
+from covaria.files.grid import Grid, matching
+from covaria.files.options import Column
 
-_TOTAL = re.compile(
-    r"(?i)((grand )?totals?|sums?|summe|gesamt|totaal|totale|average|mean)( \(.*\))?:?"
-)
-_STATISTIC = re.compile(r"(?i)(s\.?d|st\.?d(ev)?|sem?|var|cv|median|min|max|n|count)\.?:?")
-"""These are ordinary labels, unless they follow a total or a mean."""
-_COLUMNS, _LEAST_ROWS, _ROUNDING = 20, 5, 1e-3
-
-
-def is_labelled_total(grid: Grid, row: int) -> bool:
-    """A label that also occurs further up is a level of a category."""
-    for column, cell in [one for one in enumerate(grid.row(row)) if one[1]][:3]:
-        is_total = bool(_TOTAL.fullmatch(cell))
-        may_be = is_total or (row > 2 and _STATISTIC.fullmatch(cell))
-        if may_be and (trimmed(grid.cells.to_series(column)) == cell).sum() == 1:
-            return is_total or is_labelled_total(grid, row - 1)
-    return False
+_TOTAL = r"(?i)\b((sub|zwischen|gesamt)?(total[es]?|sums?|summe|ergebnis)|(ins)?gesamt|totaal)\b"
+_MEAN = r"(?i)\b(average|avg|mean)\b"
+_STATISTIC = r"(?i)^\s*(s\.?d|st\.?d\.? ?(dev|ev)?|sem?|var|median|min|max|n|count)\.?:?\s*$"
+_COLUMNS, _LABEL_COLUMNS, _SPAN = 20, 5, 30
 
 
-def ends_in_sums(columns: list[pl.Series]) -> bool:
-    """Whether, in at least half of the leading numeric columns, the last cell is their sum."""
-    numeric = (one for one in columns[:_COLUMNS] if one.dtype.is_numeric() and one[-1] is not None)
-    cells = [one.alias("cells").cast(pl.Float64) for one in numeric if len(one) >= _LEAST_ROWS]
-    summed = list(filter(_ends_in_sum, cells))
-    return 2 * len(summed) >= len(cells) and any(map(_is_no_chance, summed))
+def find_totals(grid: Grid, columns: list[Column]) -> BoolArray:
+    total, mean, statistic, agrees = np.zeros((4, len(grid.cells)), np.bool_)
+    labels = np.zeros(len(grid.cells), np.uint64)
+    for text, column in zip(grid.cells, columns[:_LABEL_COLUMNS], strict=False):
+        if column.series.dtype == pl.String or column.series.has_nulls():
+            found = [matching(text, label) for label in (_TOTAL, _MEAN, _STATISTIC)]
+            total, mean, statistic = total | found[0], mean | found[1], statistic | found[2]
+            labels += text.hash().to_numpy() * (found[0] | found[1])
+    numeric = [one.series for one in columns if one.series.dtype.is_numeric()][:_COLUMNS]
+    if not len(rows := np.flatnonzero(total | mean)) or not numeric:
+        return agrees
+    values = np.column_stack([one.cast(pl.Float64).to_numpy() for one in numeric])
+    values[np.isinf(values)] = np.nan
+    # A statistic's label is an ordinary one, unless it stands in a run below a total or a mean.
+    for row in np.flatnonzero(statistic).tolist():
+        statistic[row] = row > 0 and (total[row - 1] or mean[row - 1] or statistic[row - 1])
+    data = np.where((total | mean | statistic)[:, None], np.nan, values)
+    from_top = np.pad(data, ((1, 0), (0, 0)), constant_values=np.nan)
+    sums, counts = np.nancumsum(from_top, 0), np.cumsum(from_top == from_top, 0)
+    # A row covers those up or down to another such row or to an end, or else all of them.
+    stops, written = np.r_[0, rows, len(data)], values[rows]
+    reaches = [*range(-min(len(rows), _SPAN), min(len(rows), _SPAN) + 1), -len(stops), len(stops)]
+    spans = [(rows, stops.take(np.arange(len(rows)) + 1 + one, mode="clip")) for one in reaches]
+    tolerance, half = _tolerance(written), np.isfinite(written).sum(axis=1) / 2
+    for start, end in [*spans, (rows * 0, rows * 0 + len(data))]:
+        sizes = np.where(counts[end] != counts[start], counts[end] - counts[start], np.nan)
+        means = (sums[end] - sums[start]) / sizes
+        as_sums = (abs(means * abs(sizes) - written) <= tolerance) & total[rows, None]
+        as_means = (abs(means - written) <= tolerance) & mean[rows, None]
+        # Beside sums, a row of totals may hold rates and other things.
+        is_telling = as_sums & (abs(sizes) > 2) & (abs(written) >= 10)
+        agrees[rows] |= ((as_sums | as_means).sum(axis=1) > half) | is_telling.any(axis=1)
+    # A level such as "total cholesterol" agrees now and then by chance.
+    which = np.unique(labels[rows], return_inverse=True)[1]
+    agrees[rows] &= (np.bincount(which, agrees[rows]) > np.bincount(which) / 2)[which]
+    if agrees.any() and statistic.any():
+        written = values[statistic]
+        is_one = (abs(_statistics(data)[:, None] - written) <= _tolerance(written)).any(axis=0)
+        agrees[statistic] = is_one.sum(axis=1) > np.isfinite(written).sum(axis=1) / 2
+    return agrees
 
 
-def _ends_in_sum(cells: pl.Series) -> bool:
-    last = cells[-1] or 0.0
-    return bool(abs(float(cells[:-1].sum()) - last) <= _ROUNDING * abs(last) < np.inf)
+def _tolerance(written: FloatArray) -> FloatArray:
+    """For rounding, of the row itself or of the numbers that went into it."""
+    last_digit = 10.0 ** -np.argmax([written.round(at) == written for at in range(16)], axis=0)
+    return np.maximum(last_digit / 2, 1e-3 * abs(written))
 
 
-def _is_no_chance(cells: pl.Series) -> bool:
-    """Small numbers are now and then the sum of those above, and a doubling series always is."""
-    above = np.abs(cells[:-1].fill_null(0).to_numpy())
-    is_large = abs(cells[-1]) / 1.5 > above.max() and np.count_nonzero(above) >= _LEAST_ROWS - 1
-    return bool(is_large) and not _ends_in_sum(cells[:-1])
+def _statistics(data: FloatArray) -> FloatArray:
+    cells = np.ma.masked_invalid(data)
+    count, deviation = cells.count(0), cells.std(0, ddof=1)
+    spreads = [deviation, deviation**2, deviation / np.ma.sqrt(count), cells.std(0)]
+    places = [np.ma.median(cells, 0), cells.min(0), cells.max(0)]
+    return np.ma.array([count, *places, *spreads]).filled(np.nan)

@@ -1,0 +1,123 @@
+"""Parquet and Arrow, with what pandas says of their columns.
+
+PyArrow reads them. Polars' own readers map a file, so that a rewrite kills the process, and they
+lose the order of a category.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from covaria.basics import InputError
+from covaria.data.arrow import pandas_columns, pandas_index
+from covaria.files.formats.typed import Typed
+
+_PERIODS = {"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m"}
+
+
+def open_parquet(source: bytes | Path) -> Typed:
+    import pyarrow.parquet
+
+    file = pyarrow.parquet.ParquetFile(
+        pa.BufferReader(source) if isinstance(source, bytes) else source
+    )
+    return _typed(
+        file.schema_arrow, file.metadata.num_rows, lambda names: file.read(names, use_threads=False)
+    )
+
+
+def open_parts(folder: Path, parts: list[Path]) -> Typed:
+    """Subfolders such as year=2024 give a column. A part that lacks a column has gaps there."""
+    from pyarrow import dataset
+
+    paths = [part.as_posix() for part in parts]
+    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": folder.as_posix()}
+    found = dataset.dataset(paths, **options)
+    schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+    except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+        raise InputError(f"its parts are not of one table ({error})") from None
+    whole = dataset.dataset(paths, schema, **options)
+    return _typed(
+        schema, whole.count_rows(), lambda names: whole.to_table(names, use_threads=False)
+    )
+
+
+def open_arrow(content: bytes) -> Typed:
+    opener = pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream
+    try:
+        schema = opener(content).schema
+    except TypeError:  # once imported, pandas fails on its own categories of intervals
+        content = content.replace(b"pandas.interval", b"pandas_interval")
+        schema = opener(content).schema
+
+    def read(names: list[str]) -> Any:
+        options = pa.ipc.IpcReadOptions(included_fields=list(map(schema.get_field_index, names)))
+        table = opener(content, options=options).read_all()
+        table.validate(full=True)  # the reader trusts the offsets that it finds
+        return table
+
+    _refuse_repeats(schema.names)
+    return _typed(schema, len(read(schema.names[:1])), read)
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        raise InputError("it repeats a column name; rename one")
+
+
+def _typed(schema: Any, n_rows: int, read: Callable[[list[str]], Any]) -> Typed:
+    names, described = schema.names, pandas_columns(schema)
+    _refuse_repeats(names)
+
+    def decode(positions: list[int]) -> pl.DataFrame:
+        chosen = [names[at] for at in positions]
+        table = read(chosen).select(chosen)
+        columns = zip(chosen, table.columns, strict=True)
+        return pl.DataFrame(
+            [_series(one, described.get(name, {})).alias(name) for name, one in columns]
+        )
+
+    strings = pa.string(), pa.large_string(), pa.string_view()
+    text = [at for at, dtype in enumerate(schema.types) if dtype in strings]
+    return Typed(names, n_rows, decode, pandas_index(schema), text)
+
+
+def _series(column: Any, described: dict[str, Any]) -> pl.Series:
+    if isinstance(column.type, pa.BaseExtensionType):
+        column = pa.chunked_array([one.storage for one in column.chunks], column.type.storage_type)
+    dtype, details = column.type, described.get("metadata") or {}
+    if pa.types.is_dictionary(dtype):
+        whole = column.combine_chunks()
+        levels, codes = whole.dictionary, pl.Series(whole.indices)
+        return _category(_series(pa.chunked_array([levels]), {}), codes, dtype.ordered)
+    if pa.types.is_timestamp(dtype) and dtype.tz and dtype.tz[0] in "+-":  # Polars takes only names
+        column = column.cast(pa.timestamp(dtype.unit, "UTC"))
+    series = pl.Series(column)
+    if series.dtype == pl.Struct and series.struct.fields == ["left", "right"]:  # intervals
+        sides = series.struct.unnest().cast(pl.String)
+        series = sides["left"] + " to " + sides["right"]
+    period = re.fullmatch(r"period\[(.*)\]", str(described.get("numpy_type")))
+    if period and period[1] in _PERIODS:  # each is its first moment
+        starts = (
+            series.fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{_PERIODS[period[1]]}]")
+        )
+        return pl.Series(starts.astype("M8[us]" if period[1].islower() else "M8[D]"))
+    if described.get("pandas_type") == "categorical":  # Parquet keeps a dictionary of text only
+        codes = series.rank("dense") - 1
+        return _category(series.drop_nulls().unique().sort(), codes, details.get("ordered", False))
+    return series
+
+
+def _category(levels: pl.Series, codes: pl.Series, is_ordered: bool) -> pl.Series:
+    labels = levels.cast(pl.String)
+    dtype = (
+        pl.Enum(labels.drop_nulls().unique(maintain_order=True)) if is_ordered else pl.Categorical
+    )
+    return labels.cast(dtype).gather(codes)
