@@ -220,6 +220,10 @@ def test_the_first_of_two_rows_of_words_is_the_header():
         read(narrow)
 
 
+def test_a_row_of_units_may_say_so():
+    assert len(told(lines_of("shop,a,b", "Units,V,", *SHOPS))[0]) == 20
+
+
 def test_aligned_columns_with_blanks_are_refused_with_the_cause():
     with pytest.raises(InputError, match=r"line 3 has 2 fields.*spaces separate"):
         read(lines_of("x y z", "1 2 3", "4   6", "7 8 9", "1 5 2"))

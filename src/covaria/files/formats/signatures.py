@@ -25,7 +25,7 @@ _READ = {
     "HDF5": rb"\x89HDF\r\n",
 }
 _NOT_READ = {
-    "JSON, but no list of records": _BOM + rb'\s*\{\s*"[^"]*"\s*:',
+    "JSON, but no list of records": _BOM + rb'\s*(?:\{\s*"[^"]*"\s*:|\[\s*\n|\[\s*\[)',
     "HTML or XML": _BOM + rb"(?i:\s*<(?:!doctype|html|table|\?xml)\b)",
     "a PDF document": rb"%PDF-\d",
     "a picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*",

@@ -84,7 +84,7 @@ class Cells:
         """Which cells are filled, numbers, dates and times."""
         numbers = (self.point == self.point) | (self.comma == self.comma)
         moments = (self.first == self.first) | (self.second == self.second)
-        return [self.filled, numbers, moments & ~self.is_time, self.is_time]
+        return [self.filled, numbers, moments & ~self.is_time, moments & self.is_time]
 
 
 def _distinct(cells: pl.Series) -> tuple[pl.Series, IntArray | slice]:

@@ -166,6 +166,8 @@ def _check_widths(grid: Grid, header: _Header, named: int, pad: bool) -> _Header
         found, wanted = fields[row], usual if usual in expected else named
         option = Option("header_row" if found == usual else "delimiter", ...)
         hint = Message("mend it, or check ", option)
+        if found < usual:
+            hint = Message(hint, "; ", Option("keep_rows", True), " takes short rows")
         if grid.delimiter in (" ", "  "):
             hint = Message("spaces separate the columns, so no cell may be blank or hold one")
         raise InputError(

@@ -118,7 +118,8 @@ class Top:
 
     def _is_units(self, row: int) -> bool:
         cells = [cell for cell in self.text[row] if cell]
-        return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
+        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+        return 2 * units >= len(cells) or (cells[0].lower() == "units" and not self.typed[0])
 
     def _recurring(self, row: int, exactly: bool = False) -> BoolArray:
         """Which of a row's words turn up again in their column, by default numbering aside."""
