@@ -1,0 +1,150 @@
+"""A variable as a few bounded functions of it, which together show most kinds of dependence.
+
+A number gets its normal score, and cosines of its rank: the eigenfunctions of the distance kernel
+on ranks. A category gets the indicators of its levels.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.data.variables import Kind, Variables
+from covaria.kernels.cpu.features import longest_ties, write_scores
+from covaria.kernels.cpu.sorting import sort_columns
+
+TREND, BEND, WAVE, LEVEL = range(4)
+"""The shapes of feature: a clipped normal score, cos 2 pi u, cos 3 pi u, and an indicator."""
+NORMAL_SCORE = 3
+"""A fourth function of rank, for fitting: the trend, but not clipped."""
+SHAPES = (TREND, BEND, WAVE)
+MOST_LEVELS = 32
+"""Rarer levels share indicators."""
+
+_CLIP = 2.5
+_MOST_STEPS = 1 << 16
+_LARGEST = np.finfo(np.float64).max
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Features:
+    values: FloatArray
+    """(variables, features, rows), with mean 0; 0 in a missing row, and in a spare feature."""
+    shapes: IntArray
+    """Of each feature."""
+    present: BoolArray | None = None
+    """(variables, rows), if any cell is missing."""
+    spent: FloatArray | None = None
+    """(variables, features): the degrees of freedom of any fit that was made for this one alone."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def flat(self) -> FloatArray:
+        return self.values.reshape(-1, self.values.shape[2])
+
+    @lazy
+    def counts(self) -> FloatArray:
+        """The rows that each variable has."""
+        k, _, n = self.values.shape
+        return np.full(k, float(n)) if self.present is None else self.present.sum(axis=1) * 1.0
+
+    @lazy
+    def gram(self) -> FloatArray:
+        """(variables, features, features)"""
+        return self.values @ self.values.swapaxes(1, 2)
+
+    @lazy
+    def squares(self) -> FloatArray:
+        """Each feature's sum of squares; exactly 0 where only rounding is left of it."""
+        squares = np.einsum("kaa->ka", self.gram)
+        return np.where(squares > _ROUNDING * self.values.shape[2], squares, 0.0)
+
+    def select(self, which: IntArray) -> "Features":
+        present, spent = (None if one is None else one[which] for one in (self.present, self.spent))
+        return Features(self.values[which], self.shapes, present, spent)
+
+    def with_values(self, values: FloatArray) -> "Features":
+        """The same features after a change, which may be given flat."""
+        return replace(self, values=values.reshape(len(self), len(self.shapes), -1))
+
+
+class RankScores:
+    """Sorted columns of numbers, given as (k, n) with NaN in the gaps."""
+
+    def __init__(self, values: FloatArray, present: BoolArray | None = None) -> None:
+        k, self.n = values.shape
+        self.counts = np.full(k, self.n) if present is None else present.sum(axis=1)
+        values = values if present is None else np.where(present, values, _LARGEST)
+        self.rising, self.order = sort_columns(Variables(Kind.NUMBER, values).values)
+        self.ties = np.empty(k, np.int64)
+        """The most rows that share one value."""
+        longest_ties(self.rising, self.counts, self.ties)
+
+    def of(self, functions: tuple[int, ...] = SHAPES, which: IntArray | None = None) -> FloatArray:
+        """(columns, functions, rows). Tied values share the mean over their ranks."""
+        which = np.arange(len(self.counts)) if which is None else which
+        scores = np.empty((len(which), len(functions), self.n))
+        running = _running_sums(min(self.n, _MOST_STEPS), functions)
+        write_scores(self.rising, self.order, self.counts, self.ties, which, running, scores)
+        return scores
+
+
+@lru_cache(16)
+def _running_sums(steps: int, functions: tuple[int, ...]) -> FloatArray:
+    from scipy.special import ndtri
+
+    u = (np.arange(steps) + 0.5) / steps
+    normal, cosines = ndtri(u), np.sqrt(2) * np.cos(np.pi * np.outer([2, 3], u))
+    table = np.array([normal.clip(-_CLIP, _CLIP), *cosines, normal])[list(functions)]
+    return np.pad(table.cumsum(axis=1), [(0, 0), (1, 0)])
+
+
+def gaps_of(variables: Variables) -> BoolArray | None:
+    """`present`, or None if no cell is missing."""
+    return None if (present := variables.present()).all() else present
+
+
+def features_of(variables: Variables) -> Features:
+    """A vector has the features of each of its coordinates."""
+    present = gaps_of(variables)
+    if variables.kind is Kind.CATEGORY:
+        return _indicators(variables.values, present)
+    numbers, rows = as_numbers(variables, present)
+    return of_numbers(RankScores(numbers, rows).of(), len(variables), present)
+
+
+def as_numbers(
+    variables: Variables, present: BoolArray | None
+) -> tuple[FloatArray, BoolArray | None]:
+    """Each coordinate of each variable as a row, and where it is present."""
+    if variables.kind is not Kind.VECTOR:
+        return variables.values, present
+    numbers = variables.values.swapaxes(1, 2).reshape(-1, variables.n)
+    return numbers, None if present is None else present.repeat(variables.values.shape[2], axis=0)
+
+
+def of_numbers(
+    values: FloatArray, k: int, present: BoolArray | None, spent: FloatArray | None = None
+) -> Features:
+    """The features of `as_numbers`, gathered by variable again."""
+    values = values.reshape(k, -1, values.shape[-1])
+    shapes = np.resize(SHAPES, values.shape[1])
+    return Features(values, shapes, present, None if spent is None else spent.reshape(k, -1))
+
+
+def _indicators(codes: FloatArray, present: BoolArray | None) -> Features:
+    slots = np.full(codes.shape, -1)
+    for index, column in enumerate(codes):
+        known = ~np.isnan(column)
+        levels = column[known].astype(np.int64)
+        by_size = np.argsort(np.argsort(-np.bincount(levels), kind="stable"))
+        own = MOST_LEVELS // 2
+        slots[index, known] = np.where(by_size < own, by_size, own + by_size % own)[levels]
+    values = (slots[:, None] == np.arange(slots.max() + 1)[:, None]).astype(np.float64)
+    rows = np.ones((1, 1, codes.shape[1])) if present is None else present[:, None]
+    values -= rows * (values.sum(axis=2, keepdims=True) / rows.sum(axis=2, keepdims=True))
+    return Features(values, np.full(values.shape[1], LEVEL), present)

@@ -1,0 +1,149 @@
+"""The product test: each feature of x meets each feature of y, and their p-values are combined.
+
+A sum of products is divided by the root of its squares over the independent units: here the rows,
+as in Shah and Peters' (2020) generalised covariance measure. `series` and `subjects` have others.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.basics import FloatArray, lazy
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.features import BEND, LEVEL, Features
+from covaria.kernels.cpu.products import combine, skewed_deviates
+
+# By shape: trend, bend, wave, level. Most evidence is expected of the trends.
+_TEST_WEIGHTS = np.array([1.0, 0.13, 0.04, 1.0])
+_MODIFIED_WEIGHTS = np.array([1.0, 0.6, 0.0, 0.0])
+_MODIFIED_SHARE = 0.12
+_SCORE_WEIGHTS = np.array([1.0, 1 / 4, 1 / 9, 1.0])
+"""The eigenvalues of the distance kernel, which put the score on distance correlation's scale."""
+
+
+def crossed(left: FloatArray, right: FloatArray) -> FloatArray:
+    """(x, its feature, y, its feature): sums over the last axis of two such (k, r, n) arrays."""
+    n = left.shape[2]
+    return (left.reshape(-1, n) @ right.reshape(-1, n).T).reshape(*left.shape[:2], *right.shape[:2])
+
+
+def plain_weights(x: Features, y: Features) -> FloatArray:
+    left, right = _TEST_WEIGHTS[x.shapes], _TEST_WEIGHTS[y.shapes]
+    return np.outer(left / left.sum(), right / right.sum())
+
+
+def combined(
+    deviates: FloatArray, weights: FloatArray, x_squares: FloatArray, y_squares: FloatArray
+) -> FloatArray:
+    """A log p-value for each pair of variables; NaN if nothing is left of one of them."""
+    out = np.empty((len(deviates), deviates.shape[2]))
+    combine(*map(np.ascontiguousarray, (deviates, weights, x_squares, y_squares)), out)
+    return out
+
+
+def shared_rows(x: Features, y: Features) -> FloatArray:
+    if x.present is None or y.present is None:
+        return np.minimum.outer(x.counts, y.counts)
+    return x.present.astype(np.float64) @ y.present.T
+
+
+def pooled_variances(
+    x: Features, y: Features, x_squares: FloatArray, y_squares: FloatArray
+) -> FloatArray:
+    """Of the sums of products, if neither variable's spread changed from row to row."""
+    scale = shared_rows(x, y) / np.outer(x.counts, y.counts)
+    return np.multiply.outer(x_squares, y_squares) * scale[:, None, :, None]
+
+
+def scores(x: Features, y: Features, sums: FloatArray) -> FloatArray:
+    """The signed root of Escoufier's RV coefficient of the features, less what chance gives."""
+    sums = sums[..., : len(y.shapes)]
+    left, right = _SCORE_WEIGHTS[x.shapes], _SCORE_WEIGHTS[y.shapes]
+    excess = sums**2 - pooled_variances(x, y, x.squares, y.squares)
+    own = [np.sqrt(w @ one.gram**2 @ w) / one.counts for one, w in [(x, left), (y, right)]]
+    scale = np.outer(*own) * shared_rows(x, y) ** 2
+    squares = np.einsum("xayb,a,b->xy", excess, left, right) / np.where(scale > 0, scale, np.inf)
+    return np.copysign(np.sqrt(np.minimum(np.abs(squares), 1.0)), squares)
+
+
+@dataclass(frozen=True)
+class RowTerms:
+    """Residual features, with the powers that the test sums."""
+
+    features: Features
+    adjustment: Adjustment
+    modified: bool = False
+    """Whether products with the covariates' modifiers follow. One side of a pair has them."""
+
+    @lazy
+    def modifiers(self) -> FloatArray:
+        modifiers = self.adjustment.covariates.modifiers()
+        return modifiers if self.modified and LEVEL not in self.features.shapes else modifiers[:0]
+
+    def _extended(self, values: FloatArray, power: int) -> FloatArray:
+        if not len(self.modifiers):
+            return values
+        leading = values[:, self.features.shapes <= BEND, None] * self.modifiers**power
+        return np.concatenate([values, leading.reshape(len(values), -1, values.shape[2])], axis=1)
+
+    @lazy
+    def values(self) -> FloatArray:
+        return self._extended(self.features.values, 1)
+
+    @lazy
+    def squares(self) -> FloatArray:
+        """A fit shrinks each residual. Of the two sides' shrinkage, one must be given back."""
+        return np.square(self.values) / np.sqrt(self.adjustment.room)
+
+    @lazy
+    def cubes(self) -> FloatArray:
+        return self.squares * self.values
+
+    @lazy
+    def totals(self) -> FloatArray:
+        if not len(self.modifiers):
+            return self.features.squares
+        totals = np.einsum("kan,kan->ka", self.values, self.values)
+        return totals * (self._by_feature(self.features.squares) > 0)
+
+    @lazy
+    def variances(self) -> FloatArray:
+        """`squares`, as far as the covariates predict them."""
+        features, count = self.features, len(self.features.shapes)
+        squares = self.squares[:, :count].reshape(-1, self.adjustment.n)
+        rows = None if features.present is None else features.present.repeat(count, axis=0)
+        fits = np.maximum(squares - self.adjustment.residuals(squares, rows), 0.0)
+        return self._extended(fits.reshape(features.values.shape), 2)
+
+    @lazy
+    def spent(self) -> FloatArray:
+        spent = self.features.spent
+        return self._by_feature(0 * self.features.squares if spent is None else spent)
+
+    def _by_feature(self, figures: FloatArray) -> FloatArray:
+        leading = figures[:, self.features.shapes <= BEND]
+        return np.hstack([figures, leading.repeat(len(self.modifiers), axis=1)])
+
+    def weights(self, x: Features) -> FloatArray:
+        plain, shapes = plain_weights(x, self.features), self.features.shapes
+        right = _MODIFIED_WEIGHTS[shapes[shapes <= BEND]].repeat(len(self.modifiers))
+        modified = np.outer(_MODIFIED_WEIGHTS[x.shapes], right)
+        return np.hstack([plain, _MODIFIED_SHARE * modified / (modified.sum() or 1.0)])
+
+
+def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray, FloatArray]:
+    """Scores and log p-values. A `quick` test trusts the pooled variance, so it can be liberal."""
+    sums, adjustment = crossed(x.values, y.values), x.adjustment
+    pooled = pooled_variances(x.features, y.features, x.totals, y.totals)
+    pooled *= adjustment.n / adjustment.freedom
+    if quick:
+        deviates = sums / np.sqrt(np.where(pooled > 0, pooled, np.inf))
+    else:
+        spent = np.minimum.outer(x.spent, y.spent) / adjustment.freedom
+        growth = 1 / np.maximum(1 - spent, 0.25)
+        least = np.maximum(pooled, crossed(x.variances, y.variances)) * growth
+        squares = crossed(x.squares, y.squares) * growth
+        cubes, deviates = crossed(x.cubes, y.cubes) * growth, np.empty(sums.shape)
+        skewed_deviates(*(one.ravel() for one in (sums, squares, cubes, least, deviates)))
+    log_p = combined(deviates, y.weights(x.features), x.totals, y.totals)
+    return scores(x.features, y.features, sums), log_p

@@ -1,0 +1,142 @@
+"""The features of a variable, less what the covariates say about them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.variables import Kind, Variables
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.features import (
+    NORMAL_SCORE,
+    SHAPES,
+    TREND,
+    Features,
+    RankScores,
+    as_numbers,
+    features_of,
+    gaps_of,
+    of_numbers,
+)
+
+DETERMINED = 1e-3
+"""With less than this share of its variance left, a variable is a function of the covariates."""
+_MOST_TIED = 0.04
+_MAY_BE_STEPS = 0.7
+
+
+@dataclass(frozen=True)
+class Residuals:
+    features: Features
+    shares: FloatArray
+    """Of each variable's variance, what is left."""
+
+
+def residual_features(variables: Variables, adjustment: Adjustment, refined: bool) -> Residuals:
+    """Unless `refined`, only the base is fitted, which is quick but may leave confounding."""
+    if variables.kind is Kind.CATEGORY:
+        whole = features_of(variables)
+        features = adjusted(whole, adjustment, refined)
+        shares = features.squares.sum(axis=1) / whole.squares.sum(axis=1)
+    else:
+        present = gaps_of(variables)
+        values, spent, shares = _of_numbers(*as_numbers(variables, present), adjustment, refined)
+        features = of_numbers(values, len(variables), present, spent)
+        shares = shares.reshape(len(variables), -1).max(axis=1)
+    if variables.kind is not Kind.VECTOR:
+        suspects = np.flatnonzero((shares < _MAY_BE_STEPS) & (shares > DETERMINED))
+        for index in suspects if refined else suspects[_few_values(variables.values[suspects])]:
+            if any(_is_steps(variables.values[index], z) for z in adjustment.covariates.ranked):
+                shares[index] = 0.0
+    return Residuals(features, shares)
+
+
+def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Features:
+    present = features.present
+    rows = None if present is None else present.repeat(len(features.shapes), axis=0)
+    if not refined:
+        return features.with_values(adjustment.residuals(features.flat, rows))
+    left, spent = adjustment.refined(features.flat, rows)
+    return replace(features.with_values(left), spent=spent.reshape(len(features), -1))
+
+
+def _of_numbers(
+    numbers: FloatArray, present: BoolArray | None, adjustment: Adjustment, refined: bool
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Ranking the residual, and not the variable, keeps the power under strong confounding.
+
+    That is wrong for counts and flags, whose residuals would reveal the covariates.
+    """
+    k, n = numbers.shape
+    ranks, shapes = RankScores(numbers, present), np.array(SHAPES)
+    is_tied = ranks.ties > np.maximum(_MOST_TIED * ranks.counts, 2)
+    spent, shares, parts = np.zeros((k, len(shapes))), np.empty(k), []
+    for which in filter(len, [np.flatnonzero(is_tied), np.flatnonzero(~is_tied)]):
+        rows = None if present is None else present[which]
+        if is_tied[which[0]]:
+            whole = Features(ranks.of(SHAPES, which), shapes, rows)
+            part = adjusted(whole, adjustment, refined)
+            before = whole.squares[:, TREND]
+            shares[which] = part.squares[:, TREND] / np.where(before > 0, before, 1.0)
+        else:
+            scores = ranks.of((NORMAL_SCORE,), which)[:, 0]
+            if refined:
+                left, spent[which, TREND], shares[which] = _best_scale(
+                    scores, numbers[which], rows, adjustment
+                )
+            else:
+                left = adjustment.residuals(scores, rows)
+                shares[which] = np.einsum("ij,ij->i", left, left) / ranks.counts[which]
+            part = Features(
+                RankScores(left.round(11) if refined else left, rows).of(), shapes, rows
+            )
+            part = adjusted(part, adjustment, refined) if refined else part
+        if part.spent is not None:
+            spent[which] = np.maximum(spent[which], part.spent)
+        parts.append((which, part.values))
+    if len(parts) == 1:
+        return parts[0][1], spent, shares
+    values = np.empty((k, len(shapes), n))
+    for which, some in parts:
+        values[which] = some
+    return values, spent, shares
+
+
+def _best_scale(
+    scores: FloatArray, numbers: FloatArray, present: BoolArray | None, adjustment: Adjustment
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Fit both the normal scores and the values, and keep whichever leaves less of the bulk."""
+    k = len(scores)
+    centred = numbers / 2 - _medians(numbers, present) / 2
+    centred = np.nan_to_num(centred / np.nanmax(np.abs(centred), axis=1, keepdims=True))
+    centred /= centred.std(axis=1, keepdims=True)
+    both, rows = np.vstack([scores, centred]), None if present is None else np.tile(present, (2, 1))
+    left, spent = adjustment.refined(both, rows)
+    bulk = np.square(_medians(np.abs(left), rows) / _medians(np.abs(both), rows))[:, 0]
+    shares = np.maximum(bulk, left.var(axis=1) / both.var(axis=1))
+    chosen = np.arange(k) + k * (bulk[k:] < 0.8 * bulk[:k])
+    return left[chosen], spent[chosen], np.minimum(shares[:k], shares[k:])
+
+
+def _medians(values: FloatArray, present: BoolArray | None) -> FloatArray:
+    if present is None:
+        return np.median(values, axis=1, keepdims=True)
+    return np.nanmedian(np.where(present, values, np.nan), axis=1, keepdims=True)
+
+
+def _few_values(values: FloatArray) -> BoolArray:
+    """Whether some of the first rows tie. A column of many values shows by its small residual."""
+    return np.asarray((np.diff(np.sort(values[:, :64]), axis=1) == 0).any(axis=1))
+
+
+def _is_steps(values: FloatArray, ranked: IntArray) -> bool:
+    """Whether each value holds for one interval of a covariate, as in a rounded or binned copy."""
+    by_rank = np.full(ranked.max() + 1, np.nan)
+    known = ~np.isnan(values)
+    by_rank[ranked[known]] = values[known]
+    if (by_rank[ranked] != values)[known].any():
+        return False
+    by_rank = by_rank[~np.isnan(by_rank)]
+    starts = by_rank[np.r_[True, by_rank[1:] != by_rank[:-1]]]
+    is_monotone = abs(np.sign(np.diff(starts)).sum()) == len(starts) - 1
+    return bool(is_monotone or len(np.unique(starts)) == len(starts) <= len(by_rank) / 4)
