@@ -193,7 +193,7 @@ def test_groups_given_sparse_and_iterative():
     ("x", "y", "options"),
     [
         (X[:, 1], Y, {}),
-        (X[:, 1], Y, {"serial": True}),
+        (X[:, 1], Y, {"serial": True, "method": "permutation"}),
         (X[:, 1], DOMINANT, {"strata": EVEN}),
         (EVEN, Y, {"measure": "dcor_bc"}),
         (X[:, 1:3], Y, {}),
@@ -263,8 +263,9 @@ def test_arrays_on_the_gpu_stay_there(gpu, monkeypatch):
     monkeypatch.setattr(gpu, "download", lambda array: sizes.append(array.size) or download(array))
     x, y = hard_cases(64)["float32 with an offset"]
     on_gpu = gpu.upload(x, np.float32), gpu.upload(y, np.float32)
-    test = cv.independence_test(*on_gpu)
-    assert test.pvalue == pytest.approx(cv.independence_test(x, y).pvalue, rel=1e-8)
+    exact = {"measure": "dcor", "serial": False}  # the defaults look at the cells on the host
+    test = cv.independence_test(*on_gpu, **exact)
+    assert test.pvalue == pytest.approx(cv.independence_test(x, y, **exact).pvalue, rel=1e-8)
     assert 0 < max(sizes) < len(x)
 
 
@@ -276,7 +277,7 @@ def test_a_table_on_the_gpu(gpu):
     assert cv.dcor(table[:, :2], Y, nan_policy="omit") == pytest.approx(omitted, abs=1e-12)
     with pytest.raises(ValueError, match=r"x has a missing value \(NaN\) at row 1"):
         cv.dcor(table[:, 1], Y)
-    with pytest.raises(ValueError, match="at least 2 complete rows, not 0"):
+    with pytest.raises(ValueError, match="every row has a missing cell"):
         cv.dcor(gpu.upload(np.full(32, np.nan)), Y, nan_policy="omit")
 
 

@@ -163,7 +163,7 @@ def test_partial_given_a_constant(constant):
 def test_screening_given_another_column():
     table = pd.DataFrame({"x": x, "gappy": np.where(wave(7) > 0.8, np.nan, x), "z": z, "y": y})
     table.loc[3, "z"] = np.nan
-    result = cv.screen(table, "y", given="z")
+    result = cv.screen(table, "y", given="z", measure="partial_dcor")
     assert (result.names, result.pvalues) == (["x", "gappy"], None)
     for name, score, n in zip(result.names, result.scores, result.n, strict=True):
         rows = table[[name, "y", "z"]].dropna().to_numpy()

@@ -106,7 +106,7 @@ def test_a_few_carriers_against_a_few_levels(target, carriers):
 
 def test_two_carriers_in_one_of_ten_classes_are_no_discovery():
     carriers, classes = np.arange(1000) < 2, (np.arange(1000) // 100).astype(str)
-    assert 99 / 999 <= cv.independence_test(carriers, classes).pvalue < 0.15
+    assert 99 / 999 <= cv.independence_test(carriers, classes, measure="dcor").pvalue < 0.15
 
 
 def test_a_long_rare_variable_is_told_in_any_row_order():
@@ -136,7 +136,9 @@ def test_a_vector_against_a_flag():
 
 def test_rows_without_a_stratum_stay_put():
     labels = np.where(np.arange(80) < 76, np.nan, 1)
-    assert cv.independence_test(x, x, strata=labels).pvalue == pytest.approx(1 / 24, abs=0.01)
+    assert cv.independence_test(x, x, strata=labels, measure="dcor").pvalue == pytest.approx(
+        1 / 24, abs=0.01
+    )
 
 
 def test_rare_values_that_do_not_meet_are_no_discovery():
@@ -196,9 +198,9 @@ def autoregressive(rng, n, count):
 def test_series_keep_their_autocorrelation():
     rng = np.random.default_rng(6)
     first, second = autoregressive(rng, 300, 100), autoregressive(rng, 300, 10)
-    assert (cv.matrix(first, second, pvalues=True).pvalues <= 0.05).mean() > 0.5
+    assert (cv.matrix(first, second, pvalues=True, serial=False).pvalues <= 0.05).mean() > 0.5
     assert (cv.matrix(first, second, pvalues=True, serial=True).pvalues <= 0.05).mean() <= 0.08
-    linked = cv.independence_test(first[:, 0], first[:, 0] ** 2, serial=True)
+    linked = cv.independence_test(first[:, 0], first[:, 0] ** 2, serial=True, method="permutation")
     assert (linked.pvalue, linked.resampling) == (1 / 300, "299 circular shifts")
 
 
@@ -223,7 +225,7 @@ def test_strata_absorb_a_batch_effect(serial):
         ({"method": "exact"}, "method must be"),
         ({"n_resamples": 0}, "n_resamples"),
         ({"rng": -1}, "rng"),
-        ({"serial": True, "method": "analytic"}, "need resampling"),
+        ({"given": np.arange(80), "method": "permutation"}, "no permutation"),
         ({"strata": np.arange(80)}, "stratum of its own"),
         ({"strata": [1, 2]}, "strata has 2"),
         ({"strata": [None] * 80}, "missing"),

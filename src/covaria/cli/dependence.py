@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import fields
+from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from typer import Option
 from covaria.basics import InputError
 from covaria.cli.formats import Answer
 from covaria.cli.options import (
+    Event,
     Format,
+    HeldFixed,
     Input,
     LargeWork,
     ManyTests,
@@ -22,7 +25,7 @@ from covaria.cli.options import (
     Reduced,
     Resampling,
     Target,
-    parse_measure,
+    parse_choice,
 )
 from covaria.cli.output import check_destinations, emit, format_of
 from covaria.cli.run import Run, save_table
@@ -37,13 +40,12 @@ from covaria.tasks.tables.strongest import TopPairs, top_pairs
 def screen(
     source: Input,
     target: Target,
+    held: HeldFixed,
     tests: ManyTests,
     output: Output,
     work: LargeWork,
-    measure: MeasureName = "dcor_bc",
-    given: Annotated[
-        Names, Option(metavar="NAMES", help="Rank by what a column adds to these.")
-    ] = None,
+    measure: MeasureName = None,
+    event: Event = None,
     group: Annotated[
         Names, Option(metavar="LABEL=NAMES", help="Rank these columns as one vector.")
     ] = None,
@@ -62,20 +64,20 @@ def screen(
     Plots: ranking, scatter, pearson. Unless --top or --max-qvalue says which columns to keep,
     --reduced keeps the best n / log n.
     """
-    scoring, members = parse_measure(measure), _parse_groups(group or [])
-    required = [target, given, tests.strata, list(members.values())]
+    scoring, members = parse_choice(measure), _parse_groups(group or [])
+    about = held.columns() | {"event": None if event is None else [event]}
+    required = [target, *about.values(), list(members.values())]
     run = Run(source, output, work, screening.Screening, required, reduced=reduced)
     targets, groups = run.names(target), {k: run.names([v]) for k, v in members.items()}
-    arguments = tests.arguments() | work.arguments()
+    named = run.named(about)
+    arguments = tests.arguments() | held.arguments() | work.arguments() | named
     if max_qvalue is not None:
         arguments["pvalues"] = True
     result = screening.screen(
         run.table(),
         targets if len(targets) > 1 else targets[0],
         measure=scoring,
-        given=run.names(given) or None,
         groups=groups,  # type: ignore[arg-type]
-        strata=run.names(tests.strata) or None,
         iterative=iterative,
         min_rows=min_rows,
         rng=work.seed,
@@ -92,7 +94,7 @@ def screen(
     if reduced is not None:
         kept: Any = result.top() if top is None and max_qvalue is None else table["column"]
         columns = [name for one in kept for name in groups.get(one, [one])]
-        save_table(run.part(dict.fromkeys([*columns, *run.names(given), *targets])), reduced)
+        save_table(run.part(dict.fromkeys([*columns, *chain(*named.values()), *targets])), reduced)
 
 
 def _parse_groups(texts: list[str]) -> dict[str, str]:
@@ -116,10 +118,11 @@ def _with_pvalue_columns(table: Table, output: Output) -> Table:
 
 def matrix(
     source: Input,
+    held: HeldFixed,
     tests: ManyTests,
     output: Output,
     work: LargeWork,
-    measure: MeasureName = "dcor_bc",
+    measure: MeasureName = None,
     top: Annotated[
         int | None, Option(min=1, metavar="K", help="Only the K strongest pairs; needs no matrix.")
     ] = None,
@@ -137,18 +140,20 @@ def matrix(
     Plots: heatmap (of a full matrix), ranking, scatter, pearson. A full matrix has p-values only
     with --pvalues.
     """
-    scoring, is_full = parse_measure(measure), top is None and threshold is None
+    scoring, is_full = parse_choice(measure), top is None and threshold is None
     if square and not is_full:
         raise InputError("--square needs the full matrix; leave out --top and --threshold")
-    run = Run(source, output, work, Matrix if is_full else TopPairs, [against, tests.strata])
-    right, strata = run.names(against), run.names(tests.strata)
-    left = run.others(right, strata)
+    run = Run(
+        source, output, work, Matrix if is_full else TopPairs, [against, *held.columns().values()]
+    )
+    right, named = run.names(against), run.named(held.columns())
+    left = run.others(right, *named.values())
     if len(left) < (1 if right else 2):
         raise InputError("there is no pair of columns to score")
     sides = [run.table(left), run.table(right) if right else None]
-    arguments = tests.arguments() | work.arguments()
+    arguments = tests.arguments() | held.arguments() | work.arguments()
     arguments |= {"measure": scoring, "min_rows": min_rows, "rng": work.seed}
-    arguments["strata"] = run.part(strata) if strata else None
+    arguments |= run.parts(held.columns())
     if not is_full:
         pairs = top_pairs(*sides, k=top, threshold=threshold, **arguments)
         run.finish(pairs, "The strongest dependences")
@@ -171,27 +176,31 @@ def test(
     source: Input,
     x: Annotated[list[str], Option(metavar="NAMES", help="A column; several make a vector.")],
     y: Annotated[list[str], Option(metavar="NAMES", help="The other column, or columns.")],
+    held: HeldFixed,
     tests: Resampling,
     output: Output,
     work: LargeWork,
-    measure: MeasureName = "dcor",
+    measure: MeasureName = None,
+    event: Event = None,
 ) -> None:
     """Test whether two variables are independent.
 
     Plots: scatter, pvalue.
     """
-    scoring = parse_measure(measure)
+    scoring = parse_choice(measure)
     if output.plot is not None:
         output.plot_kind = output.plot_kind or "scatter"
-    run = Run(source, output, work, HypothesisTest, [x, y, tests.strata], only_required=True)
-    xs, ys, strata = run.names(x), run.names(y), run.names(tests.strata)
+    about = held.columns() | {"event": None if event is None else [event]}
+    run = Run(source, output, work, HypothesisTest, [x, y, *about.values()], only_required=True)
+    xs, ys = run.names(x), run.names(y)
     result = independence_test(
         run.part(xs),
         run.part(ys),
         measure=scoring,
-        strata=run.part(strata) if strata else None,
         nan_policy="omit",
         rng=work.seed,
+        **run.parts(about),
+        **held.arguments(),
         **tests.arguments(),
         **work.arguments(),
     )

@@ -14,11 +14,13 @@ from typer import Argument, Option
 from covaria.basics import InputError
 from covaria.measures.catalogue import resolve
 from covaria.measures.protocol import Measure
+from covaria.tasks.measuring import ChosenMeasure
 
 _columns = partial(Option, rich_help_panel="Columns", metavar="NAMES")
 _file = partial(Option, rich_help_panel="Reading the file")
 _out = partial(Option, rich_help_panel="Output")
 _tests = partial(Option, rich_help_panel="P-values")
+_rows = partial(Option, rich_help_panel="What belongs to the rows")
 _work = partial(Option, rich_help_panel="Running")
 
 Names = list[str] | None
@@ -56,10 +58,16 @@ Target = Annotated[
     list[str], Option(metavar="NAMES", help="The column to explain; several make a vector.")
 ]
 MeasureName = Annotated[
-    str,
+    str | None,
     Option(
-        metavar="NAME", help="One of 'covaria measures'. Set its options as in dcor:exponent=0.5."
+        metavar="NAME",
+        help="One of 'covaria measures', with any options, as in dcor:exponent=0.5. "
+        "By default dcor_bc, with gross outliers pulled in.",
     ),
+]
+Event = Annotated[
+    str | None,
+    _rows(metavar="NAME", help="The target is a time: 1 if its event was seen, 0 if censored."),
 ]
 MinRows = Annotated[
     int | None,
@@ -157,19 +165,50 @@ class LargeWork(Work):
 
 
 @dataclass
+class RowOptions:
+    serial: Annotated[
+        bool | None,
+        _rows(
+            "--serial/--no-serial", help="The rows are a series, or independent; found by default."
+        ),
+    ] = None
+    time: Annotated[
+        str | None, _rows(metavar="NAME", help="Each row's time, if not a rising column of dates.")
+    ] = None
+    clusters: Annotated[
+        Names, _rows(metavar="NAMES", help="The subject of each row, where one has several.")
+    ] = None
+
+    def columns(self) -> dict[str, Names]:
+        """The library's arguments that name columns."""
+        return {"time": None if self.time is None else [self.time], "clusters": self.clusters}
+
+    def arguments(self) -> dict[str, Any]:
+        return given(serial=self.serial)
+
+
+@dataclass
+class HeldFixed(RowOptions):
+    given: Annotated[
+        Names, _rows(metavar="NAMES", help="Covariates: test for dependence beyond these.")
+    ] = None
+    strata: Annotated[
+        Names, _rows(metavar="NAMES", help="Batches or groups: test only within these.")
+    ] = None
+
+    def columns(self) -> dict[str, Names]:
+        return super().columns() | {"given": self.given, "strata": self.strata}
+
+
+@dataclass
 class Resampling:
     method: Annotated[TestMethod, _tests(case_sensitive=False, help="How to find them.")] = (
         TestMethod.AUTO
     )
     resamples: Annotated[int | None, _tests(min=1, help="The most permutations of a pair.")] = None
-    serial: Annotated[bool, _tests("--serial", help="The rows are a time series.")] = False
-    strata: Annotated[
-        Names, _tests(metavar="NAMES", help="Permute only within these subjects or batches.")
-    ] = None
 
     def arguments(self) -> dict[str, Any]:
-        count = {} if self.resamples is None else {"n_resamples": self.resamples}
-        return {"method": self.method.value, "serial": self.serial, **count}
+        return {"method": self.method.value, **given(n_resamples=self.resamples)}
 
 
 @dataclass
@@ -205,6 +244,15 @@ class Searching:
 def given(**options: Any) -> dict[str, Any]:
     """The options that were set. The rest keep the library's defaults."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def parse_choice(text: str | None) -> Measure[Any] | str | None:
+    """The measure of a test or a table task, which has two more choices than the catalogue."""
+    return (
+        text
+        if text is None or ChosenMeasure.of(text.partition(":")[0]).is_partial
+        else parse_measure(text)
+    )
 
 
 def parse_measure(text: str) -> Measure[Any]:

@@ -1,7 +1,7 @@
 """What every command does around its task: read the file, then print, draw and report."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -100,6 +100,14 @@ class Run:
             return self.scanning.frame(names)
         places = {name: at for at, name in enumerate(self.frame.columns)}
         return self.frame[:, [places[name] for name in names]]
+
+    def named(self, columns: Mapping[str, Names]) -> dict[str, Any]:
+        """For each argument of the library that was set, the columns that it names."""
+        return {argument: self.names(texts) for argument, texts in columns.items() if texts}
+
+    def parts(self, columns: Mapping[str, Names]) -> dict[str, Any]:
+        """`named`, as data."""
+        return {argument: self.part(names) for argument, names in self.named(columns).items()}
 
     def others(self, *taken: Iterable[str]) -> list[str]:
         used = set().union(*taken)

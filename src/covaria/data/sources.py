@@ -41,6 +41,10 @@ class Source(ABC):
         """A column as the user wrote it, with its labels and dates; None if it is just numbers."""
         return None
 
+    def date_positions(self) -> list[int]:
+        """The columns that hold dates or timestamps."""
+        return []
+
     def underlying(self, positions: IntArray) -> "tuple[Source, IntArray]":
         """The table beneath every view of it, and the columns of that table which these need."""
         return self, positions
@@ -74,6 +78,9 @@ class ArraySource(Source):
     def cells(self, position: int) -> NDArray[Any]:
         return np.asarray(self.array[:, position])
 
+    def date_positions(self) -> list[int]:
+        return list(range(len(self.names))) if self.array.dtype.kind == "M" else []
+
 
 class FrameSource(Source):
     """A pandas, Polars or Arrow table, through Narwhals."""
@@ -83,6 +90,7 @@ class FrameSource(Source):
         self.n_rows = len(frame)
         self.names = unique_names(names)
         dtypes = frame.schema.dtypes()
+        self._dates = [at for at, one in enumerate(dtypes) if type(one).__name__.startswith("Date")]
         # Columns of one numeric type convert in bulk, which matters for wide tables.
         self._bulk_types = [
             type(dtype)
@@ -109,6 +117,9 @@ class FrameSource(Source):
 
     def cells(self, position: int) -> NDArray[Any]:
         return np.asarray(self.frame[:, position].to_numpy())
+
+    def date_positions(self) -> list[int]:
+        return self._dates
 
     def _read_in_bulk(self, positions: IntArray) -> FloatArray | None:
         frame = self.frame[:, positions.tolist()]
@@ -139,6 +150,9 @@ class ColumnSource(Source):
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.sources[position].cells(0)
 
+    def date_positions(self) -> list[int]:
+        return [at for at, source in enumerate(self.sources) if source.date_positions()]
+
 
 class View(Source):
     """A source that changes how another is read, and keeps its labels and its fast paths."""
@@ -161,6 +175,9 @@ class View(Source):
 
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.source.cells(position)
+
+    def date_positions(self) -> list[int]:
+        return self.source.date_positions()
 
     def underlying(self, positions: IntArray) -> tuple[Source, IntArray]:
         return self.source.underlying(positions)
@@ -190,6 +207,9 @@ class WithCategories(View):
             for places, some in block.parts
         ]
         return replace(block, parts=parts)
+
+    def date_positions(self) -> list[int]:
+        return [at for at in self.source.date_positions() if not self.named[at]]
 
     def cells(self, position: int) -> NDArray[Any]:
         cells = self.source.cells(position)
@@ -238,6 +258,10 @@ class Subset(View):
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.source.cells(int(self.positions[position]))
 
+    def date_positions(self) -> list[int]:
+        dated = np.flatnonzero(np.isin(self.positions, self.source.date_positions())).tolist()
+        return [at for at in dated if at not in self.members]
+
     def underlying(self, positions: IntArray) -> tuple[Source, IntArray]:
         members = [self.members[at] for at in self.members.keys() & set(positions.tolist())]
         return self.source.underlying(np.concatenate([self.positions[positions], *members]))
@@ -280,6 +304,9 @@ class OneVariable(Source):
 
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.original
+
+    def date_positions(self) -> list[int]:
+        return [0] if self.original is not None and self.original.dtype.kind == "M" else []
 
     def on_rows(self, rows: IntArray) -> Source:
         cells = None if self.original is None else self.original[rows]

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import CONSTANT, BoolArray, FloatArray, InputError, IntArray
+from covaria.basics import CONSTANT, BoolArray, FloatArray, InputError, IntArray, slices
 from covaria.kernels.cpu.cells import count_changes, find_validity_flags
 
 MAX_ROWS = 500_000_000
@@ -150,6 +150,14 @@ class Block:
     def take_rows(self, rows: IntArray) -> "Block":
         parts = [(places, variables.take_rows(rows)) for places, variables in self.parts]
         return Block(self.width, parts, self.skipped)
+
+    def in_small_parts(self, cells: int) -> "Block":
+        """With at most so many cells in a part of categories, since each has many features."""
+        parts = []
+        for places, variables in self.parts:
+            width = cells // variables.n if variables.kind is Kind.CATEGORY else len(places)
+            parts += [(places[at], variables.select(at)) for at in slices(len(places), width)]
+        return replace(self, parts=parts)
 
     def split(self) -> dict[int, Variables]:
         """Each readable column on its own, by place."""

@@ -4,7 +4,7 @@ Every variable loses its least-squares fit on a small *base*. Penalised *terms* 
 variables need: a fine spline of each covariate, products of two, and a Gaussian kernel over all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Any
@@ -33,9 +33,11 @@ class Term:
 class Covariates:
     """Complete columns of any kind. Neither their units nor the order of the rows matter."""
 
-    def __init__(self, columns: Sequence[Variables], n: int) -> None:
+    def __init__(
+        self, columns: Iterable[Variables], n: int, subjects: IntArray | None = None
+    ) -> None:
         self.n = n
-        self.absorbed: list[IntArray] = []
+        self.absorbed = [] if subjects is None else [subjects]
         """The codes of each category with many levels."""
         self.dummies: list[FloatArray] = []
         self.numbers: list[_Number] = []
@@ -55,6 +57,9 @@ class Covariates:
                 levels = np.argsort(-counts, kind="stable")[int(len(counts) == 2) :]
                 self.dummies.append((codes == levels[:, None]) - counts[levels, None] / n)
 
+    def __bool__(self) -> bool:
+        return bool(self.numbers or self.dummies or self.absorbed)
+
     @property
     def least_width(self) -> int:
         """The columns that a linear fit would need."""
@@ -62,7 +67,7 @@ class Covariates:
 
     def base(self) -> FloatArray:
         """(columns, rows). Each number gets more of them as the rows allow."""
-        room = (self.n / 8 - self.least_width) / max(len(self.numbers), 1)
+        room = (self.n / 11 - self.least_width) / max(len(self.numbers), 1)
         extra = int(np.clip(room, 0, 1 + _MOST_COSINES))
         parts = [np.ones(self.n), *self.dummies]
         for number in self.numbers:
@@ -74,7 +79,11 @@ class Covariates:
         return np.vstack(parts)
 
     def terms(self) -> list[Term]:
-        pieces = min(self.n // 10, _MOST_PIECES, _MOST_KNOTS // max(len(self.numbers), 1))
+        pieces = min(
+            max(self.n // 10, min(self.n // 4, 24)),
+            _MOST_PIECES,
+            _MOST_KNOTS // max(len(self.numbers), 1),
+        )
         terms = [number.spline(max(pieces, 2)) for number in self.numbers]
         if len(self._coordinates) > 1:
             terms += [self._products(), self._kernel()]

@@ -11,7 +11,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.variables import Kind, Variables
-from covaria.kernels.cpu.features import longest_ties, write_scores
+from covaria.kernels.cpu.rank_scores import longest_ties, write_scores
 from covaria.kernels.cpu.sorting import sort_columns
 
 TREND, BEND, WAVE, LEVEL = range(4)
@@ -64,7 +64,8 @@ class Features:
         return np.where(squares > _ROUNDING * self.values.shape[2], squares, 0.0)
 
     def select(self, which: IntArray) -> "Features":
-        present, spent = (None if one is None else one[which] for one in (self.present, self.spent))
+        present = None if self.present is None else self.present[which]
+        spent = None if self.spent is None else self.spent[which]
         return Features(self.values[which], self.shapes, present, spent)
 
     def with_values(self, values: FloatArray) -> "Features":

@@ -37,8 +37,19 @@ def combined(
 ) -> FloatArray:
     """A log p-value for each pair of variables; NaN if nothing is left of one of them."""
     out = np.empty((len(deviates), deviates.shape[2]))
-    combine(*map(np.ascontiguousarray, (deviates, weights, x_squares, y_squares)), out)
+    squares = np.ascontiguousarray(x_squares), np.ascontiguousarray(y_squares)
+    combine(np.ascontiguousarray(deviates), weights, *squares, out)
     return out
+
+
+def either(log_pvalues: list[FloatArray], shape: tuple[int, int]) -> FloatArray:
+    """The Cauchy combination of whole tests, of which any may be NaN. With none, p is 1."""
+    tests = np.reshape(log_pvalues, (-1, *shape))
+    count = (~np.isnan(tests)).sum(axis=0)
+    least = np.fmin.reduce(tests, axis=0, initial=0.0)
+    cauchy = np.nansum(1 / np.tan(np.pi * np.exp(tests.clip(-600, np.log(0.9)))), axis=0)
+    near = np.log(np.arctan2(np.maximum(count, 1), cauchy) / np.pi)
+    return np.where(least < -600, least + np.log(np.maximum(count, 1)), near * (count > 0))
 
 
 def shared_rows(x: Features, y: Features) -> FloatArray:
@@ -145,5 +156,7 @@ def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray,
         squares = crossed(x.squares, y.squares) * growth
         cubes, deviates = crossed(x.cubes, y.cubes) * growth, np.empty(sums.shape)
         skewed_deviates(*(one.ravel() for one in (sums, squares, cubes, least, deviates)))
+    # As from a correlation to Student's t. Farther out, that step would assume normal residuals.
+    deviates *= 1 + np.minimum(deviates**2 / (4 * adjustment.freedom), 0.04)
     log_p = combined(deviates, y.weights(x.features), x.totals, y.totals)
     return scores(x.features, y.features, sums), log_p

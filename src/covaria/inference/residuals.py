@@ -48,7 +48,8 @@ def residual_features(variables: Variables, adjustment: Adjustment, refined: boo
         for index in suspects if refined else suspects[_few_values(variables.values[suspects])]:
             if any(_is_steps(variables.values[index], z) for z in adjustment.covariates.ranked):
                 shares[index] = 0.0
-    return Residuals(features, shares)
+    features.values[shares <= DETERMINED] = 0.0  # ranks would magnify mere rounding
+    return Residuals(replace(features), shares)
 
 
 def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Features:

@@ -1,11 +1,12 @@
 """Checked columns on their way to a measure or a null, and the scores that come back."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import MISSING, BoolArray, FloatArray, IntArray, lazy
+from covaria.basics import MISSING, BoolArray, FloatArray, IntArray, Value, lazy
 from covaria.data.usable import reasons_to_skip
 from covaria.data.variables import Block, Kind, Variables
 from covaria.measures.protocol import Measure
@@ -23,6 +24,16 @@ class Batch:
     places: IntArray
     variables: Variables
     complete: bool
+    is_target: bool = False
+    skipped: dict[int, str] = field(default_factory=dict)
+    """By place: the columns that a null found to be of no use."""
+    _derived: dict[str, Any] = field(default_factory=dict)
+
+    def derived(self, name: str, make: Callable[[], Value]) -> Value:
+        """What a null works out from these columns, once for all their partners."""
+        if name not in self._derived:
+            self._derived[name] = make()
+        return self._derived[name]
 
     @lazy
     def prepared(self) -> Any:
@@ -70,3 +81,43 @@ class Scores:
     n: IntArray
     log_pvalues: FloatArray | None
     """Analytic ones; NaN where there is none."""
+    evidence: FloatArray | None = None
+    """Where the ranking may follow the test: a log p-value for every pair, even one that has no
+    analytic p-value to report."""
+    serial: BoolArray | None = None
+    """Which pairs were tested as series."""
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], tested: bool, ranked: bool) -> "Scores":
+        log_pvalues = np.full(shape, np.nan) if tested else None
+        ranks = (np.full(shape, np.nan), np.zeros(shape, np.bool_)) if ranked else (None, None)
+        return cls(np.full(shape, np.nan), np.zeros(shape, np.int64), log_pvalues, *ranks)
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def at(self, index: Any) -> "Scores":
+        return replace(self, **{name: array[index] for name, array in self.arrays().items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        names = parts[0].arrays()
+        whole = {name: np.concatenate([getattr(one, name) for one in parts]) for name in names}
+        return replace(parts[0], **whole)
+
+    def set_test(self, cells: Any, log_pvalues: FloatArray) -> None:
+        """A null's own p-values."""
+        assert self.log_pvalues is not None and self.evidence is not None
+        self.log_pvalues[cells] = self.evidence[cells] = log_pvalues
+
+
+def ranking_key(
+    strength: FloatArray, n: Any, most_rows: int, evidence: FloatArray | None = None
+) -> FloatArray:
+    """Larger for the pairs that come first: by their test if it is given, and else by their score.
+
+    Chance gives scores of about 1 / sqrt(rows), so a pair with fewer rows counts for less.
+    """
+    if evidence is None:
+        return strength * np.sqrt(n / most_rows)
+    return 1e-9 * np.tanh(strength) - evidence

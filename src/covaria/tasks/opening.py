@@ -1,12 +1,13 @@
 """From a task's arguments to its question. Each of them is either names in X, or data."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from itertools import compress
+from dataclasses import replace
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import InputError
+from covaria.basics import CONSTANT, INFINITE, BoolArray, FloatArray, InputError, IntArray
 from covaria.data.inputs import (
     as_columns,
     as_source,
@@ -17,12 +18,17 @@ from covaria.data.inputs import (
 )
 from covaria.data.names import find_columns
 from covaria.data.sources import Source, Subset, WithCategories
+from covaria.data.timeline import Timeline, from_dates, from_index
+from covaria.data.variables import Kind, Variables
 from covaria.executors.jobs import executor
+from covaria.messages import Option
 from covaria.tasks.question import Question
 from covaria.tasks.rows import Rows, label_codes
+from covaria.text import excerpt
 
 ABSENT: Any = object()
 """For a task without a target. None is a mistake of the user's, and is reported."""
+_MOST_DATES = 8
 
 
 def open_table(
@@ -49,9 +55,9 @@ def open_table(
     if y is not ABSENT:
         targets = table.take(y, "y")
     named = tuple(table.source.names[at] for at in np.flatnonzero(~table.free).tolist())
-    rows = table.rows(**about_rows)
+    rows, gaps = table.rows((X, y, Y), targets, **about_rows)
     question = Question(table.candidates(groups), targets, rows, target_names=named)
-    return question.with_covariates_known()
+    return question.without_gaps(gaps)
 
 
 def open_pair(x: Any, y: Any, labels: tuple[str, str] = ("x", "y"), **about_rows: Any) -> Question:
@@ -60,8 +66,8 @@ def open_pair(x: Any, y: Any, labels: tuple[str, str] = ("x", "y"), **about_rows
     check_same_rows(**{labels[0]: (x, left.n_rows), labels[1]: (y, right.n_rows)})
     if not about_rows:
         return Question(left, right, Rows(left.n_rows), labels)
-    rows = _Table(x, labels[0], left, by_name=False).rows(**about_rows)
-    return Question(left, right, rows, labels).with_covariates_known()
+    rows, gaps = _Table(x, labels[0], left, by_name=False).rows((x, y), right, **about_rows)
+    return Question(left, right, rows, labels).without_gaps(gaps)
 
 
 class _Table:
@@ -82,13 +88,79 @@ class _Table:
         check_same_rows(**mine, **{label: (data, columns.n_rows)})
         return columns
 
-    def rows(self, given: Any = None, strata: Any = None) -> Rows:
-        rows = Rows(self.source.n_rows)
+    def rows(
+        self,
+        inputs: tuple[Any, ...],
+        targets: Source | None,
+        given: Any = None,
+        strata: Any = None,
+        clusters: Any = None,
+        time: Any = None,
+        event: Any = None,
+    ) -> tuple[Rows, dict[Hashable, BoolArray]]:
+        """What belongs to the rows, and where each part that a row cannot do without is missing."""
+        rows, gaps = Rows(self.source.n_rows), {}
         if given is not None and not (isinstance(given, list | tuple) and not given):
-            rows.covariates = each_column(self.take(given, "given"), "given")
+            rows.covariates = self._covariates(given)
+            gaps = {name: ~z.present()[0] for name, z in rows.covariates.items()}
         if strata is not None:
-            rows.strata = label_codes(joined(self.take(strata, "strata"), "strata"))
-        return rows
+            labels = self.take(strata, "strata")
+            rows.strata = label_codes(each_column(labels, "strata").values())
+            rows.strata_names = tuple(_names(labels, "strata"))
+        if clusters is not None:
+            rows.subjects = label_codes(
+                each_column(self.take(clusters, "clusters"), "clusters").values()
+            )
+        if event is not None:
+            events = _as_events(self.take(event, "event"))
+            rows.events, gaps["event"] = events == 1, np.isnan(events)
+        series = rows.strata if rows.subjects is None else rows.subjects
+        if time is None:
+            rows.timeline = self._find_timeline(inputs, targets, series)
+        else:
+            column = self.take(time, "time")
+            times = joined(column, "time")
+            if times.kind is not Kind.NUMBER or times.validity_flags().item() & (
+                INFINITE | CONSTANT
+            ):
+                raise InputError(
+                    Option("time", ...), " must be one column of dates or of numbers that vary"
+                )
+            gaps["time"] = np.isnan(times.values[0])
+            known = np.nan_to_num(times.values[0], nan=np.nanmin(times.values))
+            rows.timeline = Timeline.of(known, _column_title(_names(column, "time")[0]))
+        if rows.timeline and series is not None and rows.timeline.has_repeats:
+            rows.timeline = replace(rows.timeline, segments=series)
+        return rows, gaps
+
+    def _covariates(self, given: Any) -> dict[Hashable, Variables]:
+        if (
+            isinstance(given, list | tuple)
+            and all(np.shape(one)[:1] == (self.source.n_rows,) for one in given)
+            and len(given) != self.source.n_rows
+        ):
+            given = {getattr(one, "name", None) or at: one for at, one in enumerate(given)}
+        columns = self.take(given, "given")
+        found = dict(
+            zip(_names(columns, "given"), each_column(columns, "given").values(), strict=True)
+        )
+        for name, z in found.items():
+            if z.validity_flags().item() & INFINITE:
+                raise InputError(f"the covariate {name!r} holds an infinity; make it NaN")
+        return found
+
+    def _find_timeline(
+        self, inputs: tuple[Any, ...], targets: Source | None, series: IntArray | None
+    ) -> Timeline | None:
+        indexes = map(from_index, inputs)
+        columns = (
+            from_dates(
+                source.variable(np.array([at])).values[0], _column_title(source.names[at]), series
+            )
+            for source in filter(None, [self.source, targets])
+            for at in source.date_positions()[:_MOST_DATES]
+        )
+        return next(filter(None, chain(indexes, columns)), None)
 
     def _names_columns(self, data: Any) -> bool:
         """A single value is a name. So are several, if they are not one for each row."""
@@ -138,3 +210,24 @@ class _Table:
         order = np.argsort(firsts, kind="stable")
         places = np.argsort(order)[: len(members)].tolist()
         return Subset(self.source, firsts[order], dict(zip(places, members.items(), strict=True)))
+
+
+def _names(columns: Source, label: str) -> list[Hashable]:
+    """An array of one column has no name but that of its argument."""
+    is_bare = list(columns.names) == [0] and not isinstance(columns, Subset)
+    return [label] if is_bare else list(columns.names)
+
+
+def _column_title(name: Hashable) -> str:
+    return f"the times in {excerpt(str(name))}"
+
+
+def _as_events(column: Source) -> FloatArray:
+    events = joined(column, "event")
+    if events.kind is not Kind.NUMBER or not np.isin(events.values[events.present()], (0, 1)).all():
+        raise InputError(
+            Option("event", ...),
+            " must be one column, with 1 or True where the event was seen, and 0 or False where "
+            "the time is censored",
+        )
+    return events.values[0]

@@ -8,11 +8,12 @@ import numpy as np
 
 from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, InputError, IntArray, lazy
 from covaria.checks import check_choice
+from covaria.data.copies import find_originals
 from covaria.data.inputs import each_column, joined
-from covaria.data.sources import Source, Subset
+from covaria.data.sources import OneVariable, Source, Subset
 from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
-from covaria.messages import Option
+from covaria.messages import Message, Option
 from covaria.tasks.rows import Rows
 from covaria.text import counted, excerpt, some
 
@@ -38,6 +39,11 @@ class Question:
     """Which rows of the input these are, if any were left out."""
     skipped: Mapping[Hashable, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether all the candidates make one variable."""
+        return self.labels[0] != "X"
 
     @lazy
     def x(self) -> Variables:
@@ -107,9 +113,24 @@ class Question:
         note = f"Left out {counted(int(missing.sum()), 'row')} with gaps: {causes}."
         return self.where(~missing).noting(note)
 
-    def with_covariates_known(self) -> "Question":
-        covariates = self.rows.covariates or {}
-        return self.without_gaps({name: ~z.present()[0] for name, z in covariates.items()})
+    def without_copies(self) -> "Question":
+        """With each row that is an exact copy counted once, unless chance explains the copies."""
+        rows = self.rows
+        if rows.subjects is not None or (rows.timeline and not rows.timeline.has_repeats):
+            return self
+        about = [
+            *rows.held_fixed,
+            *(
+                []
+                if rows.timeline is None
+                else [Variables(Kind.NUMBER, rows.timeline.ticks[None].astype(float))]
+            ),
+        ]
+        sources = [self.targets, *(OneVariable(z, "") for z in about), self.candidates]
+        if (originals := find_originals(list(filter(None, sources)))) is None:
+            return self
+        note = f"Counted {rows.n - len(originals):,} repeated rows once. To keep them, pass "
+        return self.on_rows(originals).noting(Message(note, Option("serial", False), "."))
 
 
 def no_usable_column(skipped: Mapping[Hashable, str]) -> InputError:

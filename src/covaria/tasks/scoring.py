@@ -53,35 +53,48 @@ class Scorer:
     """The null under which to work out analytic p-values too, if any."""
 
     def check(self, block: Block) -> CheckedBlock:
+        if self.null is not None and self.null.is_analytic:
+            block = block.in_small_parts(BATCH_CELLS // 8)
         return CheckedBlock(block, self.measure, self.min_rows)
 
     def score(self, left: CheckedBlock, right: CheckedBlock) -> Scores:
-        scores = self._blank(shape := (left.width, right.width))
+        scores = self.blank((left.width, right.width))
         for xs in left.batches:
             for ys in right.batches:
-                if xs.complete and ys.complete:
-                    pairs = Pairs(len(xs.places), len(ys.places))
-                    cells = np.s_[:, :] if pairs.shape == shape else np.ix_(xs.places, ys.places)
-                    self._fill(scores, cells, xs, ys, pairs)
-                else:
-                    self._score_incomplete(scores, xs, ys)
-                if self.null is not None:
-                    self.null.test(xs, ys, scores)
+                self._score_batches(scores, xs, ys, Pairs(len(xs.places), len(ys.places)))
+        for block in (left, right):
+            for batch in filter(lambda batch: batch.skipped, block.batches):
+                block.skipped = block.skipped | batch.skipped
         return scores
 
-    def score_pair(self, x: Variables, y: Variables) -> Scores:
-        """`score`, for one pair of variables that are already checked, and complete."""
-        scores, first = self._blank((1, 1)), np.zeros(1, np.int64)
-        xs, ys = (Batch(self.measure, first, one, complete=True) for one in (x, y))
-        xs.prepared, ys.prepared = prepare_both(self.measure, x, y)
-        self._fill(scores, (first, first), xs, ys, Pairs(1))
+    def score_pair(self, x: Variables, y: Variables) -> tuple[Scores, str | None]:
+        """`score`, for one pair of complete variables; and why x was of no use, if so."""
+        scores, first = self.blank((1, 1)), np.zeros(1, np.int64)
+        xs, ys = Batch(self.measure, first, x, True), Batch(self.measure, first, y, True, True)
+        if self.uses_measure:
+            xs.prepared, ys.prepared = prepare_both(self.measure, x, y)
+        self._score_batches(scores, xs, ys, Pairs(1))
+        return scores.at(0), xs.skipped.get(0)
+
+    @property
+    def uses_measure(self) -> bool:
+        return self.null is None or not self.null.gives_scores
+
+    def blank(self, shape: tuple[int, ...]) -> Scores:
+        return Scores.blank(shape, self.null is not None, bool(self.null and self.null.is_analytic))
+
+    def _score_batches(self, scores: Scores, xs: Batch, ys: Batch, pairs: Pairs) -> None:
+        cells = np.ix_(xs.places, ys.places)
+        if self.uses_measure and xs.complete and ys.complete:
+            self._fill(
+                scores, np.s_[:, :] if pairs.shape == scores.n.shape else cells, xs, ys, pairs
+            )
+        elif self.uses_measure:
+            self._score_incomplete(scores, xs, ys)
         if self.null is not None:
             self.null.test(xs, ys, scores)
-        return scores
-
-    def _blank(self, shape: tuple[int, int]) -> Scores:
-        log_pvalues = None if self.null is None else np.full(shape, np.nan)
-        return Scores(np.full(shape, np.nan), np.zeros(shape, np.int64), log_pvalues)
+        if not self.uses_measure:
+            scores.values[cells] += np.where(scores.n[cells] < self.min_rows, np.nan, 0.0)
 
     def _fill(self, scores: Scores, cells: Any, xs: Batch, ys: Batch, pairs: Pairs) -> None:
         scores.values[cells] = values = xs.measure.score(xs.prepared, ys.prepared, pairs)

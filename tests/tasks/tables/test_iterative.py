@@ -72,7 +72,8 @@ def test_a_gap_does_not_hide_a_copy(column, gap):
 
 def test_what_is_given_counts_as_chosen():
     result = cv.screen({"a": a, "copy": a, "b": b, "c": c}, y, given="a", iterative=True)
-    assert result.top(3) == ["b", "c", "copy"]
+    assert result.top(3) == ["b", "c"]
+    assert list(result.skipped) == ["copy"]
 
 
 def test_a_group_keeps_its_units():

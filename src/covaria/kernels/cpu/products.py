@@ -73,20 +73,18 @@ def combine(
 
 @kernel
 def square_by_subject(xs: FloatArray, ys: FloatArray, bounds: IntArray, out: FloatArray) -> None:
-    """To (2, x, y), the sums over subjects of the 2nd and 4th powers of their sums of products.
+    """Add to `out[y, x]` the square of each subject's sum of products.
 
     `xs` is (rows, features), and each subject's rows lie between two bounds.
     """
     sums = np.empty(xs.shape[1])
     for y in range(len(ys)):
-        squares, fourths = np.zeros(len(sums)), np.zeros(len(sums))
         for subject in range(len(bounds) - 1):
-            sums[:] = 0.0
-            for row in range(bounds[subject], bounds[subject + 1]):
-                factor, features = ys[y, row], xs[row]
-                for x in range(len(sums)):
-                    sums[x] += factor * features[x]
             for x in range(len(sums)):
-                squares[x] += sums[x] ** 2
-                fourths[x] += sums[x] ** 4
-        out[0, :, y], out[1, :, y] = squares, fourths
+                sums[x] = 0.0
+            for row in range(bounds[subject], bounds[subject + 1]):
+                factor = ys[y, row]
+                for x in range(len(sums)):
+                    sums[x] += factor * xs[row, x]
+            for x in range(len(sums)):
+                out[y, x] += sums[x] ** 2

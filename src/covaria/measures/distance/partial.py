@@ -39,9 +39,9 @@ class PartialDistanceCorrelation(Measure[tuple[Form, FloatArray]]):
     least_rows = 4
 
     @classmethod
-    def of(cls, base: Measure[Any], covariates: Sequence[Variables]) -> Self:
-        if not isinstance(base, BiasCorrectedDistanceCorrelation):
-            raise InputError(Option("given", ...), " takes no measure but dcor_bc")
+    def of(cls, base: Any, covariates: Sequence[Variables]) -> Self:
+        if not covariates:
+            raise InputError(Option("measure", cls.name), " needs ", Option("given", ...))
         return cls(base, join(covariates))
 
     @lazy

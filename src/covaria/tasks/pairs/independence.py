@@ -1,5 +1,6 @@
 """A test of independence between two variables."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from covaria.display import Table
 from covaria.inference.resampling import Rng
-from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.measures.catalogue import MeasureLike
+from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.opening import open_pair
 from covaria.tasks.pairs.scores import complete_pair
-from covaria.tasks.placement import Device, place
+from covaria.tasks.placement import Device
 from covaria.tasks.question import NanPolicy
 from covaria.tasks.results import Result
-from covaria.tasks.significance.testing import Method, Significance, Testing
+from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.significance.testing import Method, Significance, Testing, TestOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +34,8 @@ class HypothesisTest(Result):
     """The number and kind of resamples, if any."""
     hypothesis: str = "independence"
     notes: tuple[str, ...] = ()
+    given: tuple[Hashable, ...] = ()
+    """The names of the covariates."""
 
     def remarks(self) -> list[str]:
         return list(self.notes)
@@ -50,11 +55,15 @@ def independence_test(
     x: Any,
     y: Any,
     *,
-    measure: MeasureLike = "dcor",
+    measure: MeasureLike | None = None,
+    given: Any = None,
+    event: Any = None,
     method: Method = "auto",
     n_resamples: int = 9999,
     rng: Rng = 0,
-    serial: bool = False,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     strata: Any = None,
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
@@ -62,23 +71,35 @@ def independence_test(
     device: Device = None,
     client: Any = None,
 ) -> HypothesisTest:
-    """Test whether x and y are independent. The statistic equals `dependence(x, y)`.
+    """Test whether x and y are independent. docs/p-values.md says which test runs.
 
     Parameters
     ----------
-    x, y, measure, nan_policy, n_jobs, progress, device
+    x, y, nan_policy, n_jobs, progress, device
         As in `dependence`.
+    measure : str, Measure or callable, optional
+        The statistic is then `dependence(x, y, measure=measure)`. By default it is "dcor_bc", with
+        gross outliers and sentinels pulled in.
     method : {"auto", "analytic", "permutation"}
         "auto" is analytic where the measure has a sound formula and there are 30 rows or more.
     n_resamples : int
         The p-value is (1 + resamples at least as extreme) / (1 + `n_resamples`).
     rng : int, Generator or None
         Seeds the resamples. The p-value does not depend on `n_jobs`.
-    serial : bool
-        The rows are a time series. Shift y in a circle instead of shuffling it, which keeps the
-        autocorrelation of both. The least p-value is then 1 / n.
+    given : data, optional
+        Covariates of any kind. The test is then of conditional independence, by a measure of its
+        own. Rows that lack a covariate are left out.
+    event : data, optional
+        y is a time that may be censored: this is 1 where the event was seen, and 0 elsewhere.
+    serial : {"auto", True, False}
+        Whether the rows are a series. "auto" uses the series test where they are, and both
+        variables have memory; it also counts copied rows once. False takes them as independent.
+    time : data, optional
+        Each row's time, in any order. A pandas time index needs no naming.
+    clusters : labels, optional
+        The subject of each row. Subjects, and not rows, are then taken as independent.
     strata : labels, optional
-        A subject or batch for each row. Rows are only exchanged within one.
+        The batch or group of each row. Only dependence within them counts.
     client : dask.distributed.Client or address, optional
         A cluster to share the resamples among. The p-value stays the same.
 
@@ -89,13 +110,20 @@ def independence_test(
     >>> result.method, result.pvalue < 1e-6
     ('analytic', True)
     """
-    measure, running = place(resolve(measure), (x, y), n_jobs, progress, device, client)
+    chosen, running = ChosenMeasure.of(measure).placed((x, y), n_jobs, progress, device, client)
+    options = TestOptions(method, n_resamples, rng, serial)
     with running:
-        question, has_constant = complete_pair(open_pair(x, y, strata=strata), measure, nan_policy)
-        testing = Testing(question, measure, method, n_resamples, rng, serial, stops_early=False)
-        statistic, found = measure.constant_score, Significance(np.ones(1), np.zeros(1), np.ones(1))
-        if not has_constant:
-            statistic, found = testing.run_pair(question.x, question.y)
+        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
+        question = open_pair(x, y, event=event, **about)
+        question, has_constant = complete_pair(question, chosen.measure, nan_policy)
+        name, title = chosen.measure.name, chosen.measure.title
+        if has_constant:
+            statistic = chosen.measure.constant_score
+            found = Significance.of_no_dependence(question.notes)
+        else:
+            testing = Testing(question, chosen, options, has_target=True)
+            question, name, title = testing.question, testing.name, testing.title
+            statistic, found = testing.run_pair()
     fields, resampling = (
         found.fields(np.ndarray.item),
         (found.method or "").removeprefix("analytic"),
@@ -105,9 +133,11 @@ def independence_test(
         pvalue=fields["pvalues"],
         log10_pvalue=fields["log10_pvalues"],
         n=question.rows.n,
-        measure=measure.name,
-        estimator=measure.title,
+        measure=name,
+        estimator=title,
         method="permutation" if resampling else "analytic",
         resampling=resampling,
-        notes=tuple(testing.notes),
+        hypothesis="conditional " * bool(question.rows.held_fixed) + "independence",
+        notes=tuple(found.notes),
+        given=tuple(question.rows.covariates or ()),
     )

@@ -81,6 +81,7 @@ def two_sample_test(
             method=method,
             n_resamples=n_resamples,
             rng=rng,
+            serial=False,
             nan_policy=nan_policy,
         )
         both = test.n

@@ -1,95 +1,124 @@
-"""Null models: what the rows would look like if there were no dependence."""
+"""What every null model provides, and the plainest one: the rows are exchangeable."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from covaria.basics import IntArray
 from covaria.data.variables import Variables
-from covaria.inference.resampling import circular_shifts, shuffles, uniforms
+from covaria.inference.features import Features, features_of
+from covaria.inference.resampling import shuffles, uniforms
+from covaria.measures.protocol import Measure
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.rows import Rows
 
 
 @dataclass(frozen=True)
 class Null:
-    """The rows are exchangeable: any order of y was as likely. Every other null overrides this."""
+    """Any order of y was as likely. Every other null overrides what differs from that."""
 
     rows: Rows
 
-    is_exchangeable: ClassVar[bool] = True
-    """Whether a measure's own analytic p-values hold."""
-    is_analytic: ClassVar[bool] = False
-    """Whether `test` gives p-values of its own."""
+    @property
+    def is_exchangeable(self) -> bool:
+        """Whether a measure's own analytic p-values hold, for the pairs that `test` passes over."""
+        return True
 
     @property
-    def resamples(self) -> str:
-        """What its resamples are called."""
+    def is_analytic(self) -> bool:
+        """Whether `test` gives p-values of its own. The ranking then follows them."""
+        return False
+
+    @property
+    def gives_scores(self) -> bool:
+        """Whether `test` gives the scores too, in place of the measure."""
+        return False
+
+    @property
+    def resamples(self) -> str | None:
+        """What its resamples are called; None if there are none."""
         return "permutations"
+
+    def notes(self, scores: Scores) -> list[str]:
+        """What a reader of these results must know about the rows."""
+        return []
 
     def on_rows(self, rows: IntArray) -> Self:
         return replace(self, rows=self.rows.take(rows))
 
+    def case(self, serial: bool) -> "Null":
+        """The null of a pair that was tested as series, or of one that was not."""
+        return self
+
+    def features(self, batch: Batch) -> Features:
+        """Of these columns, less whatever this null holds fixed."""
+        return batch.derived("features", lambda: features_of(batch.variables))
+
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
         """Write its own p-values into the scores of these two batches, for the pairs it chooses."""
+
+    def movable(self, n: IntArray) -> IntArray:
+        """Of so many rows, those that a resample can move."""
+        return n
 
     def available(self, wanted: int) -> int:
         """How many resamples there are, of those wanted."""
         return wanted
 
-    def arrange(self, variables: Variables) -> Variables:
-        """The variables in the order that `permutations` acts on.
+    def arrange(self, xs: Variables, y: Variables) -> tuple[Variables, Variables]:
+        """The variables as `resample` takes them.
 
         Shuffling forgets the order, so each is sorted: the p-value is the same in any row order.
         """
-        if self.rows.strata is None and variables.values.ndim == 2:
-            return Variables(variables.kind, np.sort(variables.values))
-        n, strata = self.rows.n, self._strata()
-        ordered = [one[np.lexsort((*one.reshape(n, -1).T, strata))] for one in variables.values]
-        return Variables(variables.kind, np.array(ordered))
+        return sorted_within(xs, None), sorted_within(y, None)
+
+    def compared(self, variables: Variables) -> Variables:
+        """What the measure scores in a permutation test. `variables` itself, if nothing changes."""
+        return variables
+
+    def resample(
+        self, measure: Measure[Any], y: Variables, prepared: Any, seed: int, resamples: range
+    ) -> Any:
+        """These resamples of y, prepared for the measure."""
+        return measure.permute(y, prepared, self.permutations(seed, resamples))
 
     def permutations(self, seed: int, resamples: range) -> IntArray:
         """For each of these resamples, the place that each row moves to."""
-        return shuffles(uniforms(seed, resamples, self.rows.n), self._sizes())
-
-    def _strata(self) -> Any:
-        return np.zeros(self.rows.n, np.int64) if self.rows.strata is None else self.rows.strata
-
-    def _sizes(self) -> IntArray:
-        sizes = np.bincount(self._strata())
-        return sizes[sizes > 0]
+        return shuffles(
+            uniforms(seed, resamples, self.rows.n), run_sizes(self.rows.strata, self.rows.n)
+        )
 
 
-class WithinStrata(Null):
-    """Rows are exchangeable within each stratum."""
+def sorted_within(variables: Variables, strata: IntArray | None) -> Variables:
+    if strata is None and variables.values.ndim == 2:
+        return Variables(variables.kind, np.sort(variables.values))
+    last = [] if strata is None else [strata]
+    ordered = [one[np.lexsort((*one.reshape(len(one), -1).T, *last))] for one in variables.values]
+    return Variables(variables.kind, np.array(ordered))
 
-    is_exchangeable = False
+
+def run_sizes(codes: IntArray | None, n: int) -> IntArray:
+    """How many rows each code has, in the order of the codes."""
+    return np.array([n]) if codes is None else np.unique(codes, return_counts=True)[1]
+
+
+@dataclass(frozen=True)
+class Overriding(Null):
+    """A null that changes the p-values of another, and leaves the scores to it."""
+
+    otherwise: Null
 
     @property
-    def resamples(self) -> str:
-        return "permutations within strata"
-
-
-class Serial(Null):
-    """The rows, or those of each stratum, are a stationary series. Shifts keep its memory."""
-
-    is_exchangeable = False
+    def is_analytic(self) -> bool:
+        return True
 
     @property
-    def resamples(self) -> str:
-        return "circular shifts" + " within strata" * (self.rows.strata is not None)
+    def gives_scores(self) -> bool:
+        return self.otherwise.gives_scores
 
-    def available(self, wanted: int) -> int:
-        return min(wanted, self.rows.n - 1) if self.rows.strata is None else wanted
+    def on_rows(self, rows: IntArray) -> Self:
+        return replace(self, rows=self.rows.take(rows), otherwise=self.otherwise.on_rows(rows))
 
-    def arrange(self, variables: Variables) -> Variables:
-        return variables.take_rows(np.argsort(self._strata(), kind="stable"))
-
-    def permutations(self, seed: int, resamples: range) -> IntArray:
-        sizes = self._sizes()
-        if self.rows.strata is None:
-            shifts = 1 + np.random.default_rng(seed).permutation(self.rows.n - 1)[resamples, None]
-        else:
-            shifts = (uniforms(seed, resamples, len(sizes)) * sizes).astype(np.int64)
-        return circular_shifts(shifts, sizes)
+    def compared(self, variables: Variables) -> Variables:
+        return self.otherwise.compared(variables)

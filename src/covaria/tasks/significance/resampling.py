@@ -18,6 +18,7 @@ from covaria.data.variables import Kind, Variables, by_gaps
 from covaria.executors.jobs import Job, executor, map_job
 from covaria.inference.resampling import at_least_as_extreme
 from covaria.measures.protocol import Measure, Pairs
+from covaria.tasks.batches import Scores
 from covaria.tasks.scoring import CALL_SECONDS
 from covaria.tasks.significance.nulls import Null
 
@@ -41,10 +42,7 @@ class ScoredPairs:
     right_source: Source
     left: IntArray
     right: IntArray
-    scores: FloatArray
-    n: IntArray
-    analytic: FloatArray | None
-    """Logs of p-values; NaN where there is none."""
+    scores: Scores
     kinds: frozenset[Kind]
 
 
@@ -86,7 +84,7 @@ class Resampler:
         job = _Round(pairs.measure, pairs.left_source, pairs.right_source, self)
         runs = list(pieces(pairs, chosen))
         items = [
-            (pairs.left[at], int(pairs.right[at[0]]), pairs.scores[at], resamples)
+            (pairs.left[at], int(pairs.right[at[0]]), pairs.scores.values[at], resamples)
             for at in (chosen[run] for run in runs)
         ]
         # A lone pair that is at hand shares out its resamples instead.
@@ -99,8 +97,8 @@ class Resampler:
 
 
 def _seconds_per_resample(pairs: ScoredPairs, chosen: IntArray) -> float:
-    n = int(pairs.n[chosen].max())
-    own_rows = np.count_nonzero(pairs.n[chosen] < pairs.n.max())
+    n = int(pairs.scores.n[chosen].max())
+    own_rows = np.count_nonzero(pairs.scores.n[chosen] < pairs.scores.n.max())
     moved = len(np.unique(pairs.right[chosen])) + own_rows
     scoring = len(chosen) * pairs.measure.seconds_per_pair(n, pairs.kinds)
     return scoring + moved * n * _SECONDS_PER_MOVED_CELL
@@ -148,7 +146,20 @@ class _Round(Job[_Run, IntArray]):
     def _count(
         self, null: Null, xs: Variables, y: Variables, observed: FloatArray, resamples: range
     ) -> IntArray:
-        measure, xs, y = self.measure, null.arrange(xs), null.arrange(y)
+        measure, given = self.measure, (xs, y)
+        xs, y = null.compared(xs), null.compared(y)
+        if xs is not given[0] or y is not given[1]:
+            varies = (xs.validity_flags() | y.validity_flags()) == 0
+            if not varies.all():
+                counts = np.full(len(xs), len(resamples))
+                if varies.any():
+                    some = given[0].select(varies), given[1], observed[varies]
+                    counts[varies] = self._count(null, *some, resamples)
+                return counts
+            observed = measure.score(measure.prepare(xs), measure.prepare(y), Pairs(len(xs), 1))[
+                :, 0
+            ]
+        xs, y = null.arrange(xs, y)
         seconds = len(xs) * measure.seconds_per_pair(y.n, frozenset([xs.kind, y.kind]))
         size = min(
             BATCH_CELLS // 4 // y.values.size, BATCH_CELLS // len(xs), CALL_SECONDS / seconds
@@ -172,7 +183,7 @@ class _Resampling(Job[range, IntArray]):
 
     def __call__(self, run: range) -> IntArray:
         measure = self.measure
-        ys = measure.permute(self.y, self.prepared_y, self.null.permutations(self.seed, run))
+        ys = self.null.resample(measure, self.y, self.prepared_y, self.seed, run)
         scores = measure.score(self.xs, ys, Pairs(len(self.observed), len(run)))
         extreme = at_least_as_extreme(measure.strength(scores), self.observed[:, None])
         return (extreme | np.isnan(scores)).sum(axis=1)

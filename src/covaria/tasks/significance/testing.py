@@ -1,4 +1,4 @@
-"""The one place that chooses a null and a kind of p-value, for a pair as for a table."""
+"""The one policy for analytic and resampled p-values, for a pair as for a table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,18 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError
+from covaria.basics import FloatArray, InputError, IntArray, lazy
 from covaria.checks import check_choice, check_count
 from covaria.data.sources import OneVariable
-from covaria.data.variables import Variables
 from covaria.inference.fdr import Procedure, qvalues
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.distance.partial import PartialDistanceCorrelation
-from covaria.measures.protocol import Measure
 from covaria.messages import Message, Option
+from covaria.tasks.batches import Scores, ranking_key
+from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.question import Question
 from covaria.tasks.scoring import Scorer
-from covaria.tasks.significance.nulls import Null, Serial, WithinStrata
+from covaria.tasks.significance.choice import IsSerial, choose_null
+from covaria.tasks.significance.nulls import Null
 from covaria.tasks.significance.resampling import Resampler, ScoredPairs
 
 Method = Literal["auto", "analytic", "permutation"]
@@ -25,15 +26,6 @@ Wanted = bool | Literal["auto"]
 
 ANALYTIC_ROWS = 30
 """With fewer rows the tail fits are not trusted, and permutations are cheap."""
-
-
-def choose_null(question: Question, serial: bool) -> Null:
-    rows = question.rows
-    if rows.strata is not None and np.bincount(rows.strata).max() == 1:
-        raise InputError(
-            "every row is a stratum of its own, or is missing its label, so no row can be permuted"
-        )
-    return (Serial if serial else Null if rows.strata is None else WithinStrata)(rows)
 
 
 @dataclass(frozen=True)
@@ -44,6 +36,11 @@ class Significance:
     method: str | None = None
     notes: list[str] = field(default_factory=list)
 
+    @classmethod
+    def of_no_dependence(cls, notes: Sequence[str]) -> "Significance":
+        """For one pair, of which nothing varies."""
+        return cls(np.ones(1), np.zeros(1), np.ones(1), "analytic", list(notes))
+
     def fields(self, arrange: Any = np.asarray, notes: Sequence[str] = ()) -> dict[str, Any]:
         """The fields that every table result has, each array put through `arrange`."""
         arrays: dict[str, Any] = dict.fromkeys(["pvalues", "log10_pvalues", "qvalues"])
@@ -53,97 +50,163 @@ class Significance:
         return arrays | {"method": self.method, "notes": [*notes, *self.notes]}
 
 
-class Testing:
-    """What the user asked of the p-values, and the null that the question calls for."""
+@dataclass(frozen=True)
+class TestOptions:
+    """What the user asked of the p-values."""
 
     __test__ = False  # pytest would take it for a class of tests
 
+    method: Method
+    n_resamples: int | None
+    rng: Rng
+    serial: IsSerial
+    pvalues: Wanted = True
+    fdr: Procedure = "bh"
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, ("auto", "analytic", "permutation"))
+        check_count("n_resamples", self.n_resamples)
+        check_choice("serial", self.serial, (True, False, "auto"))
+        check_choice("pvalues", self.pvalues, (True, False, "auto"))
+        check_count("rng", None if isinstance(self.rng, np.random.Generator) else self.rng, 0)
+        check_choice("fdr", self.fdr, ("bh", "by"))
+
+
+class Testing:
+    """A question, the measure that scores it and the null that it calls for."""
+
+    __test__ = False
+
     def __init__(
-        self,
-        question: Question,
-        measure: Measure[Any],
-        method: Method,
-        n_resamples: int | None,
-        rng: Rng,
-        serial: bool,
-        pvalues: Wanted = True,
-        fdr: Procedure = "bh",
-        stops_early: bool = True,
+        self, question: Question, chosen: ChosenMeasure, options: TestOptions, has_target: bool
     ) -> None:
-        check_choice("pvalues", pvalues, (True, False, "auto"))
-        check_choice("fdr", fdr, ("bh", "by"))
-        check_choice("method", method, ("auto", "analytic", "permutation"))
-        check_count("n_resamples", n_resamples)
-        self.wanted, self.method, self.fdr = pvalues, method, fdr
-        self.null, self.notes = choose_null(question, serial), list(question.notes)
-        self.resampler = Resampler(self.null, seed_of(rng), n_resamples, stops_early)
-        self.measure = measure
-        if covariates := question.rows.covariates:
-            self.measure = PartialDistanceCorrelation.of(measure, list(covariates.values()))
-            if pvalues is True:
+        serial = options.serial if options.serial == "auto" else bool(options.serial)
+        self.question = question = question.without_copies() if serial == "auto" else question
+        self.options, self.wanted, self.measure = options, options.pvalues, chosen.measure
+        self.notes = list(question.notes)
+        covariates = list((question.rows.covariates or {}).values())
+        if chosen.is_partial:
+            self.measure = PartialDistanceCorrelation.of(chosen.measure, covariates)
+            if self.wanted is True:
                 raise InputError("partial distance correlation has no p-values")
-            self.wanted = False
-            self.notes += ["Partial distance correlation has no p-values."] * bool(pvalues)
-        self.uses_analytic = bool(self.wanted) and method != "permutation"
-        self.uses_analytic &= self.null.is_exchangeable or self.null.is_analytic
-        if method == "analytic" and not (self.null.is_exchangeable or self.null.is_analytic):
-            raise InputError("these rows need resampling; use ", Option("method", "auto"))
+            self.notes += ["Partial distance correlation has no p-values."] * bool(self.wanted)
+            self.null, self.wanted = Null(question.rows), False
+        else:
+            if covariates and not chosen.is_distance:
+                raise InputError(
+                    Option("given", ...),
+                    " takes no measure but dcor_bc or partial_dcor; for its own test, leave out ",
+                    Option("measure", ...),
+                )
+            target, own_scores = (
+                question.y if has_target else None,
+                bool(covariates) or chosen.is_default,
+            )
+            self.null, notes = choose_null(question, target, serial, own_scores)
+            self.notes += notes * bool(self.wanted)
+        if options.method == "permutation" and self.null.resamples is None and self.wanted:
+            raise InputError(
+                "no permutation of these rows keeps what is held fixed; use ",
+                Option("method", "auto"),
+            )
+        self.name, self.title = self.measure.name, self.measure.title
+        if self.null.gives_scores:
+            self.name, self.title = "conditional", "conditional dependence"
+            if not question.rows.held_fixed:
+                self.title = "dependence of the hazard"
 
     def scorer(self, min_rows: int) -> Scorer:
-        return Scorer(self.measure, min_rows, self.null if self.uses_analytic else None)
+        is_needed = self.null.is_analytic or (self.wanted and self.options.method != "permutation")
+        return Scorer(
+            self.measure, min(min_rows, self.question.rows.n), self.null if is_needed else None
+        )
 
-    def run_pair(self, x: Variables, y: Variables) -> tuple[float, Significance]:
-        """Score and test one pair of complete variables."""
-        scores, first = self.scorer(0).score_pair(x, y), np.zeros(1, np.int64)
+    def ranking_key(self, scores: Scores) -> FloatArray:
+        """Larger for the pairs that should come first; NaN where there is no score."""
+        has_series = scores.serial is not None and bool(scores.serial.any())
+        follows_test = has_series or self.null.case(serial=False).is_analytic
+        evidence = scores.evidence if follows_test else None
+        return ranking_key(
+            self.measure.strength(scores.values), scores.n, self.question.rows.n, evidence
+        )
+
+    def run_pair(self) -> tuple[float, Significance]:
+        """Score and test the question's one pair of complete variables."""
+        x, y, first = self.question.x, self.question.y, np.zeros(1, np.int64)
+        scores, reason = self.scorer(0).score_pair(x, y)
+        if reason is not None:
+            return 0.0, Significance.of_no_dependence([*self.notes, f"x {reason}."])
+        sources = OneVariable(x, "x"), OneVariable(y, "y")
         pair = ScoredPairs(
-            self.measure,
-            OneVariable(x, "x"),
-            OneVariable(y, "y"),
-            left=first,
-            right=first,
-            scores=scores.values[0],
-            n=scores.n[0],
-            analytic=None if scores.log_pvalues is None else scores.log_pvalues[0],
-            kinds=frozenset([x.kind, y.kind]),
+            self.measure, *sources, first, first, scores, frozenset([x.kind, y.kind])
         )
         return scores.values.item(), self.run(pair, 1)
 
     def run(self, pairs: ScoredPairs, tests: int) -> Significance:
         """Test the pairs that have a score. Q-values allow for `tests` tests in all."""
-        notes = list(self.notes)
+        scores, method = pairs.scores, self.options.method
+        notes = self.null.notes(scores) + self.notes
         if not self.wanted:
             return Significance(notes=notes)
-        scored = ~np.isnan(pairs.scores)
-        analytic = np.full(len(scored), np.nan) if pairs.analytic is None else pairs.analytic
-        log_p = np.where((pairs.n < ANALYTIC_ROWS) & (self.method == "auto"), np.nan, analytic)
-        p, pending = np.exp(log_p), np.flatnonzero(scored & np.isnan(log_p))
-        methods = [] if 0 < len(pending) == scored.sum() else ["analytic"]
-        if len(pending) and self.method == "analytic":
+        scored = ~np.isnan(scores.values)
+        serial = np.zeros(len(scored), np.bool_) if scores.serial is None else scores.serial
+        analytic = np.full(len(scored), np.nan)
+        if scores.log_pvalues is not None and method != "permutation":
+            analytic[scored] = scores.log_pvalues[scored]
+        log_p = analytic.copy()
+        if method == "auto" and (plain := self.null.case(serial=False)).resamples:
+            log_p[(plain.movable(scores.n) < ANALYTIC_ROWS) & ~serial] = np.nan
+        p, pending = np.exp(log_p), scored & np.isnan(log_p)
+        methods = [] if 0 < pending.sum() == scored.sum() else ["analytic"]
+        if pending.any() and method == "analytic":
             raise InputError(
                 f"{pairs.measure.title} has no sound analytic p-value for these data; use ",
                 Option("method", "auto"),
             )
-        if len(pending):
-            asked = self.wanted is True or self.method == "permutation" or self.resampler.limit
-            # A pair that has an analytic p-value is pending only for being short, so it is cheap.
-            insisted = bool(asked) or not np.isnan(analytic[pending]).any()
-            extreme, drawn, cut_short = self.resampler.run(pairs, pending, tests, insisted)
-            if drawn.any():
-                p[pending] = (1 + extreme) / (1 + drawn)
-                log_p[pending] = np.log(p[pending])
-                most = "up to " * self.resampler.stops_early
-                methods.append(f"{most}{drawn.max():,} {self.null.resamples}")
-                beyond = pending[(extreme == 0) & (analytic[pending] < log_p[pending])]
-                if cut_short and len(beyond):
-                    log_p[beyond], p[beyond] = analytic[beyond], np.exp(analytic[beyond])
-                    notes.append(
-                        f"{len(beyond):,} p-values are analytic, as they are too small for the "
-                        "resamples to show."
-                    )
-            else:
-                which = f"{len(pending):,} of the scores have" if methods else "There are"
-                slow = f"{which} no p-values: permuting would be slow. To wait for them, pass "
-                notes.append(Message(slow, Option("pvalues", True), "."))
+        for case in (False, True):
+            if len(chosen := np.flatnonzero(pending & (serial == case))):
+                found = self._resample(self.null.case(case), pairs, chosen, analytic[chosen], tests)
+                p[chosen], log_p[chosen] = found.pvalues, found.log_pvalues
+                methods, notes = (
+                    methods + [found.method or ""] * bool(found.method),
+                    notes + found.notes,
+                )
         if not methods:
             return Significance(notes=notes)
-        return Significance(p, log_p, qvalues(log_p, tests, self.fdr), " and ".join(methods), notes)
+        found_q = qvalues(log_p, tests, self.options.fdr)
+        return Significance(p, log_p, found_q, " and ".join(methods), notes)
+
+    def _resample(
+        self, null: Null, pairs: ScoredPairs, chosen: IntArray, analytic: FloatArray, tests: int
+    ) -> Significance:
+        options, is_table = self.options, not self.question.is_pair
+        asked = self.wanted is True or options.method == "permutation" or options.n_resamples
+        # A pair that has an analytic p-value is resampled only for being short, so it is cheap.
+        insisted = bool(asked) or not np.isnan(analytic).any()
+        resampler = Resampler(null, self._seed, options.n_resamples, stops_early=is_table)
+        extreme, drawn, cut_short = resampler.run(pairs, chosen, tests, insisted)
+        if not drawn.any():
+            which = (
+                "There are"
+                if len(chosen) == np.count_nonzero(~np.isnan(pairs.scores.values))
+                else f"{len(chosen):,} of the scores have"
+            )
+            slow = f"{which} no p-values: permuting would be slow. To wait for them, pass "
+            unknown = np.full(len(chosen), np.nan)
+            return Significance(
+                unknown, unknown, notes=[Message(slow, Option("pvalues", True), ".")]
+            )
+        p = (1 + extreme) / (1 + drawn)
+        log_p, notes = np.log(p), []
+        if cut_short and (beyond := (extreme == 0) & (analytic < log_p)).any():
+            log_p[beyond], p[beyond] = analytic[beyond], np.exp(analytic[beyond])
+            notes.append(
+                f"{beyond.sum():,} p-values are analytic, as they are too small for the "
+                "resamples to show."
+            )
+        method = f"{'up to ' * is_table}{drawn.max():,} {null.resamples}"
+        return Significance(p, log_p, None, method, notes)
+
+    @lazy
+    def _seed(self) -> int:
+        return seed_of(self.options.rng)

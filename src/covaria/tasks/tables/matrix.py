@@ -1,7 +1,7 @@
 """The dependence between all pairs of columns."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,16 @@ from covaria.display import Table, name_column
 from covaria.executors.jobs import map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
-from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.measures.catalogue import MeasureLike
 from covaria.messages import Option
+from covaria.tasks.batches import ranking_key
+from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.opening import open_table
-from covaria.tasks.placement import Device, place
+from covaria.tasks.placement import Device
 from covaria.tasks.scoring import rows_needed
+from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.resampling import ScoredPairs
-from covaria.tasks.significance.testing import Method, Significance, Testing, Wanted
+from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.results import TableResult, pvalue_columns
 from covaria.tasks.tables.tiles import Tiling
 
@@ -43,6 +46,8 @@ class Matrix(TableResult):
     """Whether rows and columns are those of one table."""
     symmetric: bool
     signed: bool
+    evidence: FloatArray | None = None
+    """What `table` ranks by, where it follows the test: for series, subjects and covariates."""
 
     def headline(self) -> str:
         return "{:,} x {:,} matrix of {}".format(*self.values.shape, self.estimator)
@@ -58,7 +63,12 @@ class Matrix(TableResult):
             )
         rows, columns = np.nonzero(distinct)
         scores = self.values[rows, columns]
-        best = np.argsort(-(np.abs(scores) if self.signed else scores), kind="stable")
+        if self.evidence is None:
+            strength = np.abs(scores) if self.signed else scores
+            keys = ranking_key(strength, self.n[rows, columns], self.n.max(initial=1))
+        else:
+            keys = self.evidence[rows, columns]
+        best = np.argsort(-keys, kind="stable")
         cells = rows[best], columns[best]
         pairs = {
             "left": name_column(self.row_names)[cells[0]],
@@ -72,7 +82,8 @@ def matrix(
     X: Any,
     Y: Any = None,
     *,
-    measure: MeasureLike = "dcor_bc",
+    measure: MeasureLike | None = None,
+    given: Any = None,
     pvalues: Wanted = False,
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
@@ -80,7 +91,9 @@ def matrix(
     method: Method = "auto",
     n_resamples: int | None = None,
     rng: Rng = 0,
-    serial: bool = False,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -99,18 +112,22 @@ def matrix(
     array([[ 1. ,  0.9],
            [-0.2,  1. ]])
     """
-    measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
+    chosen, running = ChosenMeasure.of(measure).placed((X, Y), n_jobs, progress, device, client)
+    options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
-        question = open_table(X, Y=Y, categorical=categorical, strata=strata)
-        testing = Testing(question, measure, method, n_resamples, rng, serial, pvalues, fdr)
-        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, measure))
-        tiling = Tiling(scorer, question)
+        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
+        question = open_table(X, Y=Y, categorical=categorical, **about)
+        testing = Testing(question, chosen, options, has_target=False)
+        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, chosen.measure))
+        tiling = Tiling(scorer, testing.question)
         left, right = tiling.left, tiling.right
         shape = len(left.names), len(right.names)
-        _check_room(shape, bool(pvalues))
+        _check_room(shape, scorer.null is not None or bool(pvalues))
 
-        values, n = np.empty(shape), np.empty(shape, np.int32)
-        analytic = np.empty(shape) if scorer.null else None
+        arrays = {
+            name: np.empty(shape, np.int32 if name == "n" else array.dtype)
+            for name, array in scorer.blank((0,)).arrays().items()
+        }
         skipped: dict[Hashable, str] = {}
         kinds: frozenset[Kind] = frozenset()
         scored = 0
@@ -118,28 +135,19 @@ def matrix(
             skipped |= tile.skipped
             kinds |= tile.kinds
             scored += int(np.count_nonzero(tiling.scored(tile)))
-            where = tile.rows, tile.columns, tiling.mirrored
-            _place(values, tile.scores.values, *where)
-            _place(n, tile.scores.n, *where)
-            if analytic is not None:
-                _place(analytic, tile.scores.log_pvalues, *where)
+            for name, part in tile.scores.arrays().items():
+                _place(arrays[name], part, tile.rows, tile.columns, tiling.mirrored)
+        scores = replace(scorer.blank((0,)), **arrays)
 
-        significance, tested = Significance(), None
-        if pvalues:
+        tested = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        if pvalues or scores.evidence is not None:
             everything = slice(0, shape[0]), slice(0, shape[1])
-            rows, columns = tested = np.nonzero(tiling.distinct(*everything) & ~np.isnan(values))
-            pairs = ScoredPairs(
-                measure,
-                left.source,
-                right.source,
-                left=rows,
-                right=columns,
-                scores=values[tested],
-                n=n[tested].astype(np.int64),
-                analytic=None if analytic is None else analytic[tested],
-                kinds=kinds,
-            )
-            significance = testing.run(pairs, len(rows))
+            rows, columns = np.nonzero(tiling.distinct(*everything) & ~np.isnan(scores.values))
+            tested = rows, columns
+        pairs = ScoredPairs(
+            testing.measure, left.source, right.source, *tested, scores.at(tested), kinds
+        )
+        significance = testing.run(pairs, len(tested[0]))
 
     def as_matrix(flat: FloatArray) -> FloatArray:
         whole = np.full(shape, np.nan)
@@ -151,14 +159,16 @@ def matrix(
     return Matrix(
         row_names=left.names,
         column_names=right.names,
-        values=values,
-        n=n,
+        values=scores.values,
+        n=arrays["n"],
+        evidence=None if scores.evidence is None else as_matrix(testing.ranking_key(pairs.scores)),
         skipped=skipped,
-        measure=measure.name,
-        estimator=measure.title,
+        measure=testing.name,
+        estimator=testing.title,
+        given=tuple(question.rows.covariates or ()),
         square=tiling.square,
         symmetric=tiling.mirrored,
-        signed=measure.signed,
+        signed=testing.measure.signed,
         **significance.fields(as_matrix, tiling.unscored_notes(scored, skipped)),
     )
 

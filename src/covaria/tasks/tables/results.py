@@ -1,7 +1,7 @@
 """What the results of all table tasks share."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from covaria.display import Table
@@ -16,6 +16,8 @@ class TableResult(Result):
     method: str | None
     """How the p-values were found."""
     notes: list[str]
+    given: tuple[Hashable, ...] = field(default=(), kw_only=True)
+    """The names of the covariates."""
 
     def remarks(self) -> list[str]:
         return self.notes + skip_remarks(self.skipped)

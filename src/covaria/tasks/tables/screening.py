@@ -17,14 +17,16 @@ from covaria.display import Table, name_column
 from covaria.executors.jobs import Job, executor, map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
-from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.measures.catalogue import MeasureLike
 from covaria.measures.protocol import Measure
 from covaria.tasks.batches import CheckedBlock, Scores
+from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.opening import open_table
-from covaria.tasks.placement import Device, place
+from covaria.tasks.placement import Device
 from covaria.tasks.scoring import CALL_SECONDS, Scorer, rows_needed
+from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.resampling import ScoredPairs
-from covaria.tasks.significance.testing import Method, Testing, Wanted
+from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.iterative import iterate
 from covaria.tasks.tables.results import TableResult, pvalue_columns
 from covaria.text import counted
@@ -81,18 +83,21 @@ def screen(
     X: Any,
     y: Any,
     *,
-    measure: MeasureLike = "dcor_bc",
+    measure: MeasureLike | None = None,
     pvalues: Wanted = "auto",
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
     groups: Mapping[Hashable, Any] | None = None,
     given: Any = None,
+    event: Any = None,
     iterative: bool = False,
     fdr: Procedure = "bh",
     method: Method = "auto",
     n_resamples: int | None = None,
     rng: Rng = 0,
-    serial: bool = False,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -110,8 +115,11 @@ def screen(
         One row per sample. Text columns are categories.
     y : name, list of names, or data
         The target: a number, a category or a vector. Columns named here are not ranked.
-    measure, n_jobs, progress, device
-        As in `dependence`. A directed measure means column -> target.
+    measure : str, Measure or callable, optional
+        As in `independence_test`. A directed measure means column -> target. With `given`,
+        "partial_dcor" ranks by partial distance correlation, which has no p-values.
+    n_jobs, progress, device
+        As in `dependence`.
     pvalues : {"auto", True, False}
         "auto" gives analytic p-values where they exist, permutes where that is cheap, and
         otherwise leaves a note. True permutes wherever it must.
@@ -122,7 +130,9 @@ def screen(
     groups : mapping, optional
         A name for each list of columns that is to be ranked as one vector.
     given : name, list of names, or data, optional
-        Rank by partial distance correlation, with these variables projected out.
+        Covariates. Each column is scored and tested for what it says about y beyond them.
+    event : name or data, optional
+        y is a time that may be censored: this is 1 where the event was seen, and 0 elsewhere.
     iterative : bool
         Rank each column by what the better ones leave of it, by least squares. That passes over
         copies, and finds columns that matter only jointly. Scores and p-values stay marginal.
@@ -131,8 +141,8 @@ def screen(
     n_resamples : int, optional
         The most resamples for one column. By default the leading columns get as many as their
         q-values need. Columns that are plainly not significant stop early.
-    method, rng, serial, strata
-        As in `independence_test`. `strata` may name a column.
+    method, rng, serial, time, clusters, strata
+        As in `independence_test`. The last three may name columns, which are then not ranked.
     client : dask.distributed.Client or address, optional
         A cluster to run on, with the same results. Workers read a `scan` or a Dask array
         themselves; a table in memory is sent to them in pieces.
@@ -144,44 +154,45 @@ def screen(
     >>> result.top(1), int((result.qvalues < 0.01).sum())
     ([7], 1)
     """
-    measure, running = place(resolve(measure), (X, y), n_jobs, progress, device, client)
+    chosen, running = ChosenMeasure.of(measure).placed((X, y), n_jobs, progress, device, client)
+    options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
-        question = open_table(
-            X, y, categorical=categorical, groups=groups, given=given, strata=strata
-        )
-        min_rows = rows_needed(min_rows, question.rows.n, measure)
-        check_target(question.y, measure, min_rows)
+        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
+        question = open_table(X, y, categorical=categorical, groups=groups, event=event, **about)
+        min_rows = rows_needed(min_rows, question.rows.n, chosen.measure)
+        check_target(question.y, chosen.measure, min_rows)
         question = question.where(question.y.present()[0])
-        testing = Testing(question, measure, method, n_resamples, rng, serial, pvalues, fdr)
-        scorer, measure = testing.scorer(min_rows), testing.measure
+        testing = Testing(question, chosen, options, has_target=True)
+        question, scorer = testing.question, testing.scorer(min_rows)
         source, target = question.candidates, question.y
         positions = np.arange(len(source.names))
 
         pairs, reasons = score_columns(scorer, source, positions, target)
         significance = testing.run(pairs, len(positions) - len(reasons))
-        ranking = np.argsort(-measure.strength(pairs.scores), kind="stable")
+        ranking = np.argsort(-testing.ranking_key(pairs.scores), kind="stable")
         ranking, residual_scores = ranking[: len(positions) - len(reasons)], None
         if iterative:
             plain, covariates = replace(scorer, null=None), question.rows.covariates
             ranking, residual_scores = iterate(
                 source,
                 positions,
-                pairs.scores,
+                pairs.scores.values,
                 model_size(target.n),
                 given=join(list(covariates.values())) if covariates else None,
-                score=lambda left, at: score_columns(plain, left, at, target)[0].scores,
-                strength=measure.strength,
+                score=lambda left, at: score_columns(plain, left, at, target)[0].scores.values,
+                strength=testing.measure.strength,
             )
     names = list(source.names)
     return Screening(
         names=names,
-        scores=pairs.scores,
-        n=pairs.n,
+        scores=pairs.scores.values,
+        n=pairs.scores.n,
         ranking=ranking,
         residual_scores=residual_scores,
         skipped={names[at]: reasons[at] for at in sorted(reasons)},
-        measure=measure.name,
-        estimator=measure.title,
+        measure=testing.name,
+        estimator=testing.title,
+        given=tuple(question.rows.covariates or ()),
         target=list(question.target_names),
         n_rows=target.n,
         **significance.fields(),
@@ -201,8 +212,10 @@ def score_columns(
     """Score some columns against a complete target; also say, by place, why any was skipped."""
     measure, n = scorer.measure, source.n_rows
     right = check_target(target, measure, scorer.min_rows)
-    _ = right.batches[0].prepared  # once, here, and not by every worker
-    compact = measure.takes_sparse(target.kind)
+    right.batches[0].is_target = True
+    if scorer.uses_measure:
+        _ = right.batches[0].prepared  # once, here, and not by every worker
+    compact = measure.takes_sparse(target.kind) and not (scorer.null and scorer.null.is_analytic)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
     wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
@@ -210,18 +223,13 @@ def score_columns(
     job = _ScreenBlock(scorer, source, right, compact)
     blocks = list(map_job(job, [positions[piece] for piece in pieces], "Screening"))
 
-    def joined(name: str) -> Any:
-        return np.concatenate([getattr(scores, name)[:, 0] for scores, _, _ in blocks])
-
     pairs = ScoredPairs(
         measure,
         source,
         OneVariable(target, "target"),
         left=positions,
         right=np.zeros_like(positions),
-        scores=joined("values"),
-        n=joined("n"),
-        analytic=joined("log_pvalues") if scorer.null else None,
+        scores=Scores.joined([scores for scores, _, _ in blocks]).at(np.s_[:, 0]),
         kinds=right.kinds.union(*(kinds for _, _, kinds in blocks)),
     )
     reasons = {
@@ -229,8 +237,8 @@ def score_columns(
         for piece, (_, skipped, _) in zip(pieces, blocks, strict=True)
         for at, reason in skipped.items()
     }
-    for at in np.flatnonzero(np.isnan(pairs.scores)).tolist():
-        reasons.setdefault(at, _why_unscored(int(pairs.n[at]), n, scorer.min_rows))
+    for at in np.flatnonzero(np.isnan(pairs.scores.values)).tolist():
+        reasons.setdefault(at, _why_unscored(int(pairs.scores.n[at]), n, scorer.min_rows))
     return pairs, reasons
 
 

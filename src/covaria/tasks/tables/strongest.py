@@ -15,21 +15,25 @@ from covaria.display import Table, name_column
 from covaria.executors.jobs import Job, map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
-from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.measures.catalogue import MeasureLike
 from covaria.messages import Option
+from covaria.tasks.batches import Scores, ranking_key
+from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.opening import open_table
-from covaria.tasks.placement import Device, place
+from covaria.tasks.placement import Device
 from covaria.tasks.scoring import Scorer, rows_needed
+from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.resampling import ScoredPairs, pieces
-from covaria.tasks.significance.testing import Method, Testing, Wanted
+from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.results import TableResult, pvalue_columns
 from covaria.tasks.tables.tiles import Span, Tiling
 
 USUAL_PAIRS = 100
 MOST_PAIRS = 20_000_000
 _FOUND = np.dtype(
-    [(name, "f8") for name in ("weakness", "score")]
+    [(name, "f8") for name in ("weakness", "score", "log_p")]
     + [(name, "i4") for name in ("left", "right", "n")]
+    + [("serial", "?")]
 )
 
 
@@ -61,7 +65,8 @@ def top_pairs(
     *,
     k: int | None = None,
     threshold: float | None = None,
-    measure: MeasureLike = "dcor_bc",
+    measure: MeasureLike | None = None,
+    given: Any = None,
     pvalues: Wanted = "auto",
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
@@ -69,7 +74,9 @@ def top_pairs(
     method: Method = "auto",
     n_resamples: int | None = None,
     rng: Rng = 0,
-    serial: bool = False,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     strata: Any = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -98,12 +105,15 @@ def top_pairs(
     """
     check_count("k", k, 1, MOST_PAIRS)
     check_range("threshold", threshold or 0)
-    measure, running = place(resolve(measure), (X, Y), n_jobs, progress, device, client)
+    chosen, running = ChosenMeasure.of(measure).placed((X, Y), n_jobs, progress, device, client)
+    options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
-        question = open_table(X, Y=Y, categorical=categorical, strata=strata)
-        testing = Testing(question, measure, method, n_resamples, rng, serial, pvalues, fdr)
-        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, measure))
-        tiling = Tiling(replace(scorer, null=None), question)
+        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
+        question = open_table(X, Y=Y, categorical=categorical, **about)
+        testing = Testing(question, chosen, options, has_target=False)
+        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, chosen.measure))
+        by_test = testing.null.is_analytic  # then every pair is tested, to find the best
+        tiling = Tiling(scorer if by_test else replace(scorer, null=None), testing.question)
         left, right = tiling.left, tiling.right
         keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
         search = _Search(tiling, keep, -np.inf if threshold is None else threshold)
@@ -111,29 +121,24 @@ def top_pairs(
         found, examined, skipped, kinds = search.reduce(
             map_job(search, search.tiling.tiles(), "Scoring pairs")
         )
-        pairs = ScoredPairs(
-            measure,
-            left.source,
-            right.source,
-            left=found["left"].astype(np.int64),
-            right=found["right"].astype(np.int64),
-            scores=found["score"].copy(),
-            n=found["n"].astype(np.int64),
-            analytic=None,
-            kinds=kinds,
-        )
-        if testing.uses_analytic:
-            pairs = replace(pairs, analytic=_analytic(pairs, scorer))
+        scores = Scores(found["score"].copy(), found["n"].astype(np.int64), None)
+        if by_test:
+            scores = replace(scores, log_pvalues=found["log_p"].copy(), serial=found["serial"])
+        sides = found["left"].astype(np.int64), found["right"].astype(np.int64)
+        pairs = ScoredPairs(testing.measure, left.source, right.source, *sides, scores, kinds)
+        if scorer.null and not by_test:
+            pairs = replace(pairs, scores=replace(scores, log_pvalues=_analytic(pairs, scorer)))
         significance = testing.run(pairs, examined)
     return TopPairs(
         left=[left.names[at] for at in found["left"].tolist()],
         right=[right.names[at] for at in found["right"].tolist()],
-        scores=pairs.scores,
-        n=pairs.n,
+        scores=scores.values,
+        n=scores.n,
         examined=examined,
         skipped=skipped,
-        measure=measure.name,
-        estimator=measure.title,
+        measure=testing.name,
+        estimator=testing.title,
+        given=tuple(question.rows.covariates or ()),
         **significance.fields(notes=search.tiling.unscored_notes(examined, skipped)),
     )
 
@@ -162,15 +167,21 @@ class _Search(Job[Span, _Findings]):
         tile = self.tiling(span)
         strength = self.tiling.scorer.measure.strength(tile.scores.values)
         scored = self.tiling.scored(tile)
-        candidates, bar = strength[scored], self.threshold
-        if len(candidates) > self.keep:
-            bar = max(bar, np.partition(candidates, -self.keep)[-self.keep])
-        rows, columns = cells = np.nonzero(scored & (strength >= bar))
-        found = np.empty(len(rows), _FOUND)
-        found["weakness"], found["score"] = -strength[cells], tile.scores.values[cells]
+        passing, n_rows = scored & (strength >= self.threshold), self.tiling.left.source.n_rows
+        key = ranking_key(strength, tile.scores.n, n_rows, tile.scores.evidence)
+        if np.count_nonzero(passing) > self.keep:
+            passing &= key >= np.partition(key[passing], -self.keep)[-self.keep]
+        rows, columns = cells = np.nonzero(passing)
+        found = np.zeros(len(rows), _FOUND)
+        found["weakness"], found["score"] = -key[cells], tile.scores.values[cells]
+        if tile.scores.serial is not None and tile.scores.log_pvalues is not None:
+            found["log_p"], found["serial"] = (
+                tile.scores.log_pvalues[cells],
+                tile.scores.serial[cells],
+            )
         found["left"], found["right"] = rows + tile.rows.start, columns + tile.columns.start
         found["n"] = tile.scores.n[cells]
-        return found, len(candidates), tile.skipped, tile.kinds
+        return found, int(np.count_nonzero(scored)), tile.skipped, tile.kinds
 
     def reduce(self, findings: Iterable[_Findings]) -> _Findings:
         held, waiting, examined = [], 0, 0
@@ -209,7 +220,7 @@ class _AnalyticBlock(Job[IntArray, Any]):
 
 def _analytic(pairs: ScoredPairs, scorer: Scorer) -> FloatArray:
     """Only the pairs that were kept pay for a p-value."""
-    log_p = np.empty(len(pairs.scores))
+    log_p = np.empty(len(pairs.left))
     runs = list(pieces(pairs, np.arange(len(log_p))))
     results = map_job(_AnalyticBlock(scorer, pairs), runs, "Testing")
     for at, found in zip(runs, results, strict=True):

@@ -63,6 +63,8 @@ class Tiling(Job[Span, Tile]):
     def tiles(self) -> list[Span]:
         n, widths = self.left.source.n_rows, (len(self.left.names), len(self.right.names))
         seconds = self.scorer.measure.seconds_per_pair(n, frozenset([Kind.NUMBER]))
+        if self.scorer.null and self.scorer.null.is_analytic:
+            seconds = max(seconds, 2e-6)  # its sums for each pair of features take room, too
         width = isqrt(int(2 * CALL_SECONDS / seconds))
         if widths[0] * widths[1] * seconds > 0.01:  # enough tiles to share, and a thin diagonal
             width = min(width, max(widths) // 6)
@@ -97,12 +99,13 @@ class Tiling(Job[Span, Tile]):
         rows, columns = tile
         xs = self.left.block(rows, self.scorer)
         ys = xs if self.square and rows == columns else self.right.block(columns, self.scorer)
+        scores = self.scorer.score(xs, ys)
         skipped = {
             side.names[piece.start + place]: reason
             for side, piece, block in [(self.left, rows, xs), (self.right, columns, ys)]
             for place, reason in block.skipped.items()
         }
-        return Tile(rows, columns, self.scorer.score(xs, ys), skipped, xs.kinds | ys.kinds)
+        return Tile(rows, columns, scores, skipped, xs.kinds | ys.kinds)
 
     def scored(self, tile: Tile) -> BoolArray:
         return self.distinct(tile.rows, tile.columns) & ~np.isnan(tile.scores.values)

@@ -1,0 +1,120 @@
+"""The product test for series, with the terms of the cosine transform as the independent units.
+
+Those terms are nearly independent and symmetric, even for a random walk. So the normalised sum has
+a tail no heavier than the normal, and two trends, which fill few terms, carry little evidence.
+It runs on the features as they are, for slow swings, and on their innovations, for quick ones.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.data.timeline import Timeline
+from covaria.data.variables import Variables
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.covariates import Covariates
+from covaria.inference.features import WAVE, Features, features_of
+from covaria.inference.products import combined, crossed, either, plain_weights
+from covaria.inference.residuals import adjusted, residual_features
+from covaria.inference.seasons import season_columns
+from covaria.kernels.cpu.series import accumulate, whiten
+
+_CARRIED = 0.9
+
+
+class _Differenced(Adjustment):
+    """Generalised least squares, on Prais and Winsten's quasi-differences.
+
+    Fitted on the levels, a walk's coefficient errs by as much as its size, and both residuals would
+    keep the covariate's every step.
+    """
+
+    def __init__(self, covariates: Covariates, seasons: FloatArray, steps: IntArray) -> None:
+        from scipy.sparse import diags_array
+
+        self.carried = _CARRIED ** np.minimum(steps, 1000)
+        self.scales = 1 / np.sqrt(1 - self.carried**2)
+        bands = [self.scales, -(self.scales * self.carried)[1:]]
+        self.filter = diags_array(bands, offsets=[0, -1], format="csr")
+        super().__init__(covariates, seasons)
+
+    def transformed(self, columns: Any) -> Any:
+        return self.filter @ columns
+
+    def refined(
+        self, values: FloatArray, present: BoolArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        left, spent = super().refined(self.transformed(self._absorbed(values).T).T)
+        accumulate(left := np.ascontiguousarray(left / self.scales), self.carried)
+        return self._absorbed(left - left.mean(axis=1, keepdims=True)), spent
+
+
+@dataclass(frozen=True)
+class _Spectra:
+    features: Features
+
+    @lazy
+    def powers(self) -> FloatArray:
+        from scipy.fft import dct
+
+        terms = dct(self.features.values, norm="ortho")
+        return np.square(terms, out=terms)
+
+    @lazy
+    def squares(self) -> FloatArray:
+        return np.square(self.features.values)
+
+
+@dataclass(frozen=True)
+class SeriesFeatures:
+    levels: _Spectra
+    innovations: _Spectra
+    is_seasonal: BoolArray
+    """Whether the season is all there is to it, as with the day of the week."""
+
+
+class SeriesTest:
+    """Of complete variables. Covariates and seasons come out first."""
+
+    def __init__(
+        self, timeline: Timeline, covariates: list[Variables], periods: list[float]
+    ) -> None:
+        self.order, self.steps = timeline.order, timeline.steps
+        self.is_in_order = bool((np.diff(self.order) > 0).all())
+        known = Covariates([z.take_rows(self.order) for z in covariates], len(self.order))
+        seasons = season_columns(periods, timeline.ticks[self.order])
+        self.plain = Adjustment(known, seasons) if known or periods else None
+        self.differenced = _Differenced(known, seasons, self.steps) if known.numbers else None
+
+    def prepare(self, variables: Variables) -> SeriesFeatures:
+        variables = variables if self.is_in_order else variables.take_rows(self.order)
+        if self.plain is None:
+            left = levels = features_of(variables)
+            shares = np.ones(len(variables))
+        else:
+            refined = bool(self.plain.covariates)
+            residuals = residual_features(variables, self.differenced or self.plain, refined)
+            levels, shares = adjusted(residuals.features, self.plain, False), residuals.shares
+            left = levels if self.differenced is None else residuals.features
+        quick = left.shapes != WAVE
+        series = np.ascontiguousarray(left.values[:, quick]).reshape(-1, len(self.steps))
+        whiten(series, self.steps, filtered := np.empty_like(series))
+        filtered -= filtered.mean(axis=1, keepdims=True)
+        innovations = filtered.reshape(len(left), -1, len(self.steps))
+        innovations[left.squares[:, quick] == 0] = 0.0
+        whitened = Features(innovations, left.shapes[quick])
+        return SeriesFeatures(_Spectra(levels), _Spectra(whitened), shares < 0.01)
+
+    def log_pvalues(self, x: SeriesFeatures, y: SeriesFeatures) -> FloatArray:
+        halves = [self._half(x.levels, y.levels), self._half(x.innovations, y.innovations)]
+        return either(halves, (len(x.is_seasonal), len(y.is_seasonal)))
+
+    def _half(self, x: _Spectra, y: _Spectra) -> FloatArray:
+        """One shared jump or spike fills every term, so the squares over the rows count too."""
+        left, right = x.features, y.features
+        variances = np.maximum(crossed(x.powers, y.powers), crossed(x.squares, y.squares))
+        variances *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
+        deviates = crossed(left.values, right.values) / np.sqrt(np.maximum(variances, 1e-300))
+        return combined(deviates, plain_weights(left, right), left.squares, right.squares)

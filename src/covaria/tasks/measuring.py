@@ -1,0 +1,34 @@
+"""What the `measure` of a test or a table task stands for."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from covaria.measures.catalogue import CATALOGUE, MeasureLike, resolve
+from covaria.measures.protocol import Measure
+from covaria.tasks.placement import place
+from covaria.text import keyword
+
+
+@dataclass(frozen=True)
+class ChosenMeasure:
+    measure: Measure[Any]
+    is_default: bool = False
+    """Whether none was named. A named measure is always the exact statistic."""
+    is_partial: bool = False
+
+    @classmethod
+    def of(cls, measure: MeasureLike | None) -> "ChosenMeasure":
+        is_partial = isinstance(measure, str) and keyword(measure) == "partial_dcor"
+        if measure is None or is_partial:
+            return cls(CATALOGUE["dcor_bc"], measure is None, is_partial)
+        return cls(resolve(measure))
+
+    @property
+    def is_distance(self) -> bool:
+        return self.measure.name in ("dcor", "dcor_bc")
+
+    def placed(self, *where: Any) -> tuple["ChosenMeasure", AbstractContextManager[None]]:
+        """See `place`."""
+        measure, running = place(self.measure, *where)
+        return replace(self, measure=measure), running
