@@ -6,6 +6,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.checks import check_count
+from covaria.kernels import scratch
 from covaria.kernels.cpu.shuffle import shuffle_runs
 
 Rng: TypeAlias = int | np.random.Generator | None
@@ -36,7 +37,7 @@ def at_least_as_extreme(resampled: FloatArray, observed: FloatArray) -> BoolArra
 def uniforms(seed: int, resamples: range, each: int) -> FloatArray:
     """A row of draws for each resample. All come from one stream, so any split gives the same."""
     stream = np.random.PCG64(seed).advance(resamples.start * each)  # a step for each double
-    return np.random.Generator(stream).random((len(resamples), each))
+    return np.random.Generator(stream).random(out=scratch.empty((len(resamples), each)))
 
 
 def shuffles(draws: FloatArray, sizes: IntArray) -> IntArray:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_LEAST_BYTES, _MOST_BYTES, _MOST_BUFFERS = 1 << 16, 1 << 24, 8
+_LEAST_BYTES, _MOST_BYTES, _MOST_BUFFERS = 1 << 16, 1 << 24, 16
 
 buffers: ContextVar[list[tuple[memoryview, weakref.ref[Any]]] | None] = ContextVar(
     "covaria_buffers", default=None

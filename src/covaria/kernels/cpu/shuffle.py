@@ -4,12 +4,13 @@ import numpy as np
 from numba import int64, uint64
 
 from covaria.basics import FloatArray, IntArray
+from covaria.kernels import scratch
 from covaria.kernels.cpu.compiler import kernel
 
 
 def shuffle_runs(uniforms: FloatArray, bounds: IntArray) -> IntArray:
     """One permutation for each row of uniform numbers, moving nothing across the bounds."""
-    permutations = np.empty(uniforms.shape, np.int64)
+    permutations = scratch.empty(uniforms.shape, np.int64)
     _shuffle_runs(uniforms, bounds, permutations)
     return permutations
 

@@ -8,6 +8,7 @@ from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
+from covaria.kernels import scratch
 from covaria.kernels.cpu import distance as kernels
 from covaria.kernels.cpu.folding import ROWS, Records, fold, key_count, key_of, write_records
 from covaria.kernels.cpu.invariants import scalar_invariants
@@ -66,7 +67,7 @@ class Scalars(Summable):
     @lazy
     def records(self) -> Records:
         k, n = self.values.shape
-        records = np.empty((k, n), np.uint32), np.empty((k, n)), _by_key(k, n - n // 2)
+        records = scratch.empty((k, n), np.uint32), scratch.empty((k, n)), _by_key(k, n - n // 2)
         write_records(self.values, self.order, self.diagonal, records)
         return records
 

@@ -10,6 +10,7 @@ from covaria.data.variables import Variables
 from covaria.executors.threads import parallel_imap
 from covaria.inference.moments import Invariants
 from covaria.inference.tail import quadratic_log_pvalues
+from covaria.kernels import scratch
 from covaria.kernels.centring import centred_product
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.features import Features, cross_features, sum_of_squares
@@ -90,9 +91,10 @@ class Grams:
 
 def line_invariants(rows: FloatArray) -> Invariants:
     """Those of the outer product of each centred row with itself, given rows of length 1."""
-    squares, one = rows * rows, np.ones(len(rows))
-    cubes = squares * rows
-    third, fourth, sixth = cubes.sum(axis=1), (squares**2).sum(axis=1), (cubes**2).sum(axis=1)
+    powers, one = np.square(rows, out=scratch.empty(rows.shape)), np.ones(len(rows))
+    fourth = np.einsum("ki,ki->k", powers, powers)
+    powers *= rows
+    third, sixth = powers.sum(axis=1), np.einsum("ki,ki->k", powers, powers)
     return Invariants(one, fourth, sixth, one, third**2, fourth, third**2, one)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.variables import Kind, Variables
+from covaria.kernels import scratch
 from covaria.kernels.cpu.ranks import find_runs, scatter
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.protocol import Measure
@@ -28,7 +29,8 @@ class Ranks:
     def of(cls, variables: Variables) -> "Ranks":
         values, order = sort_columns(variables.values)
         tied_pairs = np.empty(len(order), np.int64)
-        ranks = cls(order, np.empty_like(order), np.empty_like(order), tied_pairs)
+        below, at_most = (scratch.empty(order.shape, np.uint32) for _ in range(2))
+        ranks = cls(order, below, at_most, tied_pairs)
         find_runs(values, ranks.below, ranks.at_most, ranks.tied_pairs)
         return ranks
 
@@ -43,7 +45,9 @@ class Ranks:
 
     def midranks(self) -> FloatArray:
         """By row: ranks from 1, with tied values sharing their mean rank."""
-        return 0.5 * self.by_row(self.below + self.at_most) + 0.5
+        doubled = np.add(self.below, self.at_most, out=scratch.empty(self.order.shape, np.uint32))
+        doubled += 1
+        return np.multiply(self.by_row(doubled), 0.5, out=scratch.empty(doubled.shape))
 
     def permuted(self, permutations: IntArray) -> "Ranks":
         """The ranks of `Variables.permuted`, with no new sort."""
@@ -53,7 +57,7 @@ class Ranks:
         return Ranks(order, below, at_most, self.tied_pairs.repeat(copies))
 
     def by_row(self, in_sorted_order: RowArray) -> RowArray:
-        result = np.empty_like(in_sorted_order)
+        result = scratch.empty(in_sorted_order.shape, np.uint32)
         scatter(self.order, in_sorted_order, result)
         return result
 

@@ -3,12 +3,14 @@
 import numpy as np
 
 from covaria.basics import FloatArray
+from covaria.kernels import scratch
 
 
 def unit_rows(values: FloatArray) -> FloatArray:
     """Each vector along the last axis, centred and of length 1; a constant one becomes zeros."""
-    _, power = np.frexp(np.abs(values).max(axis=-1, keepdims=True))
-    centred = np.ldexp(values, -power)
+    centred = np.abs(values, out=scratch.empty(values.shape))
+    _, power = np.frexp(centred.max(axis=-1, keepdims=True))
+    np.ldexp(values, -power, out=centred)
     # Subtracting a data value first is exact under a large offset, which a mean is not.
     centred -= centred[..., :1].copy()
     centred -= centred.mean(axis=-1, keepdims=True)
