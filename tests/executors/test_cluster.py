@@ -312,3 +312,9 @@ def test_what_is_no_client_and_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(cv.InputError, match=r'pip install "covaria\[dask\]"'):
         cv.screen(X, Y, client=object())
+
+
+def test_pruned_top_pairs(client):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(600, 10)) @ rng.normal(size=(10, 500)) + rng.normal(size=(600, 500))
+    assert_same(cv.top_pairs, client, table, k=20)

@@ -40,6 +40,14 @@ def uniforms(seed: int, resamples: range, each: int) -> FloatArray:
     return np.random.Generator(stream).random(out=scratch.empty((len(resamples), each)))
 
 
+def every_choice(resamples: range, sizes: IntArray) -> FloatArray:
+    """Draws from which `shuffles` makes each permutation once: the digits of its number, in the
+    factorial base."""
+    choices = 1 + np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
+    numbers = np.arange(resamples.start, resamples.stop)[:, None]
+    return (numbers // (np.cumprod(choices) // choices) % choices + 0.5) / choices
+
+
 def shuffles(draws: FloatArray, sizes: IntArray) -> IntArray:
     """Permutations within consecutive runs of these sizes, as the place that each row moves to."""
     return shuffle_runs(draws, np.concatenate([[0], np.cumsum(sizes)]))

@@ -16,7 +16,7 @@ One = TypeVar("One")
 
 
 class Pairs:
-    """Which pairs of two batches to score: each x with each y, or the i-th x with the i-th y.
+    """Which pairs of two batches to score: each x with each y, the i-th with the i-th, or a list.
 
     For per-variable arrays, `a[pairs.left]` and `b[pairs.right]` broadcast to `pairs.shape`.
     """
@@ -29,12 +29,25 @@ class Pairs:
         self.left: Any = np.s_[:, None] if len(shape) == 2 else np.s_[:]
         self.right: Any = np.s_[None, :] if len(shape) == 2 else np.s_[:]
 
+    @classmethod
+    def listed(cls, left: IntArray, right: IntArray) -> Self:
+        """Only distance correlation is asked for these."""
+        pairs = cls(len(left))
+        pairs.left, pairs.right = left, right
+        return pairs
+
     @property
     def is_grid(self) -> bool:
         return len(self.shape) == 2
 
+    @property
+    def is_listed(self) -> bool:
+        return isinstance(self.left, np.ndarray)
+
     def indices(self) -> tuple[IntArray, IntArray]:
         """The x and the y of each pair, flat, in the order of `shape`: for kernels."""
+        if self.is_listed:
+            return self.left, self.right
         if not self.is_grid:
             both = np.arange(self.shape[0])
             return both, both

@@ -28,6 +28,10 @@ class GpuPoints(Points):
 
 @dataclass(frozen=True)
 class GpuDistanceCorrelation(DistanceCorrelation):
+    @property
+    def sorts_on_host(self) -> bool:
+        return False
+
     def prepare(self, variables: Variables) -> Form:
         if variables.kind is Kind.CATEGORY:
             return GpuCategories(variables, self.diagonal)

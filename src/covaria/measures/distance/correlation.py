@@ -49,6 +49,11 @@ class DistanceCorrelation(Measure[Form]):
         """The weight of the diagonal in every sum: bias correction (U-centring) leaves it out."""
         return 0.0 if self.bias_corrected else 1.0
 
+    @property
+    def sorts_on_host(self) -> bool:
+        """Whether numbers become `Scalars` or `Steps`, which have bounds and can leave out rows."""
+        return self.exponent == 1
+
     def prepare(self, variables: Variables) -> Form:
         if variables.kind is Kind.CATEGORY:
             return Categories(variables, self.diagonal)

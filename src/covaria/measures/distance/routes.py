@@ -29,8 +29,17 @@ def centred_products(xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
 def centred(sums: FloatArray, xs: Summable, ys: Summable, pairs: Pairs) -> FloatArray:
     """`centred_products`, from the (2, pairs) cross sums of the kernels."""
     sums, x, y = np.ascontiguousarray(sums), (xs.total, xs.variance), (ys.total, ys.variance)
+    if pairs.is_listed:
+        x, y = (x[0][pairs.left], x[1][pairs.left]), (y[0][pairs.right], y[1][pairs.right])
     centre_pairs(sums, x, y, pairs.is_grid, xs.n, xs.diagonal)
     return sums
+
+
+def as_scalars(form: Form) -> Scalars:
+    """The sorted form of a batch of numbers."""
+    scalars = _general(form)
+    assert isinstance(scalars, Scalars)
+    return scalars
 
 
 def _general(form: Form) -> Form:

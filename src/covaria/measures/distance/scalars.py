@@ -15,6 +15,7 @@ from covaria.kernels.cpu.invariants import scalar_invariants
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.kernels.cpu.tree import WORD, WORD_BITS, aligned_empty
+from covaria.measures.distance.bounds import Features
 from covaria.measures.distance.forms import Summable
 from covaria.measures.distance.partition import Lookup, cross_long
 
@@ -70,6 +71,10 @@ class Scalars(Summable):
         records = scratch.empty((k, n), np.uint32), scratch.empty((k, n)), _by_key(k, n - n // 2)
         write_records(self.values, self.order, self.diagonal, records)
         return records
+
+    @lazy
+    def features(self) -> Features:
+        return Features.of(self.values, self.order, self.total, self.variance, self.diagonal)
 
     @lazy
     def lookups(self) -> list[Lookup]:

@@ -1,6 +1,7 @@
 """What every null model provides, and the plainest one: the rows are exchangeable."""
 
 from dataclasses import dataclass, replace
+from math import factorial, prod
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,13 @@ import numpy as np
 from covaria.basics import IntArray
 from covaria.data.variables import Variables
 from covaria.inference.features import Features, features_of
-from covaria.inference.resampling import shuffles, uniforms
+from covaria.inference.resampling import every_choice, shuffles, uniforms
 from covaria.measures.protocol import Measure
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.rows import Rows
+
+_MOST_LISTED = 12
+"""A longer run of rows has more orders than any test would try."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,19 @@ class Null:
     def available(self, wanted: int) -> int:
         """How many resamples there are, of those wanted."""
         return wanted
+
+    def orders(self) -> float:
+        """How many orders `listed` has. Infinite for a null that resamples in a way of its own."""
+        own, sizes = type(self), run_sizes(self.rows.strata, self.rows.n)
+        shuffles_rows = own.permutations is Null.permutations and own.resample is Null.resample
+        if not shuffles_rows or sizes.max() > _MOST_LISTED:
+            return np.inf
+        return prod(float(factorial(size)) for size in sizes.tolist())
+
+    def listed(self, orders: range) -> IntArray:
+        """These of all the orders that `permutations` draws from."""
+        sizes = run_sizes(self.rows.strata, self.rows.n)
+        return shuffles(every_choice(orders, sizes), sizes)
 
     def arrange(self, xs: Variables, y: Variables) -> tuple[Variables, Variables]:
         """The variables as `resample` takes them.

@@ -27,7 +27,7 @@ MOST_RESAMPLES = 9_999_999
 _FIRST_ROUND, _GROWTH = 199, 5
 _SETTLED = 30
 """With this many resamples at least as extreme as its score, a p-value is known to about 20%."""
-_USEFUL_QVALUE = 0.005
+USEFUL_QVALUE = 0.005
 _CHEAP_SECONDS = 10.0
 """The estimated cost, on one core, above which a round is not run unless it was asked for."""
 _SECONDS_PER_MOVED_CELL = 3e-8
@@ -69,15 +69,17 @@ class Resampler:
             goal = min(goal, USUAL_RESAMPLES) if done < USUAL_RESAMPLES else goal
             goal = goal if self.stops_early else limit
             extra = done >= USUAL_RESAMPLES and not self.limit
-            if extra and tests / (len(alive) * done) <= _USEFUL_QVALUE:
+            if extra and tests / (len(alive) * done) <= USEFUL_QVALUE:
                 break
             # Stopping after a few hundred resamples would hide every discovery among many tests.
             planned = goal - done if done else min(limit, USUAL_RESAMPLES // 10)
             optional = extra or not (insisted or done)
             if optional and planned * _seconds_per_resample(pairs, pending[alive]) > _CHEAP_SECONDS:
                 return counts[0], counts[1], True
-            counts[:, alive] += self._round(pairs, pending[alive], range(done, goal))
-            alive, done = alive[counts[0, alive] < _SETTLED], goal
+            found = self._round(pairs, pending[alive], range(done, goal))
+            exact = found[2] > 0
+            counts[:, alive] = np.where(exact, 0, counts[:, alive]) + found[:2]
+            alive, done = alive[(counts[0, alive] < _SETTLED) & ~exact], goal
         return counts[0], counts[1], False
 
     def _round(self, pairs: ScoredPairs, chosen: IntArray, resamples: range) -> IntArray:
@@ -89,7 +91,7 @@ class Resampler:
         ]
         # A lone pair that is at hand shares out its resamples instead.
         at_hand = isinstance(pairs.left_source, OneVariable)
-        counts = np.empty((2, len(chosen)), np.int64)
+        counts = np.empty((3, len(chosen)), np.int64)
         results = map(job, items) if at_hand else map_job(job, items, "Resampling")
         for run, found in zip(runs, results, strict=True):
             counts[:, run] = found
@@ -128,10 +130,11 @@ class _Round(Job[_Run, IntArray]):
         return [(self.left_source, item[0]), (self.right_source, np.array([item[1]]))]
 
     def __call__(self, item: _Run) -> IntArray:
-        """(2, columns): the resamples at least as extreme as each score, and those drawn."""
+        """(3, columns): the resamples at least as extreme as each score, those drawn, and whether
+        they are all the other orders of the rows, and so replace those of earlier rounds."""
         left, right, observed, resamples = item
         y = self.right_source.variable(np.array([right]))
-        counts = np.zeros((2, len(left)), np.int64)
+        counts = np.zeros((3, len(left)), np.int64)
         for places, xs in self.left_source.read(left).parts:
             shared = xs.present() & y.present()
             for indices in by_gaps(shared):
@@ -139,12 +142,21 @@ class _Round(Job[_Run, IntArray]):
                 null, at = self.resampler.null.on_rows(rows), places[indices]
                 drawn = range(resamples.start, null.available(resamples.stop))
                 x_cut, y_cut = xs.select(indices).take_rows(rows), y.take_rows(rows)
-                counts[0, at] = self._count(null, x_cut, y_cut, observed[at], drawn)
-                counts[1, at] = len(drawn)
+                if exact := (orders := null.orders()) <= drawn.stop + 1:
+                    drawn = range(int(orders))
+                extreme = self._count(null, x_cut, y_cut, observed[at], drawn, exact)
+                counts[0, at] = np.maximum(extreme - exact, 0)
+                counts[1, at], counts[2, at] = len(drawn) - exact, exact
         return counts
 
     def _count(
-        self, null: Null, xs: Variables, y: Variables, observed: FloatArray, resamples: range
+        self,
+        null: Null,
+        xs: Variables,
+        y: Variables,
+        observed: FloatArray,
+        resamples: range,
+        exact: bool,
     ) -> IntArray:
         measure, given = self.measure, (xs, y)
         xs, y = null.compared(xs), null.compared(y)
@@ -154,7 +166,7 @@ class _Round(Job[_Run, IntArray]):
                 counts = np.full(len(xs), len(resamples))
                 if varies.any():
                     some = given[0].select(varies), given[1], observed[varies]
-                    counts[varies] = self._count(null, *some, resamples)
+                    counts[varies] = self._count(null, *some, resamples, exact)
                 return counts
             observed = measure.score(measure.prepare(xs), measure.prepare(y), Pairs(len(xs), 1))[
                 :, 0
@@ -165,7 +177,7 @@ class _Round(Job[_Run, IntArray]):
             BATCH_CELLS // 4 // y.values.size, BATCH_CELLS // len(xs), CALL_SECONDS / seconds
         )
         prepared = measure.prepare(xs), y, measure.prepare(y), measure.strength(observed)
-        job = _Resampling(measure, null, self.resampler.seed, *prepared)
+        job = _Resampling(measure, null, self.resampler.seed, *prepared, exact)
         stride = max(1, int(size)) * executor().scale
         runs = [resamples[start : start + stride] for start in range(0, len(resamples), stride)]
         return sum(map_job(job, runs, "Resampling"), np.zeros(len(xs), np.int64))
@@ -180,10 +192,14 @@ class _Resampling(Job[range, IntArray]):
     y: Variables
     prepared_y: Any
     observed: FloatArray
+    exact: bool
 
     def __call__(self, run: range) -> IntArray:
         measure = self.measure
-        ys = self.null.resample(measure, self.y, self.prepared_y, self.seed, run)
+        if self.exact:
+            ys = measure.permute(self.y, self.prepared_y, self.null.listed(run))
+        else:
+            ys = self.null.resample(measure, self.y, self.prepared_y, self.seed, run)
         scores = measure.score(self.xs, ys, Pairs(len(self.observed), len(run)))
         extreme = at_least_as_extreme(measure.strength(scores), self.observed[:, None])
         return (extreme | np.isnan(scores)).sum(axis=1)

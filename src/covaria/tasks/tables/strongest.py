@@ -21,15 +21,19 @@ from covaria.tasks.batches import Scores, ranking_key
 from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device
-from covaria.tasks.scoring import Scorer, rows_needed
+from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.choice import IsSerial
-from covaria.tasks.significance.resampling import ScoredPairs, pieces
+from covaria.tasks.significance.resampling import ScoredPairs
 from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
+from covaria.tasks.tables.pruning import Pruner, Scout, pruning_width
 from covaria.tasks.tables.results import TableResult, pvalue_columns
 from covaria.tasks.tables.tiles import Span, Tiling
+from covaria.tasks.tables.weaker_pairs import rescored, with_weaker_pairs
 
 USUAL_PAIRS = 100
 MOST_PAIRS = 20_000_000
+_ROUNDING = 2e-5
+"""The root of twice the 1e-10 by which a squared score may err, and a little more."""
 _FOUND = np.dtype(
     [(name, "f8") for name in ("weakness", "score", "log_p")]
     + [(name, "i4") for name in ("left", "right", "n")]
@@ -92,8 +96,9 @@ def top_pairs(
     threshold : float, optional
         Keep only pairs that score at least this, in absolute value for a signed measure.
 
-    The other options are those of `screen`. Q-values count the pairs that were not kept as having
-    p = 1, so they are never below those of `matrix`.
+    The other options are those of `screen`. Q-values allow for every pair, and may be a little
+    above those of `matrix`. With "dcor" and "dcor_bc", bounds spare most pairs of a large table
+    from being scored; the answer is the same.
 
     Examples
     --------
@@ -115,20 +120,17 @@ def top_pairs(
         by_test = testing.null.is_analytic  # then every pair is tested, to find the best
         tiling = Tiling(scorer if by_test else replace(scorer, null=None), testing.question)
         left, right = tiling.left, tiling.right
-        keep = k or (USUAL_PAIRS if threshold is None else MOST_PAIRS + 1)
-        search = _Search(tiling, keep, -np.inf if threshold is None else threshold)
-
-        found, examined, skipped, kinds = search.reduce(
-            map_job(search, search.tiling.tiles(), "Scoring pairs")
-        )
+        found, examined, skipped, kinds = _strongest(tiling, k, threshold)
         scores = Scores(found["score"].copy(), found["n"].astype(np.int64), None)
         if by_test:
             scores = replace(scores, log_pvalues=found["log_p"].copy(), serial=found["serial"])
         sides = found["left"].astype(np.int64), found["right"].astype(np.int64)
         pairs = ScoredPairs(testing.measure, left.source, right.source, *sides, scores, kinds)
-        if scorer.null and not by_test:
-            pairs = replace(pairs, scores=replace(scores, log_pvalues=_analytic(pairs, scorer)))
+        if scorer.null and not by_test:  # only the pairs that were kept pay for a p-value
+            log_p = rescored(pairs, scorer).scores.log_pvalues
+            pairs = replace(pairs, scores=replace(scores, log_pvalues=log_p))
         significance = testing.run(pairs, examined)
+        significance = with_weaker_pairs(significance, pairs, examined, tiling, testing)
     return TopPairs(
         left=[left.names[at] for at in found["left"].tolist()],
         right=[right.names[at] for at in found["right"].tolist()],
@@ -139,12 +141,28 @@ def top_pairs(
         measure=testing.name,
         estimator=testing.title,
         given=tuple(question.rows.covariates or ()),
-        **significance.fields(notes=search.tiling.unscored_notes(examined, skipped)),
+        **significance.fields(notes=tiling.unscored_notes(examined, skipped)),
     )
 
 
 _Findings = tuple[NDArray[Any], int, dict[Hashable, str], frozenset[Kind]]
 """The best pairs, the number examined, the columns skipped and the kinds of variable met."""
+
+
+def _strongest(tiling: Tiling, k: int | None, threshold: float | None) -> _Findings:
+    k = k or (USUAL_PAIRS if threshold is None else 0)
+    scorer, bar = tiling.scorer, -np.inf if threshold is None else threshold
+    width = pruning_width(scorer, tiling.left.source.n_rows, tiling.shape, k)
+    tiles, settings = tiling.tiles(width), {"mirrored": tiling.mirrored, **vars(scorer)}
+    if width and k:
+        scouted = _Search(tiling.using(Scout(**settings, k=k)), k, bar).run_on(tiles, "Scouting")[0]
+        # Another route may round that score differently. Below 0, gaps would raise a pair's rank.
+        if len(scouted) == k and (least := scouted["score"].min() - _ROUNDING) > 0:
+            bar = max(bar, least)
+    if width:
+        bar = max(bar, -1.0)  # which is above RULED_OUT, and no score is lower
+        tiling = tiling.using(Pruner(**settings, bar=bar))
+    return _Search(tiling, k or MOST_PAIRS + 1, bar).run_on(tiles, "Scoring pairs")
 
 
 @dataclass(frozen=True)
@@ -162,18 +180,24 @@ class _Search(Job[Span, _Findings]):
     def merge(self, results: list[_Findings]) -> list[_Findings]:
         return [self.reduce(results)]
 
+    def run_on(self, tiles: list[Span], label: str) -> _Findings:
+        return self.reduce(map_job(self, tiles, label))
+
     def __call__(self, span: Span) -> _Findings:
         """The best of one tile, so that a worker sends back little."""
         tile = self.tiling(span)
         strength = self.tiling.scorer.measure.strength(tile.scores.values)
         scored = self.tiling.scored(tile)
         passing, n_rows = scored & (strength >= self.threshold), self.tiling.left.source.n_rows
-        key = ranking_key(strength, tile.scores.n, n_rows, tile.scores.evidence)
-        if np.count_nonzero(passing) > self.keep:
-            passing &= key >= np.partition(key[passing], -self.keep)[-self.keep]
-        rows, columns = cells = np.nonzero(passing)
+        evidence = None if tile.scores.evidence is None else tile.scores.evidence[passing]
+        key = ranking_key(strength[passing], tile.scores.n[passing], n_rows, evidence)
+        at = np.flatnonzero(passing)
+        if len(key) > self.keep:
+            best = key >= np.partition(key, -self.keep)[-self.keep]
+            at, key = at[best], key[best]
+        rows, columns = cells = np.divmod(at, passing.shape[1])
         found = np.zeros(len(rows), _FOUND)
-        found["weakness"], found["score"] = -key[cells], tile.scores.values[cells]
+        found["weakness"], found["score"] = -key, tile.scores.values[cells]
         if tile.scores.serial is not None and tile.scores.log_pvalues is not None:
             found["log_p"], found["serial"] = (
                 tile.scores.log_pvalues[cells],
@@ -202,27 +226,3 @@ class _Search(Job[Span, _Findings]):
     def _best(self, held: list[NDArray[Any]]) -> NDArray[Any]:
         found = np.concatenate(held)
         return found[np.lexsort((found["right"], found["left"], found["weakness"]))[: self.keep]]
-
-
-@dataclass(frozen=True)
-class _AnalyticBlock(Job[IntArray, Any]):
-    scorer: Scorer
-    pairs: ScoredPairs
-
-    def reads(self, at: IntArray) -> list[Columns]:
-        pairs = self.pairs
-        return [(pairs.left_source, pairs.left[at]), (pairs.right_source, pairs.right[at[:1]])]
-
-    def __call__(self, at: IntArray) -> Any:
-        xs, y = (self.scorer.check(source.read(columns)) for source, columns in self.reads(at))
-        return self.scorer.score(xs, y).log_pvalues
-
-
-def _analytic(pairs: ScoredPairs, scorer: Scorer) -> FloatArray:
-    """Only the pairs that were kept pay for a p-value."""
-    log_p = np.empty(len(pairs.left))
-    runs = list(pieces(pairs, np.arange(len(log_p))))
-    results = map_job(_AnalyticBlock(scorer, pairs), runs, "Testing")
-    for at, found in zip(runs, results, strict=True):
-        log_p[at] = found[:, 0]
-    return log_p

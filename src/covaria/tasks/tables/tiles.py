@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from math import isqrt
 
@@ -60,8 +61,27 @@ class Tiling(Job[Span, Tile]):
         self.square = self.left is self.right
         self.mirrored = self.square and scorer.measure.symmetric
 
-    def tiles(self) -> list[Span]:
-        n, widths = self.left.source.n_rows, (len(self.left.names), len(self.right.names))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.left.names), len(self.right.names)
+
+    def using(self, scorer: Scorer) -> "Tiling":
+        """It shares the blocks that are kept, so the scorer must check them alike."""
+        tiling = copy(self)
+        tiling.scorer = scorer
+        return tiling
+
+    def tiles(self, width: int | None = None) -> list[Span]:
+        width = width or self._usual_width()
+        return [
+            (rows, columns)
+            for rows in slices(self.shape[0], width)
+            for columns in slices(self.shape[1], width)
+            if not self.mirrored or rows.start <= columns.start
+        ]
+
+    def _usual_width(self) -> int:
+        n, widths = self.left.source.n_rows, self.shape
         seconds = self.scorer.measure.seconds_per_pair(n, frozenset([Kind.NUMBER]))
         if self.scorer.null and self.scorer.null.is_analytic:
             seconds = max(seconds, 2e-6)  # its sums for each pair of features take room, too
@@ -71,13 +91,7 @@ class Tiling(Job[Span, Tile]):
         if not (self.left.keeps and self.right.keeps):
             width = max(width, 16)  # preparing a column again must pay for many pairs
         growth = isqrt(executor().scale)
-        width = min(width * growth, _WIDEST, int(executor().block_cells(_BLOCK_CELLS)) // n)
-        return [
-            (rows, columns)
-            for rows in slices(widths[0], width)
-            for columns in slices(widths[1], width)
-            if not self.mirrored or rows.start <= columns.start
-        ]
+        return min(width * growth, _WIDEST, int(executor().block_cells(_BLOCK_CELLS)) // n)
 
     def reads(self, tile: Span) -> list[Columns]:
         sides = zip((self.left, self.right), tile, strict=True)
