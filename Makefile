@@ -8,7 +8,7 @@ QUICK := tests/data tests/estimators tests/files tests/figures tests/measures/te
 	tests/executors/test_host.py tests/executors/test_threads.py tests/kernels/test_cache.py \
 	tests/executors/test_cluster.py::test_screen_of_files_and_dask_arrays tests/cli
 
-.PHONY: demo test test-quick lint test-newest test-oldest check-wheel benchmark
+.PHONY: demo test test-quick lint test-newest test-oldest test-hosts check-wheel benchmark
 
 demo: $(VENV)/has-core
 	@echo "examples/bakery.csv is synthetic. First by Pearson, which sees straight lines only:"
@@ -37,6 +37,13 @@ test-oldest:
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable ".[test]"
 	touch .venv-oldest/has-test
 	$(MAKE) test VENV=.venv-oldest
+
+# DoWhy holds SciPy back, so the hosts of covaria.causal get an environment of their own.
+test-hosts:
+	$(PYTHON) -m venv .venv-hosts
+	.venv-hosts/bin/python -m pip install --quiet uv
+	.venv-hosts/bin/uv pip install --quiet --python .venv-hosts --editable ".[test-hosts]"
+	.venv-hosts/bin/pytest -q -rs tests/causal
 
 check-wheel:
 	PYTHON=$(PYTHON) .ci/check-wheel

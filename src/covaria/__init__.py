@@ -1,6 +1,6 @@
 """Which of these variables depend on each other, in any way, and which should I keep?"""
 
-from covaria import measures
+from covaria import causal, measures
 from covaria.basics import InputError
 from covaria.executors.cluster import ClusterError
 from covaria.files import ReadingWarning, read_table
@@ -40,6 +40,7 @@ __all__ = [
     "Transformations",
     "Weighting",
     "ace_transformations",
+    "causal",
     "dcor",
     "dcov",
     "dependence",

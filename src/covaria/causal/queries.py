@@ -1,0 +1,55 @@
+"""The question that every host asks, and the adapters that need nothing of their host."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from covaria.tasks.pairs.independence import independence_test
+from covaria.tasks.significance.conditional import DeterminedTarget
+
+_DEFAULTS: dict[str, Any] = {"serial": False, "nan_policy": "omit", "progress": False}
+"""A host takes its rows as independent, or conditions on their past itself."""
+
+
+def score_and_pvalue(x: Any, y: Any, z: Any, options: dict[str, Any]) -> tuple[float, float]:
+    """z may have no columns."""
+    given = None if z is None or not np.size(z) else z
+    try:
+        result = independence_test(x, y, given=given, **_DEFAULTS | options)
+    except DeterminedTarget:  # given z it is constant, and so independent of everything
+        return 0.0, 1.0
+    return result.statistic, result.pvalue
+
+
+def pvalue(x: Any, y: Any, z: Any = None, **options: Any) -> float:
+    return score_and_pvalue(x, y, z, options)[1]
+
+
+class FrameTest:
+    """Tests the columns of a pandas frame by name. pgmpy reads the last test's attributes."""
+
+    statistic_: float
+    effect_size_: float
+    p_value_: float
+
+    def __init__(self, data: Any, options: dict[str, Any]) -> None:
+        self.data, self.options = data, options
+        self._known: dict[Hashable, tuple[float, float]] = {}
+
+    def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:
+        """The score and the p-value. The order of the names does not matter."""
+        (x, y), z = sorted([X, Y], key=repr), sorted(Z, key=repr)
+        if (query := (x, y, *z)) not in self._known:
+            columns = self.data[x], self.data[y], self.data[z]
+            self._known[query] = score_and_pvalue(*columns, self.options)
+        self.statistic_, self.p_value_ = found = self._known[query]
+        self.effect_size_ = max(self.statistic_, 0.0)
+        return found
+
+    def is_independent(
+        self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.05
+    ) -> bool:
+        return self.run_test(X, Y, Z)[1] >= significance_level
+
+    __call__ = is_independent
