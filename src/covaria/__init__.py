@@ -20,6 +20,7 @@ from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.pairs.scores import dcor, dcov, dependence, partial_dcor
 from covaria.tasks.pairs.transformations import Transformations, ace_transformations
 from covaria.tasks.pairs.two_sample import two_sample_test
+from covaria.tasks.tables.lag_profile import LagProfile, lag_profile
 from covaria.tasks.tables.matrix import Matrix, matrix
 from covaria.tasks.tables.screening import Screening, screen
 from covaria.tasks.tables.strongest import TopPairs, top_pairs
@@ -29,6 +30,7 @@ __all__ = [
     "GammaTest",
     "HypothesisTest",
     "InputError",
+    "LagProfile",
     "LagSelection",
     "Matrix",
     "NoiseEstimate",
@@ -48,6 +50,7 @@ __all__ = [
     "gamma_test",
     "ica",
     "independence_test",
+    "lag_profile",
     "matrix",
     "measures",
     "partial_dcor",

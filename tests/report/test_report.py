@@ -53,11 +53,11 @@ def test_the_page_loads_offline_sorts_and_shows_a_hostile_name_as_text(tmp_path,
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) == 3 and min(widths) > 0
 
-    pvalues = sorted(column(3), key=float)
+    pvalues = sorted(column(4), key=float)
     assert pvalues != sorted(pvalues)  # so that sorting them as text would fail
     for expected in (pvalues, pvalues[::-1]):
         page.get_by_role("button", name="pvalue").click()
-        assert column(3) == expected
+        assert column(4) == expected
     page.get_by_role("button", name="column").click()
     assert column(1) == [HOSTILE, "b", "c", "d"]
     assert not faults and [url for url in requests if not url.startswith("data:")] == [address]

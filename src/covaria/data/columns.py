@@ -79,11 +79,24 @@ def _holds_objects(series: Any) -> bool:
     return str(series.to_native().dtype) == "object" if series.implementation.is_pandas() else False
 
 
+def declared_order(series: Any) -> dict[str, int]:
+    """The rank of each level of an ordered category; empty for any other Narwhals series."""
+    if series.implementation.is_pyarrow() and getattr(series.to_native().type, "ordered", False):
+        levels = series.to_native().combine_chunks().dictionary.to_pylist()
+    else:  # Narwhals calls pandas' ordered categories an Enum, as Polars does
+        levels = (
+            getattr(series.dtype, "categories", ()) if type(series.dtype).__name__ == "Enum" else ()
+        )
+    return {str(level): rank for rank, level in enumerate(levels)}
+
+
 def _level_codes(series: Any) -> FloatArray:
     import narwhals as nw
 
     text = series.cast(nw.String)
     levels = text.unique().sort().to_list()
+    if order := declared_order(series):
+        levels.sort(key=lambda level: order.get(level, len(order)))
     codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
     return codes.to_numpy().astype(np.float64)
 

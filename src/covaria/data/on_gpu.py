@@ -8,6 +8,7 @@ from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, FloatArray, I
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
+from covaria.kernels.cpu.outliers import GAP, MOST_OUTLYING
 from covaria.kernels.cuda.arrays import GpuArray, gpu, in_session
 
 
@@ -58,6 +59,16 @@ class GpuNumbers(Variables):
         cells = self.cells
         within = (cells[:, 1:] != cells[:, :-1]).sum(axis=1)
         return gpu().download(within + (cells[:, 0] != cells[:, -1]))
+
+    def may_have_outliers(self) -> BoolArray:
+        """By five order statistics, so that a clean variable never leaves the GPU."""
+        outer = int(self.n * MOST_OUTLYING / 2)
+        ranks = np.array([0, outer, self.n // 2, self.n - 1 - outer, self.n - 1])
+        found = gpu().download(_take(gpu().xp.sort(self.cells, axis=1), ranks, axis=1)) / 2
+        with np.errstate(invalid="ignore"):
+            distances = np.abs(found - found[:, 2:3])
+            inner, reach = distances[:, [1, 3]].min(axis=1), distances[:, [0, 4]].max(axis=1)
+            return ~(reach / GAP < inner)  # NaN sorts last, and makes a suspect too
 
     def _survey(self) -> tuple[FloatArray, FloatArray, FloatArray]:
         from covaria.kernels.cuda.cells import survey

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from covaria.data.names import Names, find_columns, unique_names
 from covaria.data.variables import Block, Kind, Variables, join
 from covaria.kernels.cpu.cells import transpose
 
+ColumnType = Literal["date", "ordered"]
 Reader = Callable[[IntArray], Block]
 
 
@@ -41,8 +42,8 @@ class Source(ABC):
         """A column as the user wrote it, with its labels and dates; None if it is just numbers."""
         return None
 
-    def date_positions(self) -> list[int]:
-        """The columns that hold dates or timestamps."""
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        """The columns that hold dates or timestamps, or those that are ordered categories."""
         return []
 
     def underlying(self, positions: IntArray) -> "tuple[Source, IntArray]":
@@ -54,10 +55,18 @@ class Source(ABC):
 
     def variable(self, positions: IntArray) -> Variables:
         """One column as a variable, or several as the coordinates of a vector."""
+        return self.as_one(positions).parts[0][1]
+
+    def as_one(self, positions: IntArray) -> Block:
+        """`variable`, as a block of one column."""
         block = self.read(positions)
         for place, reason in block.skipped.items():
             raise InputError(f"column {self.names[positions[place]]!r} {reason}")
-        return join(list(block.split().values()))
+        pulled_in = {0: sum(block.pulled_in.values())} if block.pulled_in else {}
+        return replace(Block.of(self.join(list(block.split().values()))), pulled_in=pulled_in)
+
+    def join(self, columns: list[Variables]) -> Variables:
+        return join(columns)
 
 
 class ArraySource(Source):
@@ -78,8 +87,10 @@ class ArraySource(Source):
     def cells(self, position: int) -> NDArray[Any]:
         return np.asarray(self.array[:, position])
 
-    def date_positions(self) -> list[int]:
-        return list(range(len(self.names))) if self.array.dtype.kind == "M" else []
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        return (
+            list(range(len(self.names))) if (type_, self.array.dtype.kind) == ("date", "M") else []
+        )
 
 
 class FrameSource(Source):
@@ -90,7 +101,7 @@ class FrameSource(Source):
         self.n_rows = len(frame)
         self.names = unique_names(names)
         dtypes = frame.schema.dtypes()
-        self._dates = [at for at, one in enumerate(dtypes) if type(one).__name__.startswith("Date")]
+        self._types = [type(dtype).__name__ for dtype in dtypes]
         # Columns of one numeric type convert in bulk, which matters for wide tables.
         self._bulk_types = [
             type(dtype)
@@ -118,8 +129,11 @@ class FrameSource(Source):
     def cells(self, position: int) -> NDArray[Any]:
         return np.asarray(self.frame[:, position].to_numpy())
 
-    def date_positions(self) -> list[int]:
-        return self._dates
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        if type_ == "date":
+            return [at for at, name in enumerate(self._types) if name.startswith("Date")]
+        coded = (at for at, name in enumerate(self._types) if name in ("Enum", "Categorical"))
+        return [at for at in coded if columns.declared_order(self.frame[:, at])]
 
     def _read_in_bulk(self, positions: IntArray) -> FloatArray | None:
         frame = self.frame[:, positions.tolist()]
@@ -150,8 +164,8 @@ class ColumnSource(Source):
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.sources[position].cells(0)
 
-    def date_positions(self) -> list[int]:
-        return [at for at, source in enumerate(self.sources) if source.date_positions()]
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        return [at for at, source in enumerate(self.sources) if source.positions_of(type_)]
 
 
 class View(Source):
@@ -176,16 +190,23 @@ class View(Source):
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.source.cells(position)
 
-    def date_positions(self) -> list[int]:
-        return self.source.date_positions()
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        return self.source.positions_of(type_)
 
     def underlying(self, positions: IntArray) -> tuple[Source, IntArray]:
         return self.source.underlying(positions)
 
     def on_rows(self, rows: IntArray) -> Source:
+        return self.over(self.source.on_rows(rows))
+
+    def over(self, source: Source) -> Source:
+        """The same view of another source with the same columns."""
         view = copy(self)
-        view.source, view.n_rows = self.source.on_rows(rows), len(rows)
+        view.source, view.n_rows = source, source.n_rows
         return view
+
+    def join(self, columns: list[Variables]) -> Variables:
+        return self.source.join(columns)
 
 
 class WithCategories(View):
@@ -208,12 +229,29 @@ class WithCategories(View):
         ]
         return replace(block, parts=parts)
 
-    def date_positions(self) -> list[int]:
-        return [at for at in self.source.date_positions() if not self.named[at]]
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        return [at for at in self.source.positions_of(type_) if not self.named[at]]
 
     def cells(self, position: int) -> NDArray[Any]:
         cells = self.source.cells(position)
         return self.source.variable(np.array([position])).values[0] if cells is None else cells
+
+
+class WithRanks(View):
+    """A source whose ordered categories are read as their ranks."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.ordered = source.positions_of("ordered")
+
+    def read_through(self, read: Reader, positions: IntArray) -> Block:
+        ordered = np.isin(positions, self.ordered)
+        return Block.gather(positions, [(~ordered, read), (ordered, self._read_ranks)])
+
+    def _read_ranks(self, positions: IntArray) -> Block:
+        block = self.source.read(positions)
+        parts = [(places, Variables(Kind.NUMBER, some.values)) for places, some in block.parts]
+        return replace(block, parts=parts)
 
 
 class Subset(View):
@@ -239,18 +277,13 @@ class Subset(View):
         return Block.gather(positions, ways)
 
     def _read_groups(self, positions: IntArray) -> Block:
-        parts, skipped = [], {}
-        for place, position in enumerate(positions.tolist()):
+        def read(one: IntArray) -> Block:
             try:
-                parts.append((np.array([place]), self.source.variable(self.members[position])))
+                return self.source.as_one(self.members[one.item()])
             except InputError as error:
-                skipped[place] = f"is unusable: {error}"
-        return Block(len(positions), parts, skipped)
+                return Block(1, [], {0: f"is unusable: {error}"})
 
-    def variable(self, positions: IntArray) -> Variables:
-        if self.members:
-            return super().variable(positions)
-        return self.source.variable(self.positions[positions])
+        return Block.gather(positions, [(positions == one, read) for one in positions])
 
     def compact_cells(self, positions: IntArray) -> IntArray:
         return self.source.compact_cells(self.positions[positions])
@@ -258,8 +291,8 @@ class Subset(View):
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.source.cells(int(self.positions[position]))
 
-    def date_positions(self) -> list[int]:
-        dated = np.flatnonzero(np.isin(self.positions, self.source.date_positions())).tolist()
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        dated = np.flatnonzero(np.isin(self.positions, self.source.positions_of(type_))).tolist()
         return [at for at in dated if at not in self.members]
 
     def underlying(self, positions: IntArray) -> tuple[Source, IntArray]:
@@ -305,8 +338,9 @@ class OneVariable(Source):
     def cells(self, position: int) -> NDArray[Any] | None:
         return self.original
 
-    def date_positions(self) -> list[int]:
-        return [0] if self.original is not None and self.original.dtype.kind == "M" else []
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        is_date = self.original is not None and self.original.dtype.kind == "M"
+        return [0] if is_date and type_ == "date" else []
 
     def on_rows(self, rows: IntArray) -> Source:
         cells = None if self.original is None else self.original[rows]

@@ -32,6 +32,9 @@ class SparseVariables(Variables):
     def select(self, which: Any) -> "SparseVariables":
         return SparseVariables(self.values[which], self.rows[which], self.length)
 
+    def with_values(self, values: FloatArray) -> "SparseVariables":
+        return SparseVariables(values, self.rows, self.length)
+
     def usable_rows(self) -> IntArray:
         return np.full(len(self), self.length)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from covaria.basics import CONSTANT, BoolArray, FloatArray, InputError, IntArray, slices
 from covaria.kernels.cpu.cells import count_changes, find_validity_flags
+from covaria.kernels.cpu.outliers import find_suspects
 
 MAX_ROWS = 500_000_000
 MAX_INDICATOR_CELLS = 200_000_000
@@ -85,6 +86,16 @@ class Variables:
         count_changes(self.values, changes)
         return changes
 
+    def may_have_outliers(self) -> BoolArray:
+        """For numbers: a quick look that passes most clean variables, and no dirty one."""
+        suspects = np.empty(len(self), np.bool_)
+        find_suspects(self.values, suspects)
+        return suspects
+
+    def with_values(self, values: FloatArray) -> "Variables":
+        """In the same form as these."""
+        return Variables(self.kind, values)
+
     def coordinates(self, index: int = 0) -> FloatArray:
         """One variable as (n, d) points. The levels of a category lie at distance 1 apart."""
         values = self.values[index]
@@ -128,6 +139,8 @@ class Block:
     parts: list[tuple[IntArray, Variables]]
     skipped: dict[int, str]
     """Columns that cannot be read as variables, with the reason."""
+    pulled_in: dict[int, int] = field(default_factory=dict)
+    """How many cells of a column were outliers, where a guard has moved them."""
 
     @classmethod
     def of(cls, variables: Variables) -> "Block":
@@ -140,16 +153,18 @@ class Block:
         """The columns at these positions, when each mask of them is read in a way of its own."""
         parts = []
         skipped: dict[int, str] = {}
+        pulled_in: dict[int, int] = {}
         for mask, read in ways:
             if len(chosen := np.flatnonzero(mask)):
                 block = read(positions[chosen])
                 parts += [(chosen[places], variables) for places, variables in block.parts]
                 skipped |= {int(chosen[place]): why for place, why in block.skipped.items()}
-        return cls(len(positions), parts, skipped)
+                pulled_in |= {int(chosen[at]): count for at, count in block.pulled_in.items()}
+        return cls(len(positions), parts, skipped, pulled_in)
 
     def take_rows(self, rows: IntArray) -> "Block":
         parts = [(places, variables.take_rows(rows)) for places, variables in self.parts]
-        return Block(self.width, parts, self.skipped)
+        return replace(self, parts=parts)
 
     def in_small_parts(self, cells: int) -> "Block":
         """With at most so many cells in a part of categories, since each has many features."""

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
 from covaria.basics import InputError
 from covaria.checks import check_choice
-from covaria.data.inputs import as_variable
+from covaria.data.inputs import as_source, as_variable
 from covaria.data.sources import OneVariable, WithCategories
 from covaria.data.variables import Kind
 
@@ -19,6 +20,24 @@ def seed_from(random_state: Any) -> int:
     if isinstance(random_state, int):
         return random_state
     return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def threads_from(n_jobs: int | None) -> int:
+    """As in scikit-learn, None means 1 unless joblib's `parallel_config` says otherwise."""
+    return effective_n_jobs(n_jobs)
+
+
+def by_position(y: Any) -> Any:
+    """scikit-learn pairs rows by position, whatever a pandas index says."""
+    return as_source(y, "y") if hasattr(y, "iloc") else y
+
+
+def split_survival(y: Any) -> tuple[Any, Any]:
+    """The times and the events of scikit-survival's y; or any other y, and None."""
+    fields: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
+    if len(fields) == 2 and y.dtype[0].kind == "b":
+        return y[fields[1]], y[fields[0]]
+    return y, None
 
 
 def as_target(y: Any, target_type: str, takes_categories: bool) -> Any:

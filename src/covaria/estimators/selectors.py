@@ -13,15 +13,29 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covaria.basics import BoolArray, InputError
 from covaria.checks import check_count, check_positive
-from covaria.estimators.conventions import as_target, seed_from
-from covaria.measures.catalogue import MeasureLike, resolve
+from covaria.data.inputs import as_source
+from covaria.data.names import find_columns
+from covaria.estimators.conventions import (
+    as_target,
+    by_position,
+    seed_from,
+    split_survival,
+    threads_from,
+)
+from covaria.measures.catalogue import MeasureLike
+from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.modelling.candidates import LEAST_ROWS
 from covaria.tasks.modelling.selection import Selection, select_inputs
+from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.tables.screening import model_size, screen
 
 
 class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Frames reach Covaria as they are, so that text and dates keep their meaning."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A selector from an earlier release gets the defaults of the parameters that it lacks."""
+        super().__setstate__(vars(type(self)()) | state)
 
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
@@ -37,7 +51,7 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 "ensure_min_samples": 2,
             }
             X = validate_data(self, X, **options)
-        self.support_ = self._select(X, y)
+        self.support_ = self._select(X, by_position(y))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -67,6 +81,8 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 class DependenceSelector(_Selector):
     """Keep the features that depend most on the target, as `covaria.screen` ranks them.
 
+    y may be a censored time, as scikit-survival's structured array of event and time.
+
     Parameters
     ----------
     k : int or "all", optional
@@ -77,6 +93,9 @@ class DependenceSelector(_Selector):
         "auto" takes text, and up to 20 often repeated whole numbers, for class labels.
     measure, iterative, categorical, min_rows, n_jobs
         As in `covaria.screen`. A feature that it skips is never kept.
+    given, serial, time, clusters
+        As in `covaria.screen`. Name columns of X, so that they follow the rows into each fold.
+        The columns in `given` are kept too, and do not count towards `k`.
     random_state : int, RandomState or None
         Seeds any permutations.
 
@@ -94,8 +113,12 @@ class DependenceSelector(_Selector):
         k: int | str | None = None,
         *,
         fdr: float | None = None,
-        measure: MeasureLike = "dcor_bc",
+        measure: MeasureLike | None = None,
         iterative: bool = False,
+        given: Any = None,
+        serial: IsSerial = "auto",
+        time: Any = None,
+        clusters: Any = None,
         target_type: str = "auto",
         categorical: Any = None,
         min_rows: int | None = None,
@@ -106,6 +129,10 @@ class DependenceSelector(_Selector):
         self.fdr = fdr
         self.measure = measure
         self.iterative = iterative
+        self.given = given
+        self.serial = serial
+        self.time = time
+        self.clusters = clusters
         self.target_type = target_type
         self.categorical = categorical
         self.min_rows = min_rows
@@ -115,20 +142,35 @@ class DependenceSelector(_Selector):
     def _select(self, X: Any, y: Any) -> BoolArray:
         check_count("k", None if self.k == "all" else self.k, 0)
         check_positive("fdr", self.fdr, 1)
-        measure = resolve(self.measure)
+        y, event = split_survival(y)
+        takes_categories = ChosenMeasure.of(self.measure).measure.takes_categories
         self.result_ = result = screen(
             X,
-            as_target(y, self.target_type, measure.takes_categories),
-            measure=measure,
+            as_target(y, self.target_type if event is None else "numeric", takes_categories),
+            measure=self.measure,
+            given=self.given,
+            event=event,
+            serial=self.serial,
+            time=self.time,
+            clusters=self.clusters,
             pvalues=self.fdr is not None,
             iterative=self.iterative,
             categorical=self.categorical,
             min_rows=self.min_rows,
             rng=seed_from(self.random_state),
-            n_jobs=self.n_jobs,
+            n_jobs=threads_from(self.n_jobs),
             progress=False,
         )
-        self.scores_, self.pvalues_, self.qvalues_ = result.scores, result.pvalues, result.qvalues
+        features = as_source(X).names
+        places = find_columns(features, result.names)
+
+        def by_feature(figures: Any) -> Any:
+            whole = np.full(len(features), np.nan)
+            whole[places] = figures
+            return None if figures is None else whole
+
+        figures = result.scores, result.pvalues, result.qvalues
+        self.scores_, self.pvalues_, self.qvalues_ = map(by_feature, figures)
         kept = result.ranking
         if result.residual_scores is not None:
             kept = kept[~np.isnan(result.residual_scores[kept])]
@@ -138,7 +180,9 @@ class DependenceSelector(_Selector):
             kept = kept[: int(self.k)]
         elif self.k is None and self.fdr is None:
             kept = kept[: model_size(result.n_rows)]
-        return np.isin(np.arange(len(result.names)), kept)
+        covariates = [at for at, name in enumerate(features) if name in result.given]
+        is_own = not hasattr(self.given, "shape") or len(self.given) != X.shape[0]
+        return np.isin(np.arange(len(features)), [*places[kept], *covariates * is_own])
 
 
 class InputSelector(_Selector):
@@ -196,7 +240,7 @@ class InputSelector(_Selector):
             categorical=self.categorical,
             min_rows=self.min_rows,
             rng=seed_from(self.random_state),
-            n_jobs=self.n_jobs,
+            n_jobs=threads_from(self.n_jobs),
             progress=False,
         )
         selected = set(result.selected)

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from covaria.basics import FloatArray
-from covaria.estimators.conventions import seed_from
+from covaria.estimators.conventions import seed_from, threads_from
 from covaria.measures.catalogue import MeasureLike
 from covaria.tasks.modelling.ica import ica
 
@@ -49,7 +49,7 @@ class DependenceICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             n_components=self.n_components,
             contrast=self.contrast,
             rng=seed_from(self.random_state),
-            n_jobs=self.n_jobs,
+            n_jobs=threads_from(self.n_jobs),
             progress=False,
         )
         # The result itself is not kept: its sources would put the training data in every pickle.

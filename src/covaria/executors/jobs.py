@@ -13,8 +13,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from covaria.basics import IntArray, slices
 from covaria.data.memory import available_bytes
+from covaria.data.sources import Source
 from covaria.data.stored import Columns, Piece, Stored, holding
+from covaria.data.usable import BATCH_CELLS
 from covaria.executors.threads import parallel_imap, parallel_map, threads_at_hand
 
 Item = TypeVar("Item")
@@ -140,3 +143,16 @@ def using(chosen: Executor) -> Iterator[None]:
 def map_job(job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
     """`parallel_imap`, wherever the running task was asked to run."""
     return executor().map(job, items, label)
+
+
+def map_columns(
+    job: Job[IntArray, Result], source: Source, positions: IntArray, label: str
+) -> Iterator[Result]:
+    """`map_lightly`, over blocks of these columns."""
+    blocks = [positions[at] for at in slices(len(positions), BATCH_CELLS // source.n_rows)]
+    return map_lightly(job, blocks, label)
+
+
+def map_lightly(job: Job[Item, Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+    """For a light pass, for which a table in memory is not worth sending anywhere."""
+    return map_job(job, items, label) if job.fetches(items) else parallel_imap(job, items, label)

@@ -13,6 +13,7 @@ from covaria.data.inputs import as_source
 from covaria.display import pvalue_text
 from covaria.figures import bars, curves, heatmap, of_data
 from covaria.figures.canvas import styled
+from covaria.figures.profiles import lag_stems
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.lags import LagSelection
@@ -22,6 +23,7 @@ from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.pairs.transformations import Transformations
 from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.tables.lag_profile import LagProfile
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
@@ -226,6 +228,7 @@ _KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
     GammaTest: {"m_test": _m_test, "line": _gamma_line, "variance": _gamma_variance},
     Selection: {"path": _path, "importance": _importance, "scatter": of_data.selected_inputs},
     LagSelection: {"path": _path, "importance": _importance},
+    LagProfile: {"profile": lag_stems},
     Weighting: {
         "weights": _weights,
         "path": _weight_paths,

@@ -76,8 +76,11 @@ class Features:
 class RankScores:
     """Sorted columns of numbers, given as (k, n) with NaN in the gaps."""
 
-    def __init__(self, values: FloatArray, present: BoolArray | None = None) -> None:
-        k, self.n = values.shape
+    def __init__(
+        self, values: FloatArray, present: BoolArray | None = None, hidden: int = 0
+    ) -> None:
+        """`hidden` counts the zeros that a sparse column leaves out."""
+        (k, self.n), self.hidden = values.shape, hidden
         self.counts = np.full(k, self.n) if present is None else present.sum(axis=1)
         values = values if present is None else np.where(present, values, _LARGEST)
         self.rising, self.order = sort_columns(Variables(Kind.NUMBER, values).values)
@@ -89,8 +92,10 @@ class RankScores:
         """(columns, functions, rows). Tied values share the mean over their ranks."""
         which = np.arange(len(self.counts)) if which is None else which
         scores = np.empty((len(which), len(functions), self.n))
-        running = _running_sums(min(self.n, _MOST_STEPS), functions)
-        write_scores(self.rising, self.order, self.counts, self.ties, which, running, scores)
+        running = _running_sums(min(self.n + self.hidden, _MOST_STEPS), functions)
+        write_scores(
+            self.rising, self.order, self.counts, self.ties, which, self.hidden, running, scores
+        )
         return scores
 
 

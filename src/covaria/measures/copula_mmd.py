@@ -51,6 +51,7 @@ class CopulaMMD(Measure[Embedding]):
 
     name = "cmmd"
     title = "copula MMD"
+    uses_ranks = True
     least_rows = 4
 
     def __post_init__(self) -> None:

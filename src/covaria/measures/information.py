@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import log2
+from typing import Any
 
 import numpy as np
 
@@ -97,6 +98,14 @@ class MutualInformation(Measure[Points]):
 
         return np.maximum(np.concatenate(parallel_map(estimate, pieces)), 0.0).reshape(pairs.shape)
 
+    def chance_scores(self, xs: Points, ys: Points, pairs: Pairs) -> FloatArray | None:
+        """A table of counts with many cells has much information by chance alone."""
+        if not xs.kind is ys.kind is Kind.CATEGORY:
+            return None
+        x_sizes, y_sizes = ([np.bincount(ties) for ties in side.ties] for side in (xs, ys))
+        found = [_expected(x_sizes[i], y_sizes[j]) for i, j in zip(*pairs.indices(), strict=True)]
+        return np.reshape(found, pairs.shape)
+
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         if kinds == {Kind.CATEGORY}:
             return 1e-6 + 4e-8 * n
@@ -112,6 +121,26 @@ def _from_counts(xs: Points, ys: Points, left: IntArray, right: IntArray) -> Flo
     cells = rank_jointly(xs.ranks[left], ys.ranks[right])
     margins = mean_log(xs.ties[left]) + mean_log(ys.ties[right])
     return np.log(cells.n) + mean_log(cells.at_most - cells.below) - margins
+
+
+def _expected(x_rows: IntArray, y_rows: IntArray) -> float:
+    """The mean of `_from_counts` under permutation (Vinh, Epps and Bailey, 2010).
+
+    `x_rows[a]` rows lie in levels of size a. The others in a row's cell are hypergeometric.
+    """
+    from scipy.special import gammaln
+
+    def log_choose(total: Any, chosen: Any) -> FloatArray:
+        return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
+
+    n, a, b = x_rows.sum(), np.flatnonzero(x_rows)[:, None, None], np.flatnonzero(y_rows)[:, None]
+    mean = (a - 1) * (b - 1) / (n - 1)
+    # Even steps over six standard deviations each way sum a smooth law as well as all would.
+    others = np.rint(mean) + np.ceil(np.sqrt(mean) / 2 + 1e-9) * np.arange(-12, 13)
+    logs = log_choose(a - 1, others) + log_choose(n - a, b - 1 - others)
+    chances = np.exp(logs - logs.max(axis=2, keepdims=True))
+    gains = (chances * np.log(np.maximum(others + 1, 1) * n / (a * b))).sum(axis=2)
+    return float(x_rows[a[:, 0, 0]] @ (gains / chances.sum(axis=2)) @ y_rows[b[:, 0]] / n**2)
 
 
 def _jittered(

@@ -24,6 +24,7 @@ class Pearson(Measure[FloatArray]):
     title = "Pearson correlation"
     cost = "n"
     signed = True
+    noticeable = 3.0
 
     def prepare(self, variables: Variables) -> FloatArray:
         return unit_rows(variables.values)

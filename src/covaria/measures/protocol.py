@@ -80,7 +80,11 @@ class Measure(ABC, Generic[Prepared]):
     """Negative scores show dependence too, so ranks and tests use the absolute value."""
     takes_vectors: ClassVar[bool] = False
     takes_categories: ClassVar[bool] = False
+    uses_ranks: ClassVar[bool] = False
+    """It sees only the order of values, so it takes an ordered category as a number."""
     least_rows: ClassVar[int] = 2
+    noticeable: ClassVar[float] = 0.0
+    """A pair whose rows * score^2 is smaller shows nothing, and so gets no direction."""
     constant_score: ClassVar[float] = 0.0
     """What a pair function returns when a variable is constant."""
 
@@ -98,6 +102,10 @@ class Measure(ABC, Generic[Prepared]):
         """Natural logs of analytic p-values; NaN for a pair that has no sound one."""
         return np.full(pairs.shape, np.nan)
 
+    def chance_scores(self, xs: Prepared, ys: Prepared, pairs: Pairs) -> FloatArray | None:
+        """What independent variables would score, where that is enough to upset a ranking."""
+        return None
+
     def permute(self, variable: Variables, prepared: Prepared, permutations: IntArray) -> Prepared:
         """`prepare(variable.permuted(permutations))`. Override it to reuse `prepared`."""
         return self.prepare(variable.permuted(permutations))
@@ -109,6 +117,10 @@ class Measure(ABC, Generic[Prepared]):
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         """A rough cost on one core. It sizes blocks, and tells whether permutations are cheap."""
         return 1e-9 * n * log2(n + 1)
+
+    @property
+    def has_chance_scores(self) -> bool:
+        return type(self).chance_scores is not Measure.chance_scores
 
     def takes(self, kind: Kind) -> bool:
         if kind is Kind.NUMBER:

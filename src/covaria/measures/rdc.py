@@ -43,6 +43,7 @@ class RDC(Measure[list[Features]]):
 
     name = "rdc"
     title = "randomised dependence coefficient"
+    uses_ranks = True
     takes_vectors = True
 
     def __post_init__(self) -> None:

@@ -20,6 +20,7 @@ class Spearman(Pearson):
     name = "spearman"
     title = "Spearman's rank correlation"
     cost = "n log n"
+    uses_ranks = True
 
     def prepare(self, variables: Variables) -> FloatArray:
         return super().prepare(Variables(Kind.NUMBER, Ranks.of(variables).midranks()))

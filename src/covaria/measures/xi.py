@@ -42,6 +42,7 @@ class Xi(RankMeasure):
         mean_ring = 2 * (ranks * (2 * np.arange(n) - n + 1)).sum(axis=1) / (n - 1)
         kernels = Scalars(Variables(Kind.NUMBER, ranks), diagonal=0.0)
         shortfall = mean_ring[pairs.right] - _gaps(xs, ys, pairs).sum(axis=0)
+        shortfall -= _half_steps(xs, ys, pairs)
         statistic = shortfall / np.exp2(kernels.power)[pairs.right]
         rings = Invariants(*np.transpose([_ring_invariants(below) for below in xs.below]))
         return quadratic_log_pvalues(
@@ -50,6 +51,18 @@ class Xi(RankMeasure):
 
     def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
         return 1e-8 * n
+
+
+def _half_steps(xs: Ranks, ys: Ranks, pairs: Pairs) -> FloatArray:
+    """A continuity correction: where y has few values, the ring's sum moves in large steps.
+
+    A step is twice the least gap between y's ranks. Ties in x average the steps away.
+    """
+    n = ys.n
+    ends = np.diff(ys.at_most.astype(np.float64), axis=1)
+    least_gap = np.where(ends > 0, ends, np.inf).min(axis=1)
+    untied = (xs.at_most - xs.below == 1).sum(axis=1) / n
+    return untied[pairs.left] * least_gap[pairs.right]
 
 
 def _gaps(xs: Ranks, ys: Ranks, pairs: Pairs) -> FloatArray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covaria.basics import MISSING, BoolArray, FloatArray, IntArray, Value, lazy
 from covaria.data.usable import reasons_to_skip
@@ -38,6 +39,10 @@ class Batch:
     @lazy
     def prepared(self) -> Any:
         return self.measure.prepare(self.variables)
+
+    @lazy
+    def is_in_order(self) -> bool:
+        return bool((np.diff(self.places) > 0).all())
 
     @lazy
     def present(self) -> BoolArray:
@@ -86,12 +91,11 @@ class Scores:
     analytic p-value to report."""
     serial: BoolArray | None = None
     """Which pairs were tested as series."""
-
-    @classmethod
-    def blank(cls, shape: tuple[int, ...], tested: bool, ranked: bool) -> "Scores":
-        log_pvalues = np.full(shape, np.nan) if tested else None
-        ranks = (np.full(shape, np.nan), np.zeros(shape, np.bool_)) if ranked else (None, None)
-        return cls(np.full(shape, np.nan), np.zeros(shape, np.int64), log_pvalues, *ranks)
+    chance: FloatArray | None = None
+    """See `Measure.chance_scores`."""
+    directions: NDArray[np.int8] | None = None
+    highest: IntArray | None = None
+    """Against a target of classes: the code of that in which the column is highest, or -1."""
 
     def arrays(self) -> dict[str, Any]:
         return {name: array for name, array in vars(self).items() if array is not None}
@@ -104,6 +108,20 @@ class Scores:
         names = parts[0].arrays()
         whole = {name: np.concatenate([getattr(one, name) for one in parts]) for name in names}
         return replace(parts[0], **whole)
+
+    def cells(self, xs: Batch, ys: Batch) -> Any:
+        """The index of these batches' pairs: a slice, which is quick, if they fill the block."""
+        fills = self.n.shape == (len(xs.places), len(ys.places))
+        return (
+            np.s_[:, :]
+            if fills and xs.is_in_order and ys.is_in_order
+            else np.ix_(xs.places, ys.places)
+        )
+
+    def strength(self, measure: Measure[Any]) -> FloatArray:
+        """Beyond what chance gives."""
+        strength = measure.strength(self.values)
+        return strength if self.chance is None else strength - self.chance
 
     def set_test(self, cells: Any, log_pvalues: FloatArray) -> None:
         """A null's own p-values."""

@@ -22,7 +22,7 @@ from covaria.data.timeline import Timeline, from_dates, from_index
 from covaria.data.variables import Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.messages import Option
-from covaria.tasks.question import Question
+from covaria.tasks.question import Question, column_names
 from covaria.tasks.rows import Rows, label_codes
 from covaria.text import excerpt
 
@@ -106,7 +106,7 @@ class _Table:
         if strata is not None:
             labels = self.take(strata, "strata")
             rows.strata = label_codes(each_column(labels, "strata").values())
-            rows.strata_names = tuple(_names(labels, "strata"))
+            rows.strata_names = tuple(column_names(labels, "strata"))
         if clusters is not None:
             rows.subjects = label_codes(
                 each_column(self.take(clusters, "clusters"), "clusters").values()
@@ -128,7 +128,7 @@ class _Table:
                 )
             gaps["time"] = np.isnan(times.values[0])
             known = np.nan_to_num(times.values[0], nan=np.nanmin(times.values))
-            rows.timeline = Timeline.of(known, _column_title(_names(column, "time")[0]))
+            rows.timeline = Timeline.of(known, _column_title(column_names(column, "time")[0]))
         if rows.timeline and series is not None and rows.timeline.has_repeats:
             rows.timeline = replace(rows.timeline, segments=series)
         return rows, gaps
@@ -142,7 +142,7 @@ class _Table:
             given = {getattr(one, "name", None) or at: one for at, one in enumerate(given)}
         columns = self.take(given, "given")
         found = dict(
-            zip(_names(columns, "given"), each_column(columns, "given").values(), strict=True)
+            zip(column_names(columns, "given"), each_column(columns, "given").values(), strict=True)
         )
         for name, z in found.items():
             if z.validity_flags().item() & INFINITE:
@@ -158,7 +158,7 @@ class _Table:
                 source.variable(np.array([at])).values[0], _column_title(source.names[at]), series
             )
             for source in filter(None, [self.source, targets])
-            for at in source.date_positions()[:_MOST_DATES]
+            for at in source.positions_of("date")[:_MOST_DATES]
         )
         return next(filter(None, chain(indexes, columns)), None)
 
@@ -210,12 +210,6 @@ class _Table:
         order = np.argsort(firsts, kind="stable")
         places = np.argsort(order)[: len(members)].tolist()
         return Subset(self.source, firsts[order], dict(zip(places, members.items(), strict=True)))
-
-
-def _names(columns: Source, label: str) -> list[Hashable]:
-    """An array of one column has no name but that of its argument."""
-    is_bare = list(columns.names) == [0] and not isinstance(columns, Subset)
-    return [label] if is_bare else list(columns.names)
 
 
 def _column_title(name: Hashable) -> str:

@@ -1,8 +1,8 @@
 """What a task is asked about: the candidate columns, the target, and what belongs to the rows."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,9 +10,13 @@ from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, InputError, I
 from covaria.checks import check_choice
 from covaria.data.copies import find_originals
 from covaria.data.inputs import each_column, joined
-from covaria.data.sources import OneVariable, Source, Subset
+from covaria.data.outliers import guarded
+from covaria.data.sources import OneVariable, Source, Subset, WithRanks
+from covaria.data.stored import Columns
 from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
+from covaria.executors.jobs import Job, map_columns
+from covaria.measures.protocol import Measure
 from covaria.messages import Message, Option
 from covaria.tasks.rows import Rows
 from covaria.text import counted, excerpt, some
@@ -70,6 +74,30 @@ class Question:
     def noting(self, *notes: str) -> "Question":
         return replace(self, notes=(*self.notes, *notes))
 
+    def viewed(self, view: Callable[[Source], Source]) -> "Question":
+        targets = self.targets and view(self.targets)
+        return replace(self, candidates=view(self.candidates), targets=targets)
+
+    def guarded(self) -> "Question":
+        """With gross outliers pulled in, and the columns of a vector on one scale."""
+        return self.viewed(guarded)
+
+    def pulled_in(self, of_candidates: bool = False) -> dict[Hashable, int]:
+        """How many cells the guard moves in each column of the target, and perhaps of X too."""
+        found: dict[Hashable, int] = {}
+        for label, source in self._sides()[0 if of_candidates else 1 :]:
+            names, job = column_names(source, label), _PulledIn(source)
+            for some_found in map_columns(job, source, np.arange(len(names)), ""):
+                found |= {names[position]: count for position, count in some_found}
+        return found
+
+    def _sides(self) -> list[tuple[str, Source]]:
+        sides = zip(self.labels, (self.candidates, self.targets), strict=True)
+        return [(label, source) for label, source in sides if source is not None]
+
+    def for_measure(self, measure: Measure[Any]) -> "Question":
+        return self.viewed(WithRanks) if measure.uses_ranks else self
+
     def usable(self, min_rows: int) -> "Question":
         """Without the candidates that a screen would skip."""
         skipped = dict(self.skipped)
@@ -83,20 +111,18 @@ class Question:
         """For a task that needs whole rows: those rows, and whether x or y is constant on them."""
         if nan_policy != "raise":
             check_choice("nan_policy", nan_policy, ("raise", "omit"))
-        sides = [
-            (label, source)
-            for label, source in zip(self.labels, (self.candidates, self.targets), strict=True)
-            if source is not None
-        ]
+        sides = self._sides()
         flags = 0
         for label, source in sides:
             flags |= check_cells(source, label, nan_policy)
         if not flags & MISSING:
             return self, bool(flags & CONSTANT)
         gaps = {
-            label if list(source.names) == [0] else name: ~column.present()[0]
+            name: ~column.present()[0]
             for label, source in sides
-            for name, column in each_column(source, label).items()
+            for name, column in zip(
+                column_names(source, label), each_column(source, label).values(), strict=True
+            )
         }
         return self.without_gaps(gaps).complete(nan_policy)
 
@@ -131,6 +157,24 @@ class Question:
             return self
         note = f"Counted {rows.n - len(originals):,} repeated rows once. To keep them, pass "
         return self.on_rows(originals).noting(Message(note, Option("serial", False), "."))
+
+
+@dataclass(frozen=True)
+class _PulledIn(Job[IntArray, list[tuple[int, int]]]):
+    source: Source
+
+    def reads(self, positions: IntArray) -> list[Columns]:
+        return [(self.source, positions)]
+
+    def __call__(self, positions: IntArray) -> list[tuple[int, int]]:
+        counts = sorted(self.source.read_compact(positions).pulled_in.items())
+        return [(int(positions[place]), count) for place, count in counts]
+
+
+def column_names(columns: Source, label: str) -> list[Hashable]:
+    """An array of one column has no name but that of its argument."""
+    is_bare = list(columns.names) == [0] and not isinstance(columns, Subset)
+    return [label] if is_bare else list(columns.names)
 
 
 def no_usable_column(skipped: Mapping[Hashable, str]) -> InputError:

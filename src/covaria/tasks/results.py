@@ -25,7 +25,9 @@ class Result(ABC):
                 value.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        """A result from an earlier release gets the defaults of the fields that it lacks."""
+        made = {f.name: f.default_factory() for f in fields(self) if callable(f.default_factory)}
+        self.__dict__.update(made | state)
         self.__post_init__()  # pickling loses the arrays' read-only flags
 
     @abstractmethod

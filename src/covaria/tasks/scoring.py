@@ -17,12 +17,13 @@ from covaria.basics import (
 )
 from covaria.checks import check_count
 from covaria.data.usable import BATCH_CELLS
-from covaria.data.variables import Block, Variables
+from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.executors.threads import parallel_map
 from covaria.inference.ties import allow_for_ties
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.batches import Batch, CheckedBlock, Scores
+from covaria.tasks.describing import describe
 from covaria.tasks.significance.nulls import Null
 
 CALL_SECONDS = 0.1
@@ -51,6 +52,8 @@ class Scorer:
     min_rows: int
     null: Null | None = None
     """The null under which to work out analytic p-values too, if any."""
+    describes: bool = False
+    """Whether to work out directions too."""
 
     def check(self, block: Block) -> CheckedBlock:
         if self.null is not None and self.null.is_analytic:
@@ -58,7 +61,8 @@ class Scorer:
         return CheckedBlock(block, self.measure, self.min_rows)
 
     def score(self, left: CheckedBlock, right: CheckedBlock) -> Scores:
-        scores = self.blank((left.width, right.width))
+        of_classes = right.kinds == {Kind.CATEGORY} and right.batches[0].is_target
+        scores = self.blank((left.width, right.width), of_classes)
         for xs in left.batches:
             for ys in right.batches:
                 self._score_batches(scores, xs, ys, Pairs(len(xs.places), len(ys.places)))
@@ -80,25 +84,41 @@ class Scorer:
     def uses_measure(self) -> bool:
         return self.null is None or not self.null.gives_scores
 
-    def blank(self, shape: tuple[int, ...]) -> Scores:
-        return Scores.blank(shape, self.null is not None, bool(self.null and self.null.is_analytic))
+    def blank(self, shape: tuple[int, ...], of_classes: bool = False) -> Scores:
+        def filled(is_needed: object, value: Any, dtype: type = np.float64) -> Any:
+            return np.full(shape, value, dtype) if is_needed else None
+
+        ranks_by_test = self.null and self.null.is_analytic
+        return Scores(
+            values=np.full(shape, np.nan),
+            n=np.zeros(shape, np.int64),
+            log_pvalues=filled(self.null, np.nan),
+            evidence=filled(ranks_by_test, np.nan),
+            serial=filled(ranks_by_test, False, np.bool_),
+            chance=filled(self.measure.has_chance_scores, 0.0),
+            directions=filled(self.describes, 0, np.int8),
+            highest=filled(self.describes and of_classes, -1, np.int64),
+        )
 
     def _score_batches(self, scores: Scores, xs: Batch, ys: Batch, pairs: Pairs) -> None:
-        cells = np.ix_(xs.places, ys.places)
+        cells = scores.cells(xs, ys)
         if self.uses_measure and xs.complete and ys.complete:
-            self._fill(
-                scores, np.s_[:, :] if pairs.shape == scores.n.shape else cells, xs, ys, pairs
-            )
+            self._fill(scores, cells, xs, ys, pairs)
         elif self.uses_measure:
             self._score_incomplete(scores, xs, ys)
         if self.null is not None:
             self.null.test(xs, ys, scores)
+        if self.null is None or not self.null.holds_fixed:  # such a null describes its residuals
+            describe(scores, xs, ys)
         if not self.uses_measure:
             scores.values[cells] += np.where(scores.n[cells] < self.min_rows, np.nan, 0.0)
 
     def _fill(self, scores: Scores, cells: Any, xs: Batch, ys: Batch, pairs: Pairs) -> None:
         scores.values[cells] = values = xs.measure.score(xs.prepared, ys.prepared, pairs)
         scores.n[cells] = xs.variables.n
+        if scores.chance is not None:
+            chance = xs.measure.chance_scores(xs.prepared, ys.prepared, pairs)
+            scores.chance[cells] = 0.0 if chance is None else chance
         if scores.log_pvalues is not None and self.null and self.null.is_exchangeable:
             fitted = xs.measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
             scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables)

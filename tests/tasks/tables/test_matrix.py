@@ -105,7 +105,7 @@ def test_no_pair_passes():
 
 def test_a_matrix_too_large_is_refused_at_once():
     wide = np.broadcast_to(np.arange(5.0)[:, None], (5, 1_000_000))
-    with pytest.raises(ValueError, match=r"12,000.0 GB .* top_pairs"):
+    with pytest.raises(ValueError, match=r"13,000.0 GB .* top_pairs"):
         cv.matrix(wide)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import uint64
 from numpy.lib.stride_tricks import as_strided
 
-from covaria.basics import CONSTANT, INFINITE, MISSING, FloatArray, IntArray
+from covaria.basics import CONSTANT, INFINITE, MISSING, FloatArray, IntArray, RowArray
 from covaria.kernels import scratch
 from covaria.kernels.cpu.compiler import kernel
 from covaria.kernels.cpu.lanes import OCTET, prefetch, transpose_square
@@ -94,3 +94,17 @@ def count_minorities(columns: FloatArray, out: IntArray) -> None:
         for row in range(len(values)):
             others += values[row] != leader
         out[column] = others
+
+
+@kernel
+def sum_by_class(
+    columns: FloatArray, classes: RowArray, sums: FloatArray, gaps: FloatArray
+) -> None:
+    """`classes` has one row for all the columns, or one for each."""
+    for column in range(len(columns)):
+        values, labels = columns[column], classes[column % len(classes)]
+        for row in range(len(values)):
+            if values[row] == values[row]:
+                sums[column, labels[row]] += values[row]
+            else:
+                gaps[column, labels[row]] += 1

@@ -33,13 +33,14 @@ def write_scores(
     counts: IntArray,
     ties: IntArray,
     which: IntArray,
+    hidden: int,
     running: FloatArray,
     out: FloatArray,
 ) -> None:
     """To `out[i, f]`, the mean of function f over the ranks that each value of a column spans.
 
     `running[f]` holds the function's running sums over equal steps of rank. Rows beyond a column's
-    count are missing, and get 0.
+    count are missing, and get 0. A sparse column has `hidden` more zeros than it shows.
     """
     steps = running.shape[1] - 1
     for index in range(len(which)):
@@ -47,17 +48,19 @@ def write_scores(
         values, rows, count = rising[column], order[column], counts[column]
         for function in range(len(running)):
             sums, scores = running[function], out[index, function]
-            if count == steps and ties[column] == 1:
+            if count == steps and not hidden and ties[column] == 1:
                 for place in range(count):
                     scores[rows[place]] = sums[uint64(place + 1)] - sums[uint64(place)]
             else:
-                start, width, before = 0, steps / max(count, 1), 0.0
+                start, width, before = 0, steps / max(count + hidden, 1), 0.0
                 while start < count:
                     stop = start + 1
                     while stop < count and values[stop] == values[start]:
                         stop += 1
-                    after = _integral(sums, stop * width)
-                    mean = (after - before) / ((stop - start) * width)
+                    after = _integral(sums, (stop + hidden * (values[start] >= 0)) * width)
+                    mean = (after - before) / (
+                        (stop - start + hidden * (values[start] == 0)) * width
+                    )
                     for place in range(start, stop):
                         scores[rows[place]] = mean
                     start, before = stop, after

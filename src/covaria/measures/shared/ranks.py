@@ -66,6 +66,8 @@ class Ranks:
 class RankMeasure(Measure[Ranks], ABC):
     """A measure that sees only the order of each variable's values."""
 
+    uses_ranks = True
+
     def prepare(self, variables: Variables) -> Ranks:
         return Ranks.of(variables)
 

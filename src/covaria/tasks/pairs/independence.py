@@ -1,7 +1,7 @@
 """A test of independence between two variables."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from covaria.display import Table
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
-from covaria.tasks.measuring import ChosenMeasure
+from covaria.tasks.measuring import ChosenMeasure, guard_notes
 from covaria.tasks.opening import open_pair
 from covaria.tasks.pairs.scores import complete_pair
 from covaria.tasks.placement import Device
@@ -36,6 +36,8 @@ class HypothesisTest(Result):
     notes: tuple[str, ...] = ()
     given: tuple[Hashable, ...] = ()
     """The names of the covariates."""
+    pulled_in: dict[Hashable, int] = field(default_factory=dict)
+    """How many cells of a column were gross outliers."""
 
     def remarks(self) -> list[str]:
         return list(self.notes)
@@ -116,6 +118,7 @@ def independence_test(
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
         question = open_pair(x, y, event=event, **about)
         question, has_constant = complete_pair(question, chosen.measure, nan_policy)
+        question, pulled_in = question.guarded() if chosen.is_default else question, {}
         name, title = chosen.measure.name, chosen.measure.title
         if has_constant:
             statistic = chosen.measure.constant_score
@@ -124,6 +127,7 @@ def independence_test(
             testing = Testing(question, chosen, options, has_target=True)
             question, name, title = testing.question, testing.name, testing.title
             statistic, found = testing.run_pair()
+            pulled_in = question.pulled_in(of_candidates=True) if chosen.is_default else {}
     fields, resampling = (
         found.fields(np.ndarray.item),
         (found.method or "").removeprefix("analytic"),
@@ -138,6 +142,7 @@ def independence_test(
         method="permutation" if resampling else "analytic",
         resampling=resampling,
         hypothesis="conditional " * bool(question.rows.held_fixed) + "independence",
-        notes=tuple(found.notes),
+        notes=(*guard_notes(pulled_in), *found.notes),
+        pulled_in=pulled_in,
         given=tuple(question.rows.covariates or ()),
     )

@@ -23,6 +23,7 @@ def complete_pair(
     question: Question, measure: Measure[Any], nan_policy: NanPolicy
 ) -> tuple[Question, bool]:
     """`Question.complete`, for variables that this measure can take."""
+    question = question.for_measure(measure)
     for label, variable in zip(question.labels, (question.x, question.y), strict=True):
         if not measure.takes(variable.kind):
             raise InputError(f"{label} {refusal(measure, variable.kind)}")

@@ -32,7 +32,7 @@ def choose_null(
         )
     if rows.events is not None:
         _check_censoring(target, rows.events.sum(), serial)
-    if rows.held_fixed or rows.events is not None:
+    if null.holds_fixed:
         is_small = rows.n * len(question.candidates.names) <= _THOROUGH_CELLS
         null = Conditional(rows, target, scores_too, is_small or target is None or question.is_pair)
         _ = null.adjustment if target is None else null.target_terms  # so that faults show at once

@@ -15,6 +15,7 @@ from covaria.inference.residuals import DETERMINED, Residuals, adjusted, residua
 from covaria.inference.survival import martingale_features
 from covaria.messages import Option
 from covaria.tasks.batches import Batch, Scores
+from covaria.tasks.describing import describe_residuals
 from covaria.tasks.significance.nulls import Null, run_sizes, sorted_within
 from covaria.text import counted, excerpt, some
 
@@ -129,21 +130,27 @@ class Conditional(Null):
         batch.skipped |= dict.fromkeys(places[residuals.shares <= DETERMINED].tolist(), reason)
 
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
-        adjustment = self.adjustment
+        adjustment, kind = self.adjustment, xs.variables.kind
         y = self.target_terms if ys.is_target else RowTerms(self.features(ys), adjustment, True)
         if self.is_thorough:
             features = self.features(xs)
             values, log_p = row_test(RowTerms(features, adjustment), y)
+            describe_residuals(scores, xs.places, features, kind, ys, y.features)
         else:
             rough = residual_features(xs.variables, adjustment, refined=False)
             features = rough.features
             values, log_p = row_test(RowTerms(features, adjustment), y, quick=True)
             self._skip_determined(xs, xs.places, rough)
+            if scores.highest is not None:
+                describe_residuals(scores, xs.places, features, kind, ys, y.features)
             suspect = (rough.shares > DETERMINED) & (rough.shares < _MOSTLY_EXPLAINED)
             if len(leading := np.flatnonzero((log_p < _LEADING).any(axis=1) | suspect)):
                 fitted = residual_features(xs.variables.select(leading), adjustment, refined=True)
                 values[leading], log_p[leading] = row_test(RowTerms(fitted.features, adjustment), y)
                 self._skip_determined(xs, xs.places[leading], fitted)
+                describe_residuals(
+                    scores, xs.places[leading], fitted.features, kind, ys, y.features
+                )
         cells = np.ix_(xs.places, ys.places)
         if self.scores_too:
             scores.values[cells], scores.n[cells] = values, shared_rows(features, y.features)

@@ -6,18 +6,17 @@ A time order settles it. Without one, a variable must *wander*: see `kernels.cpu
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray, slices
+from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.sources import Source
 from covaria.data.stored import Columns
 from covaria.data.timeline import Timeline
 from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Kind, Variables
-from covaria.executors.jobs import Job, map_job
-from covaria.executors.threads import parallel_imap
+from covaria.executors.jobs import Job, map_columns
 from covaria.inference.seasons import find_periods
 from covaria.kernels.cpu.series import find_memory, find_patterns, find_wandering
 from covaria.measures.distance import DistanceCorrelation
@@ -211,10 +210,7 @@ def _survey(
     for source in sources:
         positions = np.arange(len(source.names))
         positions = positions[:: -(-len(positions) // _SAMPLED)] if sampled else positions
-        blocks = [positions[at] for at in slices(len(positions), BATCH_CELLS // source.n_rows)]
         job = _Survey(guess, null, timeline, source, tests)
-        # A table in memory is quicker to look through than to send to a cluster twice.
-        run: Any = map_job if job.fetches(blocks) else parallel_imap
-        for signs, some in run(job, blocks, "Looking for series"):
+        for signs, some in map_columns(job, source, positions, "Looking for series"):
             found, series = found + signs, [*series, *some][: 2 * _SEASONAL_SAMPLE]
     return Signs(*map(np.concatenate, zip(*found, strict=True))), series

@@ -40,6 +40,12 @@ class Null:
         return False
 
     @property
+    def holds_fixed(self) -> bool:
+        """Whether it tests what is left of the variables after something is taken out."""
+        rows = self.rows
+        return bool(rows.covariates) or rows.strata is not None or rows.events is not None
+
+    @property
     def resamples(self) -> str | None:
         """What its resamples are called; None if there are none."""
         return "permutations"

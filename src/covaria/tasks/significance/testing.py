@@ -117,8 +117,12 @@ class Testing:
 
     def scorer(self, min_rows: int) -> Scorer:
         is_needed = self.null.is_analytic or (self.wanted and self.options.method != "permutation")
+        describes = not self.question.is_pair and self.measure.name != "partial_dcor"
         return Scorer(
-            self.measure, min(min_rows, self.question.rows.n), self.null if is_needed else None
+            self.measure,
+            min(min_rows, self.question.rows.n),
+            self.null if is_needed else None,
+            describes,
         )
 
     def ranking_key(self, scores: Scores) -> FloatArray:
@@ -126,9 +130,7 @@ class Testing:
         has_series = scores.serial is not None and bool(scores.serial.any())
         follows_test = has_series or self.null.case(serial=False).is_analytic
         evidence = scores.evidence if follows_test else None
-        return ranking_key(
-            self.measure.strength(scores.values), scores.n, self.question.rows.n, evidence
-        )
+        return ranking_key(scores.strength(self.measure), scores.n, self.question.rows.n, evidence)
 
     def run_pair(self) -> tuple[float, Significance]:
         """Score and test the question's one pair of complete variables."""

@@ -17,17 +17,17 @@ from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
 from covaria.messages import Option
 from covaria.tasks.batches import ranking_key
-from covaria.tasks.measuring import ChosenMeasure
+from covaria.tasks.measuring import ChosenMeasure, guard_notes
 from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device
 from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.resampling import ScoredPairs
 from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
-from covaria.tasks.tables.results import TableResult, pvalue_columns
+from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
 from covaria.tasks.tables.tiles import Tiling
 
-_BYTES_PER_CELL, _BYTES_WITH_PVALUES = 12, 140
+_BYTES_PER_CELL, _BYTES_WITH_PVALUES = 13, 141
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +47,7 @@ class Matrix(TableResult):
     symmetric: bool
     signed: bool
     evidence: FloatArray | None = None
-    """What `table` ranks by, where it follows the test: for series, subjects and covariates."""
+    """What `table` ranks by, where that is not the score, as for series and covariates."""
 
     def headline(self) -> str:
         return "{:,} x {:,} matrix of {}".format(*self.values.shape, self.estimator)
@@ -75,7 +75,12 @@ class Matrix(TableResult):
             "right": name_column(self.column_names)[cells[1]],
             "score": scores[best],
         }
-        return pairs | pvalue_columns(self, cells) | {"n": self.n[cells]}
+        return (
+            pairs
+            | direction_column(self, cells)
+            | pvalue_columns(self, cells)
+            | {"n": self.n[cells]}
+        )
 
 
 def matrix(
@@ -116,13 +121,15 @@ def matrix(
     options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = open_table(X, Y=Y, categorical=categorical, **about)
+        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, **about))
+        shape = len(question.candidates.names), len((question.targets or question.candidates).names)
+        _check_room(shape, bool(pvalues))
         testing = Testing(question, chosen, options, has_target=False)
+        pulled_in = testing.question.pulled_in(of_candidates=True) if chosen.is_default else {}
         scorer = testing.scorer(rows_needed(min_rows, question.rows.n, chosen.measure))
         tiling = Tiling(scorer, testing.question)
         left, right = tiling.left, tiling.right
-        shape = len(left.names), len(right.names)
-        _check_room(shape, scorer.null is not None or bool(pvalues))
+        _check_room(shape, scorer.null is not None)
 
         arrays = {
             name: np.empty(shape, np.int32 if name == "n" else array.dtype)
@@ -140,7 +147,8 @@ def matrix(
         scores = replace(scorer.blank((0,)), **arrays)
 
         tested = np.zeros(0, np.int64), np.zeros(0, np.int64)
-        if pvalues or scores.evidence is not None:
+        is_ranked = scores.evidence is not None or scores.chance is not None
+        if pvalues or is_ranked:
             everything = slice(0, shape[0]), slice(0, shape[1])
             rows, columns = np.nonzero(tiling.distinct(*everything) & ~np.isnan(scores.values))
             tested = rows, columns
@@ -161,15 +169,19 @@ def matrix(
         column_names=right.names,
         values=scores.values,
         n=arrays["n"],
-        evidence=None if scores.evidence is None else as_matrix(testing.ranking_key(pairs.scores)),
+        evidence=as_matrix(testing.ranking_key(pairs.scores)) if is_ranked else None,
         skipped=skipped,
         measure=testing.name,
         estimator=testing.title,
+        directions=scores.directions,
+        pulled_in=pulled_in,
         given=tuple(question.rows.covariates or ()),
         square=tiling.square,
         symmetric=tiling.mirrored,
         signed=testing.measure.signed,
-        **significance.fields(as_matrix, tiling.unscored_notes(scored, skipped)),
+        **significance.fields(
+            as_matrix, guard_notes(pulled_in) + tiling.unscored_notes(scored, skipped)
+        ),
     )
 
 

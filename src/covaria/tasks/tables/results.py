@@ -1,8 +1,11 @@
 """What the results of all table tasks share."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from covaria.display import Table
 from covaria.tasks.results import Result, skip_remarks
@@ -18,6 +21,10 @@ class TableResult(Result):
     notes: list[str]
     given: tuple[Hashable, ...] = field(default=(), kw_only=True)
     """The names of the covariates."""
+    directions: NDArray[np.int8] | None = field(default=None, kw_only=True)
+    """Beside each score: +1 if the relation mainly rises, -1 if it mainly falls, and else 0."""
+    pulled_in: Mapping[Hashable, int] = field(default_factory=dict, kw_only=True)
+    """How many cells of a column were gross outliers."""
 
     def remarks(self) -> list[str]:
         return self.notes + skip_remarks(self.skipped)
@@ -30,3 +37,7 @@ def pvalue_columns(result: Any, index: Any) -> Table:
     if result.pvalues is None:
         return {}
     return {"pvalue": result.pvalues[index], "qvalue": result.qvalues[index]}
+
+
+def direction_column(result: TableResult, index: Any) -> Table:
+    return {} if result.directions is None else {"direction": result.directions[index]}

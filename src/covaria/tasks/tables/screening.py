@@ -1,39 +1,31 @@
 """Rank every column of a table by its dependence on a target."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, IntArray
 from covaria.checks import check_count
-from covaria.data.sources import OneVariable, Source
-from covaria.data.stored import Columns
-from covaria.data.usable import too_few_rows
-from covaria.data.variables import Block, Kind, Variables, join
+from covaria.data.sources import Subset
+from covaria.data.variables import join
 from covaria.display import Table, name_column
-from covaria.executors.jobs import Job, executor, map_job
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
-from covaria.measures.protocol import Measure
-from covaria.tasks.batches import CheckedBlock, Scores
-from covaria.tasks.measuring import ChosenMeasure
+from covaria.tasks.measuring import ChosenMeasure, guard_notes
 from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device
-from covaria.tasks.scoring import CALL_SECONDS, Scorer, rows_needed
+from covaria.tasks.question import Question
+from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.choice import IsSerial
-from covaria.tasks.significance.resampling import ScoredPairs
 from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
+from covaria.tasks.tables.against_target import check_target, score_columns
 from covaria.tasks.tables.iterative import iterate
-from covaria.tasks.tables.results import TableResult, pvalue_columns
+from covaria.tasks.tables.missingness import gap_notes, informative_gaps
+from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
 from covaria.text import counted
-
-_WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
-"""A block this wide uses most of each cache line of a row-major table. It is narrower if threads
-would otherwise idle, and its cells are bounded to hide Python's overhead and to stay in cache."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +47,10 @@ class Screening(TableResult):
     """The columns of X that made the target, if it was given by name."""
     n_rows: int
     """The rows that have a target."""
+    highest_in: list[Any] | None = None
+    """Against classes: that in which each column is highest; None for a category or a group."""
+    informative_gaps: Mapping[Hashable, float] = field(default_factory=dict)
+    """The q-value of each column whose being missing predicts the target."""
 
     def top(self, k: int | None = None) -> list[Hashable]:
         """The names of the k best columns. The default is the usual model size, n / log n."""
@@ -71,6 +67,12 @@ class Screening(TableResult):
         scores = {"column": name_column(self.names)[best], "score": self.scores[best]}
         if self.residual_scores is not None:
             scores["residual"] = self.residual_scores[best]
+        if self.highest_in is None:
+            scores |= direction_column(self, best)
+        else:
+            scores["highest_in"] = name_column(
+                "" if one is None else one for one in self.highest_in
+            )[best]
         return scores | pvalue_columns(self, best) | {"n": self.n[best]}
 
 
@@ -159,7 +161,10 @@ def screen(
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
         question = open_table(X, y, categorical=categorical, groups=groups, event=event, **about)
-        min_rows = rows_needed(min_rows, question.rows.n, chosen.measure)
+        question, min_rows = (
+            chosen.applied(question),
+            rows_needed(min_rows, question.rows.n, chosen.measure),
+        )
         check_target(question.y, chosen.measure, min_rows)
         question = question.where(question.y.present()[0])
         testing = Testing(question, chosen, options, has_target=True)
@@ -167,10 +172,13 @@ def screen(
         source, target = question.candidates, question.y
         positions = np.arange(len(source.names))
 
-        pairs, reasons = score_columns(scorer, source, positions, target)
-        significance = testing.run(pairs, len(positions) - len(reasons))
-        ranking = np.argsort(-testing.ranking_key(pairs.scores), kind="stable")
-        ranking, residual_scores = ranking[: len(positions) - len(reasons)], None
+        pairs, found = score_columns(
+            scorer, source, target, testing.null if testing.wanted else None
+        )
+        tested = len(positions) - len(found.skipped)
+        significance = testing.run(pairs, tested)
+        ranking = np.argsort(-testing.ranking_key(pairs.scores), kind="stable")[:tested]
+        pulled_in, residual_scores = question.pulled_in() if chosen.is_default else {}, None
         if iterative:
             plain, covariates = replace(scorer, null=None), question.rows.covariates
             ranking, residual_scores = iterate(
@@ -179,98 +187,39 @@ def screen(
                 pairs.scores.values,
                 model_size(target.n),
                 given=join(list(covariates.values())) if covariates else None,
-                score=lambda left, at: score_columns(plain, left, at, target)[0].scores.values,
+                score=lambda left, at: (
+                    score_columns(plain, Subset(left, at), target)[0].scores.values
+                ),
                 strength=testing.measure.strength,
             )
     names = list(source.names)
+    pulled_in |= {names[at]: count for at, count in sorted(found.pulled_in.items())}
+    gaps = informative_gaps(names, found.gap_log_pvalues)
     return Screening(
         names=names,
         scores=pairs.scores.values,
         n=pairs.scores.n,
         ranking=ranking,
         residual_scores=residual_scores,
-        skipped={names[at]: reasons[at] for at in sorted(reasons)},
+        skipped={names[at]: reason for at, reason in sorted(found.skipped.items())},
+        directions=pairs.scores.directions,
+        highest_in=_class_labels(question, pairs.scores.highest),
+        pulled_in=pulled_in,
+        informative_gaps=gaps,
         measure=testing.name,
         estimator=testing.title,
         given=tuple(question.rows.covariates or ()),
         target=list(question.target_names),
         n_rows=target.n,
-        **significance.fields(),
+        **significance.fields(notes=guard_notes(pulled_in) + gap_notes(gaps)),
     )
 
 
-def check_target(target: Variables, measure: Measure[Any], min_rows: int) -> CheckedBlock:
-    checked = CheckedBlock(Block.of(target), measure, min_rows)
-    if checked.skipped:
-        raise InputError(f"the target {checked.skipped[0]}")
-    return checked
-
-
-def score_columns(
-    scorer: Scorer, source: Source, positions: IntArray, target: Variables
-) -> tuple[ScoredPairs, dict[int, str]]:
-    """Score some columns against a complete target; also say, by place, why any was skipped."""
-    measure, n = scorer.measure, source.n_rows
-    right = check_target(target, measure, scorer.min_rows)
-    right.batches[0].is_target = True
-    if scorer.uses_measure:
-        _ = right.batches[0].prepared  # once, here, and not by every worker
-    compact = measure.takes_sparse(target.kind) and not (scorer.null and scorer.null.is_analytic)
-    cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
-    affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
-    wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
-    pieces = _cut(cells, executor().block_cells(min(wanted, affordable)))
-    job = _ScreenBlock(scorer, source, right, compact)
-    blocks = list(map_job(job, [positions[piece] for piece in pieces], "Screening"))
-
-    pairs = ScoredPairs(
-        measure,
-        source,
-        OneVariable(target, "target"),
-        left=positions,
-        right=np.zeros_like(positions),
-        scores=Scores.joined([scores for scores, _, _ in blocks]).at(np.s_[:, 0]),
-        kinds=right.kinds.union(*(kinds for _, _, kinds in blocks)),
-    )
-    reasons = {
-        piece.start + at: reason
-        for piece, (_, skipped, _) in zip(pieces, blocks, strict=True)
-        for at, reason in skipped.items()
-    }
-    for at in np.flatnonzero(np.isnan(pairs.scores.values)).tolist():
-        reasons.setdefault(at, _why_unscored(int(pairs.scores.n[at]), n, scorer.min_rows))
-    return pairs, reasons
-
-
-def _cut(cells: IntArray, most: float) -> list[slice]:
-    """Runs of columns with about equally many cells, and at least one column, in each."""
-    ends = np.cumsum(cells)
-    count = int(min(len(cells), np.ceil(ends[-1] / most)))
-    stops = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), side="right")
-    return [slice(start, stop) for start, stop in pairwise(stops.tolist()) if start < stop]
-
-
-def _why_unscored(usable: int, n: int, min_rows: int) -> str:
-    if usable < min_rows:
-        return too_few_rows(usable, min_rows)
-    return "has values only where the target is constant" if usable < n else "has no score (NaN)"
-
-
-_BlockFindings = tuple[Scores, dict[int, str], frozenset[Kind]]
-"""The scores of a block, its skipped columns and the kinds of variable met."""
-
-
-@dataclass(frozen=True)
-class _ScreenBlock(Job[IntArray, _BlockFindings]):
-    scorer: Scorer
-    source: Source
-    target: CheckedBlock
-    compact: bool
-
-    def reads(self, positions: IntArray) -> list[Columns]:
-        return [(self.source, positions)]
-
-    def __call__(self, positions: IntArray) -> _BlockFindings:
-        read = self.source.read_compact if self.compact else self.source.read
-        block = self.scorer.check(read(positions))
-        return self.scorer.score(block, self.target), block.skipped, block.kinds
+def _class_labels(question: Question, codes: IntArray | None) -> list[Any] | None:
+    if codes is None or question.targets is None:
+        return None
+    levels, firsts = np.unique(question.y.values[0], return_index=True)
+    cells = question.targets.cells(0)
+    labels = (levels if cells is None else cells[firsts]).tolist()
+    by_code = dict(zip(levels.tolist(), labels, strict=True))
+    return [by_code.get(code) for code in codes.tolist()]

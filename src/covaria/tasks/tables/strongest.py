@@ -18,7 +18,7 @@ from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
 from covaria.messages import Option
 from covaria.tasks.batches import Scores, ranking_key
-from covaria.tasks.measuring import ChosenMeasure
+from covaria.tasks.measuring import ChosenMeasure, guard_notes
 from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device
 from covaria.tasks.scoring import rows_needed
@@ -26,7 +26,7 @@ from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.resampling import ScoredPairs
 from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.pruning import Pruner, Scout, pruning_width
-from covaria.tasks.tables.results import TableResult, pvalue_columns
+from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
 from covaria.tasks.tables.tiles import Span, Tiling
 from covaria.tasks.tables.weaker_pairs import rescored, with_weaker_pairs
 
@@ -35,9 +35,8 @@ MOST_PAIRS = 20_000_000
 _ROUNDING = 2e-5
 """The root of twice the 1e-10 by which a squared score may err, and a little more."""
 _FOUND = np.dtype(
-    [(name, "f8") for name in ("weakness", "score", "log_p")]
+    [(name, "f8") for name in ("weakness", "score")]
     + [(name, "i4") for name in ("left", "right", "n")]
-    + [("serial", "?")]
 )
 
 
@@ -60,7 +59,8 @@ class TopPairs(TableResult):
 
     def table(self) -> Table:
         names = {"left": name_column(self.left), "right": name_column(self.right)}
-        return {**names, "score": self.scores, **pvalue_columns(self, slice(None)), "n": self.n}
+        figures = direction_column(self, slice(None)) | pvalue_columns(self, slice(None))
+        return {**names, "score": self.scores, **figures, "n": self.n}
 
 
 def top_pairs(
@@ -114,21 +114,23 @@ def top_pairs(
     options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = open_table(X, Y=Y, categorical=categorical, **about)
+        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, **about))
         testing = Testing(question, chosen, options, has_target=False)
+        pulled_in = testing.question.pulled_in(of_candidates=True) if chosen.is_default else {}
         scorer = testing.scorer(rows_needed(min_rows, question.rows.n, chosen.measure))
         by_test = testing.null.is_analytic  # then every pair is tested, to find the best
-        tiling = Tiling(scorer if by_test else replace(scorer, null=None), testing.question)
+        tiling = Tiling(
+            replace(scorer, null=scorer.null if by_test else None, describes=False),
+            testing.question,
+        )
         left, right = tiling.left, tiling.right
         found, examined, skipped, kinds = _strongest(tiling, k, threshold)
         scores = Scores(found["score"].copy(), found["n"].astype(np.int64), None)
-        if by_test:
-            scores = replace(scores, log_pvalues=found["log_p"].copy(), serial=found["serial"])
         sides = found["left"].astype(np.int64), found["right"].astype(np.int64)
         pairs = ScoredPairs(testing.measure, left.source, right.source, *sides, scores, kinds)
-        if scorer.null and not by_test:  # only the pairs that were kept pay for a p-value
-            log_p = rescored(pairs, scorer).scores.log_pvalues
-            pairs = replace(pairs, scores=replace(scores, log_pvalues=log_p))
+        # Only the pairs that were kept pay for a p-value and a direction.
+        scores = replace(rescored(pairs, scorer).scores, values=scores.values)
+        pairs = replace(pairs, scores=scores)
         significance = testing.run(pairs, examined)
         significance = with_weaker_pairs(significance, pairs, examined, tiling, testing)
     return TopPairs(
@@ -140,8 +142,12 @@ def top_pairs(
         skipped=skipped,
         measure=testing.name,
         estimator=testing.title,
+        directions=scores.directions,
+        pulled_in=pulled_in,
         given=tuple(question.rows.covariates or ()),
-        **significance.fields(notes=tiling.unscored_notes(examined, skipped)),
+        **significance.fields(
+            notes=guard_notes(pulled_in) + tiling.unscored_notes(examined, skipped)
+        ),
     )
 
 
@@ -189,8 +195,8 @@ class _Search(Job[Span, _Findings]):
         strength = self.tiling.scorer.measure.strength(tile.scores.values)
         scored = self.tiling.scored(tile)
         passing, n_rows = scored & (strength >= self.threshold), self.tiling.left.source.n_rows
-        evidence = None if tile.scores.evidence is None else tile.scores.evidence[passing]
-        key = ranking_key(strength[passing], tile.scores.n[passing], n_rows, evidence)
+        some = tile.scores.at(passing)
+        key = ranking_key(some.strength(self.tiling.scorer.measure), some.n, n_rows, some.evidence)
         at = np.flatnonzero(passing)
         if len(key) > self.keep:
             best = key >= np.partition(key, -self.keep)[-self.keep]
@@ -198,11 +204,6 @@ class _Search(Job[Span, _Findings]):
         rows, columns = cells = np.divmod(at, passing.shape[1])
         found = np.zeros(len(rows), _FOUND)
         found["weakness"], found["score"] = -key, tile.scores.values[cells]
-        if tile.scores.serial is not None and tile.scores.log_pvalues is not None:
-            found["log_p"], found["serial"] = (
-                tile.scores.log_pvalues[cells],
-                tile.scores.serial[cells],
-            )
         found["left"], found["right"] = rows + tile.rows.start, columns + tile.columns.start
         found["n"] = tile.scores.n[cells]
         return found, int(np.count_nonzero(scored)), tile.skipped, tile.kinds

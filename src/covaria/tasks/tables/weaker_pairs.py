@@ -7,13 +7,14 @@ and that least value lies among pairs that were not kept. So R(t) is counted on 
 
 from copy import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
 from covaria.data.sources import Source
 from covaria.data.stored import Columns
-from covaria.executors.jobs import Job, map_job
+from covaria.executors.jobs import Job, map_job, map_lightly
 from covaria.inference.fdr import qvalues
 from covaria.inference.resampling import seed_of
 from covaria.tasks.batches import Scores
@@ -55,7 +56,8 @@ def rescored(pairs: ScoredPairs, scorer: Scorer) -> ScoredPairs:
     scores, runs = scorer.blank(pairs.left.shape), list(pieces(pairs, np.arange(len(pairs.left))))
     job = _ScoreRun(scorer, pairs.left_source, pairs.right_source)
     items = [(pairs.left[at], pairs.right[at[:1]]) for at in runs]
-    for at, found in zip(runs, map_job(job, items, "Testing"), strict=True):
+    run: Any = map_lightly if scorer.null is None else map_job
+    for at, found in zip(runs, run(job, items, "Testing"), strict=True):
         for name, array in scores.arrays().items():
             array[at] = getattr(found, name)[:, 0]
     return replace(pairs, scores=scores)

@@ -1,0 +1,62 @@
+"""What a score does not say: which way a relation goes, and where a column is highest."""
+
+import numpy as np
+
+from covaria.basics import IntArray
+from covaria.data.sparse import SparseVariables
+from covaria.data.variables import Kind, Variables
+from covaria.inference.directions import (
+    directions,
+    highest_classes,
+    orthonormal_features,
+    sparse_directions,
+)
+from covaria.inference.features import TREND, Features, features_of
+from covaria.tasks.batches import Batch, Scores
+
+
+def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
+    """Only columns that show some dependence are ranked, which keeps this cheap."""
+    if scores.directions is None or xs.variables.kind is not Kind.NUMBER:
+        return
+    if scores.highest is not None:
+        rows = xs.variables.rows if isinstance(xs.variables, SparseVariables) else None
+        scores.highest[xs.places, 0] = highest_classes(
+            xs.variables.values, ys.variables.values[0], rows
+        )
+    if ys.variables.kind is not Kind.NUMBER:
+        return
+    cells = scores.cells(xs, ys)
+    strength = xs.measure.strength(scores.values[cells])
+    shows = strength * np.abs(strength) * scores.n[cells] >= xs.measure.noticeable
+    if not len(which := np.flatnonzero(shows.any(axis=1))):
+        return
+    y = ys.derived("features", lambda: features_of(ys.variables))
+    prepared_y = ys.derived("orthonormal", lambda: orthonormal_features(y))
+    x, found = xs.variables.select(which), np.zeros(shows.shape, np.int8)
+    if isinstance(x, SparseVariables):
+        found[which] = sparse_directions(x, prepared_y)
+    elif len(ys.places) == 1:
+        found[which] = directions(features_of(x), y, prepared_y)
+    else:
+        found = directions(xs.derived("features", lambda: features_of(xs.variables)), y, prepared_y)
+    scores.directions[cells] = found * shows
+
+
+def describe_residuals(
+    scores: Scores, places: IntArray, x: Features, kind: Kind, ys: Batch, y: Features
+) -> None:
+    """The same, of what is left of some columns once the covariates are taken out."""
+    if scores.directions is None or kind is not Kind.NUMBER:
+        return
+    if scores.highest is not None:
+        trends = (
+            x.values[:, TREND]
+            if x.present is None
+            else np.where(x.present, x.values[:, TREND], np.nan)
+        )
+        scores.highest[places, 0] = highest_classes(
+            Variables(kind, trends).values, ys.variables.values[0]
+        )
+    if ys.variables.kind is Kind.NUMBER:
+        scores.directions[np.ix_(places, ys.places)] = directions(x, y, orthonormal_features(y))

@@ -1,0 +1,117 @@
+"""Every column of a table against one target, a block of columns at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, InputError, IntArray
+from covaria.data.sources import OneVariable, Source
+from covaria.data.stored import Columns
+from covaria.data.usable import too_few_rows
+from covaria.data.variables import Block, Kind, Variables
+from covaria.executors.jobs import Job, executor, map_job
+from covaria.measures.protocol import Measure
+from covaria.tasks.batches import CheckedBlock, Scores
+from covaria.tasks.scoring import CALL_SECONDS, Scorer
+from covaria.tasks.significance.nulls import Null
+from covaria.tasks.significance.resampling import ScoredPairs
+from covaria.tasks.tables.missingness import GAP_MEASURE, gap_log_pvalues
+
+_WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
+"""A block this wide uses most of each cache line of a row-major table. It is narrower if threads
+would otherwise idle, and its cells are bounded to hide Python's overhead and to stay in cache."""
+
+
+def check_target(target: Variables, measure: Measure[Any], min_rows: int) -> CheckedBlock:
+    checked = CheckedBlock(Block.of(target), measure, min_rows)
+    if checked.skipped:
+        raise InputError(f"the target {checked.skipped[0]}")
+    checked.batches[0].is_target = True
+    return checked
+
+
+@dataclass(frozen=True)
+class Findings:
+    """About some columns, by their place."""
+
+    scores: Scores
+    skipped: dict[int, str]
+    pulled_in: dict[int, int]
+    gap_log_pvalues: FloatArray
+    kinds: frozenset[Kind]
+
+
+def score_columns(
+    scorer: Scorer, source: Source, target: Variables, gap_null: Null | None = None
+) -> tuple[ScoredPairs, Findings]:
+    """Against a complete target. Under `gap_null`, each column's gaps are tested too."""
+    positions = np.arange(len(source.names))
+    measure, n = scorer.measure, source.n_rows
+    right = check_target(target, measure, scorer.min_rows)
+    if scorer.uses_measure:
+        _ = right.batches[0].prepared  # once, here, and not by every worker
+    compact = measure.takes_sparse(target.kind) and not (scorer.null and scorer.null.is_analytic)
+    cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
+    affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
+    wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
+    pieces = _cut(cells, executor().block_cells(min(wanted, affordable)))
+    gap_target = None if gap_null is None else check_target(target, GAP_MEASURE, 0)
+    job = _ScreenBlock(scorer, source, right, compact, gap_null, gap_target)
+    blocks = list(map_job(job, [positions[piece] for piece in pieces], "Screening"))
+
+    def by_place(each: Iterable[dict[int, Any]]) -> dict[int, Any]:
+        found = zip(pieces, each, strict=True)
+        return {piece.start + at: value for piece, one in found for at, value in one.items()}
+
+    scores = Scores.joined([block.scores for block in blocks]).at(np.s_[:, 0])
+    skipped = by_place(block.skipped for block in blocks)
+    for at in np.flatnonzero(np.isnan(scores.values)).tolist():
+        skipped.setdefault(at, _why_unscored(int(scores.n[at]), n, scorer.min_rows))
+    findings = Findings(
+        scores,
+        skipped,
+        pulled_in=by_place(block.pulled_in for block in blocks),
+        gap_log_pvalues=np.concatenate([block.gap_log_pvalues for block in blocks]),
+        kinds=right.kinds.union(*(block.kinds for block in blocks)),
+    )
+    sides = source, OneVariable(target, "target"), positions, np.zeros_like(positions)
+    return ScoredPairs(measure, *sides, scores, findings.kinds), findings
+
+
+def _cut(cells: IntArray, most: float) -> list[slice]:
+    """Runs of columns with about equally many cells, and at least one column, in each."""
+    ends = np.cumsum(cells)
+    count = int(min(len(cells), np.ceil(ends[-1] / most)))
+    stops = np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), side="right")
+    return [slice(start, stop) for start, stop in pairwise(stops.tolist()) if start < stop]
+
+
+def _why_unscored(usable: int, n: int, min_rows: int) -> str:
+    if usable < min_rows:
+        return too_few_rows(usable, min_rows)
+    return "has values only where the target is constant" if usable < n else "has no score (NaN)"
+
+
+@dataclass(frozen=True)
+class _ScreenBlock(Job[IntArray, Findings]):
+    scorer: Scorer
+    source: Source
+    target: CheckedBlock
+    compact: bool
+    gap_null: Null | None
+    gap_target: CheckedBlock | None
+
+    def reads(self, positions: IntArray) -> list[Columns]:
+        return [(self.source, positions)]
+
+    def __call__(self, positions: IntArray) -> Findings:
+        read = self.source.read_compact if self.compact else self.source.read
+        checked = self.scorer.check(block := read(positions))
+        scores, gaps = self.scorer.score(checked, self.target), np.full(block.width, np.nan)
+        has_gaps = checked.skipped or not all(batch.complete for batch in checked.batches)
+        if has_gaps and self.gap_null and self.gap_target:
+            gaps = gap_log_pvalues(block, self.gap_target, self.gap_null)
+        return Findings(scores, checked.skipped, block.pulled_in, gaps, checked.kinds)
