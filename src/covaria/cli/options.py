@@ -106,6 +106,7 @@ class Input:
     keep_rows: Annotated[
         bool, _file("--keep-rows", help="Keep totals, units, notes and short rows as data.")
     ] = False
+    layer: Annotated[str | None, _file(help="Of an .h5ad file: a layer, or raw.")] = None
     sheet: Annotated[str | None, _file(help="A workbook's sheet, by name or from 1.")] = None
     transpose: Annotated[
         bool, _file("--transpose", help="Variables are in rows, as genes often are.")

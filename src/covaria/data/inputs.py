@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from covaria.basics import InputError
 from covaria.data import columns
+from covaria.data.annotated import Annotated, is_anndata, layer_of, open_backed
 from covaria.data.arrow import plain_column, without_index
 from covaria.data.sources import (
     ArraySource,
@@ -23,13 +24,19 @@ from covaria.data.stored import DaskSource
 from covaria.data.variables import MAX_ROWS, Variables
 from covaria.forks import check_polars
 from covaria.kernels.tensors import is_tensor, plain_tensor
+from covaria.messages import Option
 
 
 def as_source(
-    table: Any, label: str = "X", categorical: Iterable[Hashable] | Hashable | None = None
+    table: Any,
+    label: str = "X",
+    categorical: Iterable[Hashable] | Hashable | None = None,
+    layer: str | None = None,
 ) -> Source:
     """A table, or a single column, as a source. `label` names it in errors."""
-    source = _open(table, label)
+    if layer is not None and not is_anndata(table):
+        raise InputError(Option("layer", ...), f" applies to AnnData, which {label} is not")
+    source = _open(table, label) if layer is None else _open_anndata(table, label, layer)
     _check_size(source.n_rows, len(source.names), label)
     return source if categorical is None else WithCategories(source, categorical)
 
@@ -110,6 +117,8 @@ def _check_size(n_rows: int, n_columns: int, label: str) -> None:
 def _open(table: Any, label: str) -> Source:
     if isinstance(table, Source):
         return table
+    if is_anndata(table):
+        return _open_anndata(table, label, None)
     if is_sparse(table):
         _refuse_complex(table, label)
         return SparseSource(table.reshape(-1, 1) if table.ndim == 1 else table)
@@ -134,6 +143,12 @@ def _open(table: Any, label: str) -> Source:
     if array.dtype.names:
         return _open_mapping({name: array[name] for name in array.dtype.names}, label)
     return ArraySource(_as_table(array, label))
+
+
+def _open_anndata(data: Any, label: str, layer: str | None) -> Source:
+    matrix, names = layer_of(data, layer)
+    obs = _open_frame(data.obs) if len(data.obs.columns) else None
+    return Annotated(open_backed(matrix) or _open(matrix, label), names, obs)
 
 
 def _as_table(array: Any, label: str) -> Any:

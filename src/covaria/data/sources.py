@@ -25,6 +25,9 @@ class Source(ABC):
 
     names: Names
     n_rows: int
+    annotations: "Source | None" = None
+    """Columns that describe the rows, as AnnData's `obs`. They may be named, but are not scored.
+    Names are looked up before rows are cut, which drops them."""
 
     @abstractmethod
     def read(self, positions: IntArray) -> Block:
@@ -52,6 +55,27 @@ class Source(ABC):
 
     def on_rows(self, rows: IntArray) -> "Source":
         return OnRows(self, rows)
+
+    def named(self, wanted: Any) -> "tuple[Source, IntArray]":
+        """The columns or annotations that have these names, and the positions of the former."""
+        if self.annotations is None:
+            positions = find_columns(self.names, wanted)
+            return Subset(self, positions), positions
+        count, names = len(self.annotations.names), [*self.annotations.names, *self.names]
+        found = find_columns(names, wanted)
+        for name in {names[at] for at in found} & set(names[:count]) & set(self.names):
+            raise InputError(f"{name!r} is both a column and an annotation; rename one")
+        if (found >= count).all():
+            return Subset(self, found - count), found - count
+        if (found < count).all():
+            return Subset(self.annotations, found), found[:0]
+        parts = {
+            names[at]: Subset(self, np.array([at - count]))
+            if at >= count
+            else Subset(self.annotations, np.array([at]))
+            for at in found.tolist()
+        }
+        return ColumnSource(parts), found[found >= count] - count
 
     def variable(self, positions: IntArray) -> Variables:
         """One column as a variable, or several as the coordinates of a vector."""
@@ -173,6 +197,7 @@ class View(Source):
 
     def __init__(self, source: Source) -> None:
         self.source, self.names, self.n_rows = source, source.names, source.n_rows
+        self.annotations = source.annotations
 
     @abstractmethod
     def read_through(self, read: Reader, positions: IntArray) -> Block:
@@ -203,6 +228,7 @@ class View(Source):
         """The same view of another source with the same columns."""
         view = copy(self)
         view.source, view.n_rows = source, source.n_rows
+        view.annotations = None
         return view
 
     def join(self, columns: list[Variables]) -> Variables:
@@ -214,11 +240,14 @@ class WithCategories(View):
 
     def __init__(self, source: Source, categorical: Iterable[Hashable] | Hashable) -> None:
         super().__init__(source)
-        self.named = np.zeros(len(source.names), np.bool_)
-        self.named[find_columns(source.names, categorical)] = True
+        columns, positions = source.named(categorical)
+        self.is_code = np.isin(np.arange(len(source.names)), positions)
+        if source.annotations is not None:
+            others = [name for name in columns.names if name in source.annotations.names]
+            self.annotations = WithCategories(source.annotations, others)
 
     def read_through(self, read: Reader, positions: IntArray) -> Block:
-        named = self.named[positions]
+        named = self.is_code[positions]
         return Block.gather(positions, [(~named, read), (named, self._read_codes)])
 
     def _read_codes(self, positions: IntArray) -> Block:
@@ -230,7 +259,7 @@ class WithCategories(View):
         return replace(block, parts=parts)
 
     def positions_of(self, type_: ColumnType) -> list[int]:
-        return [at for at in self.source.positions_of(type_) if not self.named[at]]
+        return [at for at in self.source.positions_of(type_) if not self.is_code[at]]
 
     def cells(self, position: int) -> NDArray[Any]:
         cells = self.source.cells(position)
@@ -306,6 +335,7 @@ class OnRows(View):
     def __init__(self, source: Source, rows: IntArray) -> None:
         super().__init__(source)
         self.rows, self.n_rows = rows, len(rows)
+        self.annotations = None
 
     def read_through(self, read: Reader, positions: IntArray) -> Block:
         return self.source.read(positions).take_rows(self.rows)  # a compact form cannot be cut

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
+from covaria.data.annotated import is_anndata
 from covaria.data.inputs import as_source
 from covaria.display import pvalue_text
 from covaria.figures import bars, curves, heatmap, of_data
@@ -42,6 +43,8 @@ def draw(result: Result, kind: str | None = None, **options: Any) -> Figure:
         raise TypeError(f"the {kind} plot has no option {unknown[0]!r}; {known}")
     if "data" in accepted and options.get("data") is None:
         raise InputError(f"a result keeps no data, so the {kind} plot needs data=, the table")
+    if "data" in accepted and is_anndata(options["data"]):
+        options["data"] = as_source(options["data"], layer=getattr(result, "layer", None))
     check_count("top", options.get("top"), 1, MOST_SHOWN)
     if not 0 < options.get("level", LEVEL) < 1:
         raise InputError(f"level must lie between 0 and 1, not {options['level']!r}")

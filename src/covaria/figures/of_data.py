@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, InputError
 from covaria.data.inputs import as_source, check_same_rows
 from covaria.data.names import find_columns
-from covaria.data.sources import ColumnSource, Source, Subset
+from covaria.data.sources import ColumnSource, Source
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column, pvalue_text
 from covaria.figures.panels import Axis, against_pearson, scatter_panels
@@ -33,7 +33,7 @@ MISSED_BY = 0.1
 
 
 def part(table: Source, names: Iterable[Hashable]) -> Source:
-    return Subset(table, find_columns(table.names, list(names)))
+    return table.named(list(names))[0]
 
 
 def leading_columns(

@@ -1,6 +1,6 @@
 """For the commands: a Parquet or .npy file that is scanned, as it is not to be read whole."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import InputError, IntArray
+from covaria.data.inputs import as_source
 from covaria.data.memory import available_bytes
-from covaria.data.sources import ArraySource, FrameSource, Source
-from covaria.files.formats.opening import stamp_of
+from covaria.data.sources import ArraySource, FrameSource, Source, Subset, WithCategories
+from covaria.files.formats.opening import format_in_place, stamp_of
 from covaria.files.formats.typed import frame_of
 from covaria.files.kinds.cells import batches
 from covaria.files.kinds.stored import read_stored
@@ -19,7 +20,7 @@ from covaria.files.limits import check_bytes, check_shape
 from covaria.files.options import Column, FileOptions, Log
 from covaria.files.scanning import File, Scan, open_file
 from covaria.files.tables import remarks_on, without_index
-from covaria.files.wanted import Wanted
+from covaria.files.wanted import Wanted, match_columns
 from covaria.text import counted
 
 
@@ -67,8 +68,9 @@ def _frame(columns: list[Column]) -> pl.DataFrame:
 class Scanning:
     """What `tables.Reading` is to a file that was read."""
 
-    table: Scan
-    file: _AsRead
+    table: Source
+    read: Callable[[list[int]], list[Column]]
+    """Those at some positions in `columns`."""
     columns: list[str]
     label: str
     log: Log
@@ -76,22 +78,61 @@ class Scanning:
 
     def account(self, label: str = "") -> list[str]:
         shape = f"{counted(self.table.n_rows, 'row')} and {counted(len(self.columns), 'column')}"
-        return [f"Scanned {shape} of {label or self.label}, by blocks.", *self.log.cautions]
+        how = ", ".join(["by blocks", *self.log.form])
+        return [f"Scanned {shape} of {label or self.label}, {how}.", *self.log.cautions]
 
-    def source(self, names: Iterable[str]) -> Scan:
-        places = {name: at for at, name in enumerate(self.columns)}
-        return self.table.narrowed(np.array([places[name] for name in names], np.int64))
+    def source(self, names: Iterable[str]) -> Source:
+        """Beyond the table's own columns come the annotations of its rows."""
+        positions, width = np.array(self._positions(names)), len(self.table.names)
+        if (positions >= width).all():
+            return as_source(_frame(self.read(positions.tolist())))
+        part = Subset(self.table, positions[positions < width])
+        if others := positions[positions >= width].tolist():
+            part.annotations = as_source(_frame(self.read(others)))
+        return part
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
-        part = self.source(names)
-        check_shape(*part.shape)
-        return _frame(self.file.read(part.in_file))
+        check_shape(self.table.n_rows, len(positions := self._positions(names)))
+        return _frame(self.read(positions))
+
+    def _positions(self, names: Iterable[str]) -> list[int]:
+        places = {name: at for at, name in enumerate(self.columns)}
+        return [places[name] for name in names]
 
 
 def scan_file(path: Path, options: FileOptions, wanted: Wanted, always: bool) -> Scanning | None:
     """The file, scanned, if it can be and either `always` is set or it would not fit in memory."""
-    if str(path) == "-" or options.sheet is not None or not (path.is_file() or path.is_dir()):
+    if str(path) == "-" or options.sheet is not None:
         return None
+    try:
+        if format_in_place(path.expanduser()) == "HDF5" and not options.transpose:
+            return _scan_h5ad(path, options, wanted)
+        return None if options.layer else _scan(path, options, wanted, always)
+    except InputError as error:
+        raise InputError(f"cannot read {path}: ", error.message) from None
+
+
+def _scan_h5ad(path: Path, options: FileOptions, wanted: Wanted) -> Scanning:
+    """Always, as that keeps it sparse."""
+    from covaria.files.formats.h5ad import open_h5ad
+
+    file = open_h5ad(path.expanduser(), options.layer, wanted, log := Log())
+    names, width = file.names, len(file.genes.names)
+    # A column of obs is never ranked, so here it serves only if an option requires it.
+    chosen, kinds = wanted.positions(names), wanted.kinds_by_name(names)
+    chosen = chosen[(chosen < width) | np.isin(chosen, match_columns(names, wanted.required))]
+    genes: Source = Subset(file.genes, chosen[chosen < width])
+    if labels := kinds[0].intersection(genes.names):
+        genes = WithCategories(genes, labels)
+
+    def read(positions: list[int]) -> list[Column]:
+        return read_stored(file.decode(chosen[positions].tolist()), options, *kinds)
+
+    log.cautions += remarks_on(read(list(range(len(genes.names), len(chosen)))))
+    return Scanning(genes, read, [names[at] for at in chosen], str(path), log)
+
+
+def _scan(path: Path, options: FileOptions, wanted: Wanted, always: bool) -> Scanning | None:
     try:
         whole, index, text = open_file(path, options.transpose)
     except InputError:  # the reader takes more formats, and explains what it cannot take
@@ -106,12 +147,10 @@ def scan_file(path: Path, options: FileOptions, wanted: Wanted, always: bool) ->
     said = []
     for batch in batches(np.intersect1d(chosen, text), max(1, whole.n_rows // 8)):
         said += [replace(one, series=one.series.clear()) for one in file.read(batch)]
-    try:
-        log.cautions += remarks_on(said)
-    except InputError as error:
-        raise InputError(f"cannot read {path}: ", error.message) from None
+    log.cautions += remarks_on(said)
     columns = [names[at] for at in chosen.tolist()]
-    return Scanning(Scan(file, columns, chosen), file, columns, str(path), log)
+    table = Scan(file, columns, chosen)
+    return Scanning(table, lambda at: file.read(chosen[at]), columns, str(path), log)
 
 
 def _fits(table: Scan, path: Path) -> bool:

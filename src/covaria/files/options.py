@@ -33,6 +33,7 @@ class FileOptions:
     transpose: bool = False
     missing: Sequence[str] | None = None
     keep_rows: bool = False
+    layer: str | None = None
 
     def __post_init__(self) -> None:
         if self.encoding is not None:

@@ -32,13 +32,14 @@ def read_table(
     transpose: bool = False,
     missing: Iterable[str | float] | str | float | None = None,
     keep_rows: bool = False,
+    layer: str | None = None,
 ) -> "pl.DataFrame":
     """Read a table as people save it, into a Polars frame.
 
     Parameters
     ----------
     path : path or binary file
-        Delimited text, Excel, Parquet, Arrow, .npy, JSON Lines, ARFF, Stata, SPSS or SAS,
+        Delimited text, Excel, Parquet, Arrow, .npy, JSON Lines, ARFF, Stata, SPSS, SAS or .h5ad,
         compressed or not; the content tells which. Or a folder of Parquet parts, or "-" for
         standard input.
     columns, exclude : names, optional
@@ -65,6 +66,8 @@ def read_table(
         What means a missing cell, besides an empty one. Among labels it replaces NA, ? and so on.
     keep_rows : bool
         Keep every row below the header: totals, units, notes, empty lines and short rows.
+    layer : str, optional
+        Of an .h5ad file, the layer to read in place of X, or "raw".
 
     Raises
     ------
@@ -86,7 +89,16 @@ def read_table(
 
     words = None if missing is None else _texts(missing)
     options = FileOptions(
-        encoding, delimiter, decimal, header_row, date_format, sheet, transpose, words, keep_rows
+        encoding,
+        delimiter,
+        decimal,
+        header_row,
+        date_format,
+        sheet,
+        transpose,
+        words,
+        keep_rows,
+        layer,
     )
     kept = None if columns is None else _texts(columns)
     wanted = Wanted(kept, _texts(exclude), (), _texts(categorical), _texts(numeric))

@@ -15,8 +15,8 @@ from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
 from covaria.data.sources import ArraySource, FrameSource, Source, as_slice
 from covaria.data.stored import Recipe, Stored
-from covaria.files.formats.opening import Stamp, parts_of, stamp_of, unchanged
-from covaria.files.formats.signatures import OPENING, damaged, format_of
+from covaria.files.formats.opening import Stamp, format_in_place, parts_of, stamp_of, unchanged
+from covaria.files.formats.signatures import damaged
 from covaria.files.wanted import NO_COLUMNS
 from covaria.forks import check_polars
 
@@ -118,10 +118,7 @@ def scan(
 def open_file(path: Path, transpose: bool) -> Opened:
     path = path.expanduser().absolute()
     with _reading(path):
-        name: str | None = "Parquet"
-        if not path.is_dir():
-            with path.open("rb") as file:
-                name = format_of(file.read(OPENING))
+        name = format_in_place(path)
         if name not in ("Parquet", ".npy"):
             raise InputError("it is neither Parquet nor .npy; read_table reads other formats")
         return (_Parquet if name == "Parquet" else _Npy).open(path, transpose)

@@ -13,7 +13,14 @@ from covaria.basics import InputError
 from covaria.executors.threads import running
 from covaria.files.formats import typed
 from covaria.files.formats.delimited import as_utf8, split_text
-from covaria.files.formats.opening import Location, label_of, load, parts_of, unchanged
+from covaria.files.formats.opening import (
+    Location,
+    format_in_place,
+    label_of,
+    load,
+    parts_of,
+    unchanged,
+)
 from covaria.files.formats.signatures import OPENING, format_of
 from covaria.files.grid import Grid
 from covaria.files.kinds.columns import ColumnReader
@@ -87,10 +94,14 @@ def _unsorted_dates(columns: list[Column]) -> pl.Series | None:
 def _read(
     location: Location, options: FileOptions, wanted: Wanted, log: Log
 ) -> tuple[list[Column], Wanted]:
-    path = Path(location).expanduser() if isinstance(location, str | os.PathLike) else None
-    is_folder = path is not None and str(location) != "-" and path.is_dir()
-    content = b"" if is_folder else load(location, log)
-    format = "Parquet" if is_folder else format_of(content[:OPENING])
+    is_path = isinstance(location, str | os.PathLike) and str(location) != "-"
+    path = Path(location).expanduser() if is_path else None  # type: ignore[arg-type]
+    format = None if path is None else format_in_place(path)
+    is_folder = path is not None and format == "Parquet" and path.is_dir()
+    content = b"" if is_folder or format == "HDF5" else load(location, log)
+    format = format_of(content[:OPENING]) if content else format
+    if options.layer is not None and format != "HDF5":
+        raise InputError("it is not AnnData, so ", Option("layer", ...), " does not apply")
     if options.sheet is not None and format != "workbook":
         raise InputError("it is not a workbook, so ", Option("sheet", ...), " does not apply")
     if format is None:
@@ -127,7 +138,9 @@ def _open(
     if format.startswith("JSON"):
         return typed.open_json(as_utf8(content, options.encoding, log), format == "JSON Lines")
     if format == "HDF5":
-        raise InputError("it is HDF5; save the table as CSV or Parquet")
+        from covaria.files.formats.h5ad import open_h5ad
+
+        return open_h5ad(None if content else path, options.layer, wanted, log).typed()
     from covaria.files.formats.statistical import open_statistical
 
     return open_statistical(content, format, path, options, wanted, log)

@@ -38,6 +38,7 @@ def open_table(
     Y: Any = None,
     categorical: Iterable[Hashable] | None = None,
     groups: Mapping[Hashable, Any] | None = None,
+    layer: str | None = None,
     **about_rows: Any,
 ) -> Question:
     """The columns of X that no other argument names are the candidates."""
@@ -49,12 +50,12 @@ def open_table(
             own = as_source(X).names
             categorical = [name for name in wanted if name in own or name not in targets.names]
             targets = WithCategories(targets, [name for name in wanted if name in targets.names])
-    table = _Table(X, "X", as_source(executor().stage(X), "X", categorical))
+    table = _Table(X, "X", as_source(executor().stage(X), "X", categorical, layer))
     if targets is not None:
         check_same_rows(X=(X, table.source.n_rows), Y=(Y, targets.n_rows))
     if y is not ABSENT:
         targets = table.take(y, "y")
-    named = tuple(table.source.names[at] for at in np.flatnonzero(~table.free).tolist())
+    named = (*compress(table.source.names, ~table.free), *table.annotations)
     rows, gaps = table.rows((X, y, Y), targets, **about_rows)
     question = Question(table.candidates(groups), targets, rows, target_names=named)
     return question.without_gaps(gaps)
@@ -76,13 +77,16 @@ class _Table:
     def __init__(self, data: Any, label: str, source: Source, by_name: bool = True) -> None:
         self.data, self.label, self.source, self.by_name = data, label, source, by_name
         self.free = np.ones(len(source.names), np.bool_)
+        self.annotations: list[Hashable] = []
+        """Those of the source's that were taken."""
 
     def take(self, data: Any, label: str) -> Source:
         """The columns that `data` names, or that it holds."""
         if self.by_name and self._names_columns(data):
-            positions = find_columns(self.source.names, data)
+            columns, positions = self.source.named(data)
             self.free[positions] = False
-            return Subset(self.source, positions)
+            self.annotations += [name for name in columns.names if name not in self.source.names]
+            return columns
         columns = as_columns(data, label)
         mine = {self.label: (self.data, self.source.n_rows)}
         check_same_rows(**mine, **{label: (data, columns.n_rows)})
@@ -164,7 +168,8 @@ class _Table:
 
     def _names_columns(self, data: Any) -> bool:
         """A single value is a name. So are several, if they are not one for each row."""
-        names = self.source.names
+        names, annotations = self.source.names, self.source.annotations
+        names = names if annotations is None else [*names, *annotations.names]
         if is_sparse(data):
             return False
         if isinstance(data, str) or not hasattr(data, "__len__"):

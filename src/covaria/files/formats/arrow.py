@@ -67,6 +67,11 @@ def open_arrow(content: bytes) -> Typed:
     return _typed(schema, len(read(schema.names[:1])), read)
 
 
+def frame_of_pandas(frame: Any) -> pl.DataFrame:
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    return _typed(table.schema, len(table), table.select).decode(list(range(table.num_columns)))
+
+
 def _refuse_repeats(names: list[str]) -> None:
     if len(set(names)) < len(names):
         raise InputError("it repeats a column name; rename one")

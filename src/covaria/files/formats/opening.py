@@ -17,6 +17,7 @@ from typing import IO, Any, TypeAlias
 
 from covaria.basics import InputError
 from covaria.data.memory import available_bytes
+from covaria.files.formats.signatures import OPENING, format_of
 from covaria.files.limits import check_bytes
 from covaria.files.options import Log
 from covaria.text import some
@@ -103,6 +104,16 @@ def parts_of(folder: Path) -> list[Path]:
     if not parts:
         raise InputError("it is a folder with no .parquet files")
     return sorted(parts, key=order)
+
+
+def format_in_place(path: Path) -> str | None:
+    """Of a folder or file that needs no unpacking; None for text, or if it cannot be looked at."""
+    if os.path.isdir(path):
+        return "Parquet"
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    with path.open("rb") as file:
+        return format_of(file.read(OPENING))
 
 
 def stamp_of(path: Path) -> Stamp:

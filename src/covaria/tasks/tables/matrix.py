@@ -92,6 +92,7 @@ def matrix(
     pvalues: Wanted = False,
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
+    layer: str | None = None,
     fdr: Procedure = "bh",
     method: Method = "auto",
     n_resamples: int | None = None,
@@ -121,7 +122,7 @@ def matrix(
     options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, **about))
+        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, layer=layer, **about))
         shape = len(question.candidates.names), len((question.targets or question.candidates).names)
         _check_room(shape, bool(pvalues))
         testing = Testing(question, chosen, options, has_target=False)
@@ -171,6 +172,7 @@ def matrix(
         n=arrays["n"],
         evidence=as_matrix(testing.ranking_key(pairs.scores)) if is_ranked else None,
         skipped=skipped,
+        layer=layer,
         measure=testing.name,
         estimator=testing.title,
         directions=scores.directions,

@@ -19,6 +19,8 @@ class TableResult(Result):
     method: str | None
     """How the p-values were found."""
     notes: list[str]
+    layer: str | None = field(default=None, kw_only=True)
+    """That of AnnData which was scored, and which the plots therefore show."""
     given: tuple[Hashable, ...] = field(default=(), kw_only=True)
     """The names of the covariates."""
     directions: NDArray[np.int8] | None = field(default=None, kw_only=True)

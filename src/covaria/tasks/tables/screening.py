@@ -89,6 +89,7 @@ def screen(
     pvalues: Wanted = "auto",
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
+    layer: str | None = None,
     groups: Mapping[Hashable, Any] | None = None,
     given: Any = None,
     event: Any = None,
@@ -113,8 +114,8 @@ def screen(
 
     Parameters
     ----------
-    X : array, frame, SciPy sparse matrix, Dask array or `scan` of a file
-        One row per sample. Text columns are categories.
+    X : array, frame, SciPy sparse matrix, Dask array, AnnData or `scan` of a file
+        One row per sample. Text columns are categories. With AnnData, any name may be one of `obs`.
     y : name, list of names, or data
         The target: a number, a category or a vector. Columns named here are not ranked.
     measure : str, Measure or callable, optional
@@ -129,6 +130,8 @@ def screen(
         The fewest usable rows that earn a score: by default 30 or half the table, if less.
     categorical : names, optional
         Numeric columns, the target among them, whose values are the codes of categories.
+    layer : str, optional
+        With AnnData, the layer to use in place of X, or "raw".
     groups : mapping, optional
         A name for each list of columns that is to be ranked as one vector.
     given : name, list of names, or data, optional
@@ -160,7 +163,9 @@ def screen(
     options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = open_table(X, y, categorical=categorical, groups=groups, event=event, **about)
+        question = open_table(
+            X, y, categorical=categorical, layer=layer, groups=groups, event=event, **about
+        )
         question, min_rows = (
             chosen.applied(question),
             rows_needed(min_rows, question.rows.n, chosen.measure),
@@ -206,6 +211,7 @@ def screen(
         highest_in=_class_labels(question, pairs.scores.highest),
         pulled_in=pulled_in,
         informative_gaps=gaps,
+        layer=layer,
         measure=testing.name,
         estimator=testing.title,
         given=tuple(question.rows.covariates or ()),

@@ -74,6 +74,7 @@ def top_pairs(
     pvalues: Wanted = "auto",
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
+    layer: str | None = None,
     fdr: Procedure = "bh",
     method: Method = "auto",
     n_resamples: int | None = None,
@@ -114,7 +115,7 @@ def top_pairs(
     options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, **about))
+        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, layer=layer, **about))
         testing = Testing(question, chosen, options, has_target=False)
         pulled_in = testing.question.pulled_in(of_candidates=True) if chosen.is_default else {}
         scorer = testing.scorer(rows_needed(min_rows, question.rows.n, chosen.measure))
@@ -140,6 +141,7 @@ def top_pairs(
         n=scores.n,
         examined=examined,
         skipped=skipped,
+        layer=layer,
         measure=testing.name,
         estimator=testing.title,
         directions=scores.directions,
