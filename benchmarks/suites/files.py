@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Figure, duration, python, race
+from benchmarks.harness import Figure, duration, peak_megabytes, python, race
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "bakery.csv"
 
@@ -57,10 +57,35 @@ def against_pandas(folder, rows, columns):
     return ratio(f"screening {rows:,} x {columns:,}, over only reading it with pandas", *times, 3)
 
 
+def backed_cells(folder, rows=100_000, columns=20_000, step=20):
+    """One entry in every `step` columns of each row, stored by row as single-cell files are."""
+    import anndata
+    import pandas as pd
+    from scipy import sparse
+
+    rng, path, filled = np.random.default_rng(0), Path(folder) / "cells.h5ad", columns // step
+    places = np.arange(0, columns, step, np.int32) + rng.integers(0, step, (rows, filled), np.int32)
+    counts = rng.integers(1, 9, places.size, np.int8).astype(np.float32)
+    matrix = sparse.csr_matrix(
+        (counts, places.ravel(), np.arange(rows + 1) * filled), (rows, columns)
+    )
+    with pd.option_context("future.infer_string", False):  # older AnnData cannot write those
+        cells = anndata.AnnData(matrix)
+        cells.obs["y"] = matrix[:, 7].toarray().ravel() + rng.normal(size=rows)
+        cells.write_h5ad(path)
+    peak = peak_megabytes(
+        f"import anndata, covaria; cells = anndata.read_h5ad({str(path)!r}, backed='r')\n"
+        "assert covaria.screen(cells, 'y').top(1) == ['7']"
+    )
+    label = f"peak memory, screening a backed .h5ad file of {rows:,} x {columns:,} at 5%"
+    return Figure(label, peak, "MB", at_most=2000)
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder:
         yield against_pandas(folder, 200, 20_000)
         yield against_pandas(folder, 2_000_000, 20)
+        yield backed_cells(folder)
         (warm, peer), _ = race(
             lambda: screen(EXAMPLE, "sales"), lambda: python("import dcor"), rounds=3
         )
