@@ -21,6 +21,7 @@ from covaria.tasks.pairs.scores import dcor, dcov, dependence, partial_dcor
 from covaria.tasks.pairs.transformations import Transformations, ace_transformations
 from covaria.tasks.pairs.two_sample import two_sample_test
 from covaria.tasks.tables.lag_profile import LagProfile, lag_profile
+from covaria.tasks.tables.markers import Markers, markers
 from covaria.tasks.tables.matrix import Matrix, matrix
 from covaria.tasks.tables.screening import Screening, screen
 from covaria.tasks.tables.strongest import TopPairs, top_pairs
@@ -32,6 +33,7 @@ __all__ = [
     "InputError",
     "LagProfile",
     "LagSelection",
+    "Markers",
     "Matrix",
     "NoiseEstimate",
     "ReadingWarning",
@@ -51,6 +53,7 @@ __all__ = [
     "ica",
     "independence_test",
     "lag_profile",
+    "markers",
     "matrix",
     "measures",
     "partial_dcor",

@@ -110,7 +110,7 @@ def test_mistakes_are_named():
 @pytest.mark.parametrize("form", ["csr", "csc"])
 def test_a_backed_matrix_stays_sparse(form, tmp_path, monkeypatch):
     monkeypatch.setattr("covaria.data.annotated._BAND_ENTRIES", 20_000)
-    matrix = sparse.random(20_000, 2000, 0.01, form, np.float32, np.random.default_rng(0))
+    matrix = sparse.random(20_000, 4000, 0.005, form, np.float32, np.random.default_rng(0))
     data = anndata.AnnData(matrix)
     data.obs["y"] = np.where(np.arange(20_000) % 50, rng.normal(size=20_000), np.nan)
     data.write_h5ad(tmp_path / "x.h5ad")
@@ -122,7 +122,7 @@ def test_a_backed_matrix_stays_sparse(form, tmp_path, monkeypatch):
     finally:
         tracemalloc.stop()
     assert_same(result, expected)
-    assert peak < 20_000 * 2000 * 4 / 4
+    assert peak < 20_000 * 4000 * 4 / 4
 
 
 def test_the_commands_read_the_file(path, tmp_path, capsys):
@@ -149,3 +149,33 @@ def test_read_table_gives_the_genes_and_the_named_columns_of_obs(path):
     assert cv.read_table(path).columns == GENES
     frame = cv.read_table(path, columns="g7,kind")
     assert frame.rows() == list(zip(FRAME["g7"], OBS["kind"], strict=True))
+
+
+def test_markers_are_each_class_against_the_rest():
+    data = cells()
+    data.obs.loc[data.obs.index[:5], "kind"] = np.nan
+    result = cv.markers(data, "kind", given="depth", layer="log")
+    best = result.top(2)
+    assert list(best) == ["B", "NK", "T"] and (best["B"][0], best["T"][0]) == ("g0", "g1")
+    assert "g2" not in result.top(30)["NK"]
+    is_b, depth = (OBS["kind"] == "B")[5:].astype(float), OBS["depth"][5:]
+    assert_same(result.screenings["B"], cv.screen(np.log1p(FRAME)[5:], is_b, given=depth))
+    table = result.to_pandas().set_index(["class", "column"])
+    assert table["rank"].is_monotonic_increasing and len(table) == 3 * len(GENES)
+    assert table.loc[("NK", "g2"), "direction"] == -1 and table.loc[("NK", "g2"), "qvalue"] < 1e-9
+
+
+def test_markers_of_a_frame_leave_out_its_classes():
+    result = cv.markers(FRAME.join(OBS[["batch", "depth"]]), "batch", given="depth")
+    assert list(result.screenings) == [0, 1, 2] and result.screenings[0].names == GENES
+    with pytest.raises(cv.InputError, match="has 1 value; markers take 2 to"):
+        cv.markers(FRAME, np.ones(N))
+
+
+def test_the_command_for_markers(tmp_path, capsys):
+    cells().write_h5ad(path := tmp_path / "cells.h5ad")
+    options = "--target=kind", "--given=depth", "--top=1", "--report", tmp_path / "page.html"
+    rows = {row["class"]: row for row in command(capsys, "markers", path, *options)[0]["results"]}
+    assert list(rows) == ["B", "NK", "T"]
+    assert (rows["B"]["column"], rows["B"]["direction"]) == ("g0", 1)
+    assert "Higher in" in (tmp_path / "page.html").read_text()

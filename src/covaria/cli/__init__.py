@@ -24,7 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(dependence.screen, dependence.matrix, dependence.test),
+    *(dependence.screen, dependence.markers, dependence.matrix, dependence.test),
     *(modelling.noise, modelling.select, modelling.lags, modelling.ica),
     dependence.measures,
 ):

@@ -1,4 +1,4 @@
-"""The commands that score dependence: screen, matrix, test and measures."""
+"""The commands that score dependence: screen, markers, matrix, test and measures."""
 
 from collections.abc import Hashable
 from dataclasses import fields
@@ -33,6 +33,7 @@ from covaria.display import Table, name_column
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.tables import screening
+from covaria.tasks.tables.markers import Markers, markers as class_markers
 from covaria.tasks.tables.matrix import Matrix, matrix as all_pairs
 from covaria.tasks.tables.strongest import TopPairs, top_pairs
 
@@ -95,6 +96,37 @@ def screen(
         kept: Any = result.top() if top is None and max_qvalue is None else table["column"]
         columns = [name for one in kept for name in groups.get(one, [one])]
         save_table(run.part(dict.fromkeys([*columns, *chain(*named.values()), *targets])), reduced)
+
+
+def markers(
+    source: Input,
+    target: Annotated[str, Option(metavar="NAME", help="The column of classes.")],
+    held: HeldFixed,
+    tests: ManyTests,
+    output: Output,
+    work: LargeWork,
+    measure: MeasureName = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="K", help="Keep only the K best of each class.")
+    ] = None,
+    min_rows: MinRows = None,
+) -> None:
+    """Find the columns that set each class apart from the rest, and which way.
+
+    Plots: heatmap.
+    """
+    scoring, about = parse_choice(measure), held.columns()
+    run = Run(source, output, work, Markers, [[target], *about.values()])
+    if len(targets := run.names([target])) > 1:
+        raise InputError(f"--target {target!r} names several columns; the classes must be one")
+    arguments = tests.arguments() | held.arguments() | work.arguments() | run.named(about)
+    result = class_markers(
+        run.table(), targets[0], measure=scoring, min_rows=min_rows, rng=work.seed, **arguments
+    )
+    table = result.table()
+    table = {name: cells[table["rank"] <= (top or np.inf)] for name, cells in table.items()}
+    printed = _with_pvalue_columns(table, output)
+    run.finish(result, f"The markers of {targets[0]}", table=table, printed=printed)
 
 
 def _parse_groups(texts: list[str]) -> dict[str, str]:

@@ -25,6 +25,7 @@ from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.pairs.transformations import Transformations
 from covaria.tasks.results import LEVEL, Result
 from covaria.tasks.tables.lag_profile import LagProfile
+from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
@@ -111,6 +112,19 @@ def _heat_map(result: Matrix, cluster: bool = True) -> Figure:
         result.estimator,
         result.signed,
         ("from", "to") if _is_directed(result) else ("", ""),
+    )
+
+
+def _marker_map(result: Markers, top: int = 3) -> Figure:
+    names = list(dict.fromkeys(name for best in result.top(top).values() for name in best))
+    if not names:
+        raise InputError("no column is higher in any class, so there is nothing to draw")
+    each = list(result.screenings.values())
+    places = [each[0].names.index(name) for name in names]
+    signed = [np.abs(one.scores[places]) * np.asarray(one.directions)[places] for one in each]
+    title, meaning = "The leading markers of each class", "score: + higher, - lower than the rest"
+    return heatmap.heat_map(
+        title, np.column_stack(signed), names, list(result.screenings), meaning, True
     )
 
 
@@ -223,6 +237,7 @@ _KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
         "scatter": of_data.leading_columns,
         "pearson": of_data.columns_against_pearson,
     },
+    Markers: {"heatmap": _marker_map},
     Matrix: {"heatmap": _heat_map, **_PAIRS},
     TopPairs: _PAIRS,
     HypothesisTest: {"pvalue": _pvalue, "scatter": of_data.tested_pair},

@@ -14,6 +14,7 @@ from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
@@ -23,7 +24,7 @@ CAPTIONS = {
     "ranking": "The scores, strongest first.",
     "scatter": "The data itself. Orange lines follow the median; in a strip, also the quartiles.",
     "pearson": "A point well above the dashed line is a dependence that is not a straight line.",
-    "heatmap": "Columns that depend on each other stand together and form dark blocks.",
+    "heatmap": "Columns that go together stand together and form dark blocks.",
     "pvalue": "The p-value, on a logarithmic scale.",
     "variance": "What the inputs could predict, and what no model of them can.",
     "m_test": "If the curve has levelled off, more rows would change the estimate little.",
@@ -60,6 +61,12 @@ def findings(result: Result, table: Table, data: Any, target: Any) -> list[str]:
     sentences = []
     if isinstance(result, Screening):
         sentences = _screening(result, about) + _nonlinear(result, data, target)
+    elif isinstance(result, Markers):
+        sentences = [
+            f"Higher in {_quoted(label)} than in the rest: {_listed(list(map(_quoted, names)))}."
+            for label, names in result.top(3).items()
+            if names
+        ]
     elif isinstance(result, Matrix | TopPairs):
         sentences = _pairs(result, table)
     elif isinstance(result, HypothesisTest):
@@ -165,7 +172,7 @@ def _selection(result: Selection | Weighting, about: str) -> str:
 
 
 def method(result: Result) -> list[str]:
-    if isinstance(result, Screening | Matrix | TopPairs):
+    if isinstance(result, Screening | Markers | Matrix | TopPairs):
         how = f"P-values: {result.method}. The q-values allow for the number of tests made."
         return [
             f"Each score is the {result.estimator} of one pair. Missing cells were left out pair "

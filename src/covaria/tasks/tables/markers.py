@@ -94,7 +94,9 @@ def markers(
         raise InputError(f"the target has {found}; markers take 2 to {MOST_CLASSES} classes")
     labels = (levels if cells is None else cells[known[firsts]]).tolist()
     screenings = {
-        label: screen(question.candidates, np.where(np.isnan(codes), np.nan, codes == level), **options)
+        label: screen(
+            question.candidates, np.where(np.isnan(codes), np.nan, codes == level), **options
+        )
         for label, level in zip(labels, levels, strict=True)
     }
     first, *_ = each = list(screenings.values())
