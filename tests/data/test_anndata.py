@@ -3,7 +3,6 @@
 import json
 import tracemalloc
 
-import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +11,7 @@ from scipy import sparse
 import covaria as cv
 from covaria.cli import main
 
+anndata = pytest.importorskip("anndata")
 rng = np.random.default_rng(0)
 N, GENES = 240, [f"g{at}" for at in range(30)]
 OBS = pd.DataFrame(

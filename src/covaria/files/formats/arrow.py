@@ -51,11 +51,10 @@ def open_parts(folder: Path, parts: list[Path]) -> Typed:
 
 def open_arrow(content: bytes) -> Typed:
     opener = pa.ipc.open_file if content.startswith(b"ARROW1") else pa.ipc.open_stream
-    try:
-        schema = opener(content).schema
-    except TypeError:  # once imported, pandas fails on its own categories of intervals
-        content = content.replace(b"pandas.interval", b"pandas_interval")
-        schema = opener(content).schema
+    # Once imported, pandas fails on its own categories of intervals. So hide that type's name,
+    # which the schema holds between its length and a zero.
+    content = content.replace(b"\x0f\0\0\0pandas.interval\0", b"\x0f\0\0\0pandas_interval\0")
+    schema = opener(content).schema
 
     def read(names: list[str]) -> Any:
         options = pa.ipc.IpcReadOptions(included_fields=list(map(schema.get_field_index, names)))
@@ -80,6 +79,9 @@ def _refuse_repeats(names: list[str]) -> None:
 def _typed(schema: Any, n_rows: int, read: Callable[[list[str]], Any]) -> Typed:
     names, described = schema.names, pandas_columns(schema)
     _refuse_repeats(names)
+    for field in schema:  # older releases of Polars do not mark an Enum as ordered
+        if any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
+            described[field.name] = {"metadata": {"ordered": True}}
 
     def decode(positions: list[int]) -> pl.DataFrame:
         chosen = [names[at] for at in positions]
@@ -97,11 +99,13 @@ def _typed(schema: Any, n_rows: int, read: Callable[[list[str]], Any]) -> Typed:
 def _series(column: Any, described: dict[str, Any]) -> pl.Series:
     if isinstance(column.type, pa.BaseExtensionType):
         column = pa.chunked_array([one.storage for one in column.chunks], column.type.storage_type)
-    dtype, details = column.type, described.get("metadata") or {}
+    dtype, is_ordered = column.type, (described.get("metadata") or {}).get("ordered", False)
     if pa.types.is_dictionary(dtype):
         whole = column.combine_chunks()
         levels, codes = whole.dictionary, pl.Series(whole.indices)
-        return _category(_series(pa.chunked_array([levels]), {}), codes, dtype.ordered)
+        return _category(
+            _series(pa.chunked_array([levels]), {}), codes, dtype.ordered or is_ordered
+        )
     if pa.types.is_timestamp(dtype) and dtype.tz and dtype.tz[0] in "+-":  # Polars takes only names
         column = column.cast(pa.timestamp(dtype.unit, "UTC"))
     series = pl.Series(column)
@@ -116,7 +120,7 @@ def _series(column: Any, described: dict[str, Any]) -> pl.Series:
         return pl.Series(starts.astype("M8[us]" if period[1].islower() else "M8[D]"))
     if described.get("pandas_type") == "categorical":  # Parquet keeps a dictionary of text only
         codes = series.rank("dense") - 1
-        return _category(series.drop_nulls().unique().sort(), codes, details.get("ordered", False))
+        return _category(series.drop_nulls().unique().sort(), codes, is_ordered)
     return series
 
 
