@@ -24,11 +24,34 @@ def matrix(rng, n, p, sample, at_least):
     )
 
 
+def top_pairs(rng):
+    X = rng.normal(size=(1000, 40)) @ rng.normal(size=(40, 5000)) + rng.normal(size=(1000, 5000))
+    noise = rng.normal(size=(1000, 600))
+    for label, at_most, *contenders in [
+        (
+            "top_pairs(k=1000) over np.corrcoef, 1,000 x 5,000 from 40 factors",
+            15,
+            lambda: cv.top_pairs(X, k=1000),
+            lambda: np.corrcoef(X, rowvar=False),
+        ),
+        (
+            "top_pairs over matrix, 1,000 x 600 of noise, where no pair can be ruled out",
+            1.2,
+            lambda: cv.top_pairs(noise, pvalues=False),
+            lambda: cv.matrix(noise),
+        ),
+    ]:
+        (ours, other), _ = race(*contenders, rounds=3)
+        detail = f"{duration(ours)} against {duration(other)}"
+        yield Figure(label, ours / other, at_most=at_most, detail=detail)
+
+
 def run():
     rng = np.random.default_rng(0)
+    yield from top_pairs(rng)
     yield matrix(rng, 23, 4381, 100_000, 50)
     yield matrix(rng, 200, 2000, 20_000, 50)
-    yield matrix(rng, 5000, 200, 600, 20)
+    yield matrix(rng, 5000, 200, 600, 30)
 
     u, v = rng.normal(size=(2, 5000, 8))
     yield speedup(
@@ -46,15 +69,6 @@ def run():
         lambda: dcor.independence.distance_covariance_test(x, y, num_resamples=999).pvalue,
         agree=lambda ours, theirs: abs(ours - theirs) < 0.1,
         at_least=200,
-    )
-
-    X, target = rng.normal(size=(20_000, 2_000)), rng.normal(size=20_000)
-    (tested, plain), _ = race(
-        lambda: cv.screen(X, target), lambda: cv.screen(X, target, pvalues=False)
-    )
-    detail = f"{duration(tested)} against {duration(plain)}"
-    yield Figure(
-        "time with p-values, 20,000 x 2,000 screen", tested / plain, at_most=2, detail=detail
     )
 
     start = "import numpy, covaria; normal = numpy.random.default_rng(0).normal\n"

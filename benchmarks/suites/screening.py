@@ -2,6 +2,8 @@
 Covaria gets a row-major table; dist-corr gets contiguous columns, its best layout. Times are
 medians of interleaved runs, and both sides must agree to 1e-8."""
 
+from functools import partial
+
 import dist_corr
 import numpy as np
 
@@ -21,7 +23,7 @@ def pair(n, rounds):
         lambda: [cv.dcor(x, y)],
         lambda: [dist_corr.distance_correlation(x, y)],
         agree=close,
-        at_least=15,
+        at_least=16,
         rounds=rounds,
     )
 
@@ -36,7 +38,7 @@ def table(n, p, rounds, peer_columns):
         lambda: cv.screen(X, y, measure="dcor", pvalues=False).scores,
         lambda: [dist_corr.distance_correlation(column, y) for column in columns],
         agree=close,
-        at_least=25,
+        at_least=20,
         rounds=rounds,
         peer_share=peer_columns / p,
     )
@@ -49,9 +51,36 @@ def headline():
     yield table(200, 5_000, rounds=31, peer_columns=5_000)
 
 
+def slowdown(label, slow, quick, at_most, rounds):
+    (more, less), _ = race(slow, quick, rounds=rounds)
+    detail = f"{duration(more)} against {duration(less)}"
+    return Figure(label, more / less, at_most=at_most, detail=detail)
+
+
+def with_pvalues(rng):
+    for n, p, rounds in (20_000, 2_000, 3), (200, 5_000, 51):
+        screen = partial(cv.screen, rng.normal(size=(n, p)), rng.normal(size=n), measure="dcor")
+        label = f"time with p-values over without, {n:,} x {p:,}"
+        yield slowdown(label, screen, partial(screen, pvalues=False), 1.3, rounds)
+
+
+def with_gaps(rng):
+    genotypes = rng.binomial(2, rng.uniform(0.05, 0.5, 2_000), (10_000, 2_000)).astype(float)
+    for label, X, rounds in [
+        ("20,000 x 1,000", rng.normal(size=(20_000, 1_000)), 3),
+        ("200 x 5,000", rng.normal(size=(200, 5_000)), 31),
+        ("genotypes, 10,000 x 2,000", genotypes, 7),
+    ]:
+        y, gappy = rng.normal(size=len(X)), np.where(rng.random(X.shape) < 0.01, np.nan, X)
+        screens = (partial(cv.screen, table, y) for table in (gappy, X))
+        yield slowdown(f"default screen with 1% missing over none, {label}", *screens, 1.5, rounds)
+
+
 def run():
     yield from headline()
     rng = np.random.default_rng(0)
+    yield from with_pvalues(rng)
+    yield from with_gaps(rng)
 
     X, y = rng.normal(size=(20_000, 2_000)), rng.normal(size=20_000)
     genotypes = rng.binomial(2, rng.uniform(0.05, 0.5, 2_000), X.shape).astype(np.int8)

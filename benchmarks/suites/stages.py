@@ -12,7 +12,7 @@ from benchmarks.harness import Figure, race
 
 STAGES = {
     "transposition": ["_transpose"],
-    "checks": ["_find_validity_flags", "find_levels", "count_changes"],
+    "checks": ["_find_validity_flags", "find_levels", "count_changes", "find_suspects"],
     "sort and repair": ["sort_in_lanes", "_sort_short", "_sort_buckets", "_scatter"],
     "fold": ["fold", "write_records", "write_keys"],
     "tree": ["cross_sums", "scatter_chunk", "settle_buckets"],

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from covaria.basics import CONSTANT, INFINITE, IntArray, slices
+from covaria.basics import CONSTANT, INFINITE, MISSING, IntArray, slices
 from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
 
@@ -20,10 +20,14 @@ def too_few_rows(usable: int, needed: int) -> str:
 
 def reasons_to_skip(variables: Variables, flags: IntArray, min_rows: int) -> dict[int, str]:
     """Why some of these variables are of no use to any task, by index."""
-    reasons = {}
+    reasons: dict[int, str] = {}
     suspects = np.arange(len(flags)) if variables.kind is Kind.CATEGORY else np.flatnonzero(flags)
-    usable_rows = variables.select(suspects).usable_rows()
-    for index, usable in zip(suspects.tolist(), usable_rows.tolist(), strict=True):
+    if not len(suspects):
+        return reasons
+    usable_rows = variables.usable_rows()
+    if variables.kind is not Kind.CATEGORY:  # gaps alone are no reason
+        suspects = np.flatnonzero((flags & ~MISSING > 0) | (flags > 0) & (usable_rows < min_rows))
+    for index, usable in zip(suspects.tolist(), usable_rows[suspects].tolist(), strict=True):
         if flags[index] & INFINITE:
             reasons[index] = "holds an infinity"
         elif usable < min_rows:

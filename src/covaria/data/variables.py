@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import CONSTANT, BoolArray, FloatArray, InputError, IntArray, slices
+from covaria.kernels import scratch
 from covaria.kernels.cpu.cells import count_changes, find_validity_flags
+from covaria.kernels.cpu.missing import count_present, fill_gaps
 from covaria.kernels.cpu.outliers import find_suspects
 
 MAX_ROWS = 500_000_000
@@ -65,11 +67,21 @@ class Variables:
 
     def present(self) -> BoolArray:
         """(k, n): where no coordinate is missing."""
-        missing: Any = np.isnan(self.values)
-        return ~(missing.any(axis=2) if missing.ndim == 3 else missing)
+        present: Any = self.values == self.values
+        return present.all(axis=2) if present.ndim == 3 else present
+
+    def filled(self) -> "Variables":
+        """Numbers or categories, with each one's first value in its gaps: a mask must hide them."""
+        values = scratch.empty(self.values.shape)
+        fill_gaps(self.values, values)
+        return Variables(self.kind, values)
 
     def usable_rows(self) -> IntArray:
-        return self.present().sum(axis=1)
+        if self.values.ndim == 3:
+            return self.present().sum(axis=1)
+        counts = np.empty(len(self), np.int64)
+        count_present(self.values, counts)
+        return counts
 
     def validity_flags(self) -> IntArray:
         """For each variable, which of MISSING, INFINITE and CONSTANT apply to it."""

@@ -4,13 +4,16 @@ No smooth law fits those: four carriers who are all cases, in a balanced study, 
 where the truth is 0.125. What is done about it here holds for every measure.
 """
 
+from typing import Any
+
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
-from covaria.kernels.cpu.cells import count_minorities
+from covaria.kernels.cpu.cells import find_rare
 from covaria.kernels.cpu.hypergeometric import log_table_chances, log_two_sided
+from covaria.kernels.cpu.missing import count_overlaps
 from covaria.kernels.cpu.sorting import sort_columns
 
 RARE_ROWS = 1000
@@ -27,49 +30,91 @@ def allow_for_ties(log_pvalues: FloatArray, x: Variables, y: Variables) -> Float
     return log_pvalues
 
 
+def allow_for_ties_on(
+    log_pvalues: FloatArray,
+    x: Variables,
+    y: Variables,
+    pairs: tuple[IntArray, IntArray],
+    kept: BoolArray,
+    sizes: IntArray,
+) -> FloatArray:
+    """The same for listed pairs of scalars, each on the `sizes` rows that it has `kept`."""
+    at = np.flatnonzero(log_pvalues < _WORTH_MENDING)
+    most, rare = np.minimum(RARE_ROWS, (sizes[at] - 1) // 2), np.empty((2, len(at)), np.bool_)
+    own = kept[at]
+    for variables, which, found in zip((x, y), pairs, rare, strict=True):
+        find_rare(variables.values, which[at], own, most, found)
+    if len(at := at[rare.any(axis=0)]):
+        chances = _own_chances(x, y, pairs[0][at], pairs[1][at], kept[at])
+        log_pvalues[at] = np.minimum(np.logaddexp(log_pvalues[at], chances), 0.0)
+    counts = np.empty((3, len(sizes)), np.int64)
+    count_overlaps(x.values, y.values, *pairs, kept, counts)
+    if len(at := np.flatnonzero((counts[2] >= 0) & ~np.isnan(log_pvalues))):
+        exact = np.empty(len(at))
+        log_two_sided(counts[2, at], np.array([counts[0, at], counts[1, at], sizes[at]]), exact)
+        log_pvalues[at] = exact
+    return log_pvalues
+
+
 def _add_own_chance(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
     """Where a variable is rare, p becomes p + m P(the table of counts that was seen).
 
     m is 2, as the table's mirror image is often as likely and as extreme. Against a category it is
     max(2, n / the largest level), as each level of that size could have held the rare rows.
     """
-    rare_x, rare_y = _are_rare(x), _are_rare(y)
-    either = rare_x[:, None] | rare_y if log_pvalues.ndim == 2 else rare_x | rare_y
-    cells = np.nonzero(either & (log_pvalues < _WORTH_MENDING))
-    if not len(cells[0]):
-        return
-    (in_x, left), (in_y, right) = (np.unique(cells[at], return_inverse=True) for at in (0, -1))
+    worth = log_pvalues < _WORTH_MENDING
+    if log_pvalues.ndim == 2:
+        either = _are_rare(x, worth.any(axis=1))[:, None] | _are_rare(y, worth.any(axis=0))
+    else:
+        either = _are_rare(x, worth) | _are_rare(y, worth)
+    if len((cells := np.nonzero(either & worth))[0]):
+        chances = _own_chances(x, y, cells[0], cells[-1], np.empty((0, 0), np.bool_))
+        log_pvalues[cells] = np.minimum(np.logaddexp(log_pvalues[cells], chances), 0.0)
+
+
+def _own_chances(
+    x: Variables, y: Variables, left: IntArray, right: IntArray, kept: BoolArray
+) -> FloatArray:
+    """The log of m P. `kept` is empty if every pair has all rows."""
+    (in_x, left), (in_y, right) = (np.unique(side, return_inverse=True) for side in (left, right))
     xs, ys = x.select(in_x), y.select(in_y)
+    if len(kept):
+        xs, ys = xs.filled(), ys.filled()
     values, rows = sort_columns(xs.values)
     if isinstance(xs, SparseVariables):
         rows = np.take_along_axis(xs.rows, rows, axis=1)
     by_y, chances = np.argsort(right), np.empty(len(left))
-    log_table_chances(values, rows, *sort_columns(ys.values), left[by_y], right[by_y], chances)
-    cells = tuple(side[by_y] for side in cells)
-    chances += np.log(np.maximum(_images(xs)[left], _images(ys)[right]))[by_y]
-    log_pvalues[cells] = np.minimum(np.logaddexp(log_pvalues[cells], chances), 0.0)
+    own, (y_values, y_rows) = kept[by_y] if len(kept) else kept, sort_columns(ys.values)
+    log_table_chances(values, rows, y_values, y_rows, left[by_y], right[by_y], own, chances)
+    chances[by_y] = chances.copy()
+    return chances + np.log(np.maximum(_images(xs, left, kept), _images(ys, right, kept)))
 
 
-def _images(variables: Variables) -> FloatArray:
+def _images(variables: Variables, which: IntArray, kept: BoolArray) -> FloatArray:
     if variables.kind is not Kind.CATEGORY:
-        return np.full(len(variables), 2.0)
-    largest = [np.bincount(codes.astype(np.int64)).max() for codes in variables.values]
-    return np.maximum(variables.n / np.array(largest), 2.0)
+        return np.full(len(which), 2.0)
+    own: Any = variables.values
+    if len(kept):
+        own = [own[at][rows] for at, rows in zip(which, kept, strict=True)]
+    images = np.maximum([len(one) / np.bincount(one.astype(np.int64)).max() for one in own], 2.0)
+    return images if len(kept) else images[which]
 
 
-def _are_rare(variables: Variables) -> BoolArray:
+def _are_rare(variables: Variables, wanted: BoolArray) -> BoolArray:
     most = min(RARE_ROWS, (variables.n - 1) // 2)
-    rare = variables.changes() <= 2 * most  # an unusual row makes two at most
+    rare = wanted & (variables.changes() <= 2 * most)  # an unusual row makes two at most
     if rare.any():
         values = variables.select(np.flatnonzero(rare)).values
-        others = np.empty(len(values), np.int64)
-        count_minorities(values, others)
-        rare[rare] = others <= most
+        (k, width), found = values.shape, np.empty(len(values), np.bool_)
+        find_rare(values, np.arange(k), np.ones((1, width), np.bool_), np.full(k, most), found)
+        rare[rare] = found
     return rare
 
 
 def _make_exact(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
     """Between two variables that each have two values, only their overlap varies."""
+    if len(y) == 1 and len(set(y.take_rows(np.arange(min(_GLANCE, y.n))).values[0].tolist())) > 2:
+        return  # as most targets do, at a fifth of the cost
     right, y_marks = _two_valued(y)
     if not len(right):
         return
@@ -86,11 +131,10 @@ def _make_exact(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
             overlaps = (y_marks[:, x.rows[left]] & x_marks).sum(axis=2).T
         else:
             overlaps = x_marks.astype(np.float64) @ y_marks.T.astype(np.float64)
-    sizes = np.array(np.broadcast_arrays(x_sizes, y_marks.sum(axis=1)), np.int64).reshape(2, -1)
+    sizes = np.array(np.broadcast_arrays(x_sizes, y_marks.sum(axis=1), x.n), np.int64)
     exact = np.empty(overlaps.shape)
-    log_two_sided(
-        overlaps.astype(np.int64).ravel(), np.ascontiguousarray(sizes), x.n, exact.ravel()
-    )
+    sizes = np.ascontiguousarray(sizes.reshape(3, -1))
+    log_two_sided(overlaps.astype(np.int64).ravel(), sizes, exact.ravel())
     log_pvalues[cells] = np.where(np.isnan(log_pvalues[cells]), np.nan, exact)
 
 

@@ -5,7 +5,7 @@ spare a single short pair some twenty NumPy calls.
 """
 
 import math
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from covaria.basics import FloatArray
 from covaria.kernels.cpu.compiler import also_in_kernels, kernel
@@ -18,7 +18,7 @@ _ROUNDING = 1e-13
 
 @also_in_kernels
 def centred_product(
-    products: Number, row_products: Number, totals: Number, n: int, diagonal: float
+    products: Number, row_products: Number, totals: Number, n: Any, diagonal: float
 ) -> Number:
     """sum A_ij B_ij, from sum K_ij L_ij, sum r_i s_i and (sum r)(sum s), with r, s the row sums.
 
@@ -30,7 +30,7 @@ def centred_product(
 
 @also_in_kernels
 def centred_variance(
-    squares: Number, row_squares: Number, total: Number, n: int, diagonal: float
+    squares: Number, row_squares: Number, total: Number, n: Any, diagonal: float
 ) -> Number:
     """sum A_ij ** 2, which is exactly 0 if only rounding is left of it."""
     variance = centred_product(squares, row_squares, total * total, n, diagonal)
@@ -40,18 +40,19 @@ def centred_variance(
 @kernel
 def centre_pairs(
     sums: FloatArray,
-    x: tuple[FloatArray, FloatArray],
+    x: tuple[FloatArray, FloatArray, FloatArray],
     y: tuple[FloatArray, FloatArray],
     grid: bool,
-    n: int,
     diagonal: float,
 ) -> None:
     """Turn (2, pairs) sums of products and of row products into sum AB and sum AA times sum BB.
 
-    x and y are each variable's total and variance. The pairs are a grid, or else aligned.
+    x and y are each variable's total and variance, and x has its rows too. The pairs are a grid,
+    or else aligned.
     """
     width = len(y[0]) if grid else 1
     for i in range(len(x[0])):
+        n = x[2][i]
         for k in range(width):
             pair, j = i * width + k, k if grid else i
             totals = x[0][i] * y[0][j]

@@ -52,7 +52,9 @@ class Pairs:
             both = np.arange(self.shape[0])
             return both, both
         kx, ky = self.shape
-        return np.arange(kx).repeat(ky), np.tile(np.arange(ky), kx)
+        left, right = np.empty((2, kx, ky), np.int64)
+        left[:], right[:] = np.arange(kx)[:, None], np.arange(ky)
+        return left.ravel(), right.ravel()
 
     def inner_products(self, xs: FloatArray, ys: FloatArray) -> FloatArray:
         """The dot product of each pair of rows, by BLAS where there are enough to gain by it."""

@@ -19,7 +19,7 @@ def refusal(measure: Measure[Any], kind: Kind) -> str:
 
 @dataclass
 class Batch:
-    """Usable columns of one kind that are all complete, or all incomplete."""
+    """Usable columns of one kind that are all complete, or else are taken to have gaps."""
 
     measure: Measure[Any]
     places: IntArray
@@ -52,7 +52,10 @@ class Batch:
 class CheckedBlock:
     """A block, sorted into batches that a measure can take and columns to skip."""
 
-    def __init__(self, block: Block, measure: Measure[Any], min_rows: int) -> None:
+    def __init__(
+        self, block: Block, measure: Measure[Any], min_rows: int, gaps_are_cheap: bool = False
+    ) -> None:
+        """If `gaps_are_cheap`, a few complete columns go with the rest, which saves a batch."""
         self.width = block.width
         self.skipped = dict(block.skipped)
         self.batches: list[Batch] = []
@@ -66,8 +69,11 @@ class CheckedBlock:
             self.skipped |= {int(places[index]): reason for index, reason in reasons.items()}
             usable = np.ones(len(places), np.bool_)
             usable[list(reasons)] = False
+            whole = flags & MISSING == 0
+            if gaps_are_cheap and 4 * np.count_nonzero(whole) < len(whole):
+                whole[:] = False
             for complete in (True, False):
-                chosen = usable & ((flags & MISSING == 0) == complete)
+                chosen = usable & (whole == complete)
                 if chosen.any():
                     subset = variables if chosen.all() else variables.select(chosen)
                     self.batches.append(Batch(measure, places[chosen], subset, complete))

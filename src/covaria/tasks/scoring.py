@@ -2,7 +2,7 @@
 
 Complete columns are prepared once. A pair with missing cells is cut down to the rows that both
 have, and pairs left with equally many rows are prepared and scored together. So no measure needs
-to know about missing cells.
+to know about missing cells, though distance correlation has a quicker way: see `tasks.masking`.
 """
 
 from dataclasses import dataclass
@@ -21,9 +21,11 @@ from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.executors.threads import parallel_map
 from covaria.inference.ties import allow_for_ties
+from covaria.kernels.cpu.missing import count_shared
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.batches import Batch, CheckedBlock, Scores
 from covaria.tasks.describing import describe
+from covaria.tasks.masking import can_mask, least_rows_to_mask, score_masked
 from covaria.tasks.significance.nulls import Null
 
 CALL_SECONDS = 0.1
@@ -58,7 +60,8 @@ class Scorer:
     def check(self, block: Block) -> CheckedBlock:
         if self.null is not None and self.null.is_analytic:
             block = block.in_small_parts(BATCH_CELLS // 8)
-        return CheckedBlock(block, self.measure, self.min_rows)
+        is_plain = self.null is not None and not self.null.is_analytic
+        return CheckedBlock(block, self.measure, self.min_rows, is_plain and can_mask(self.measure))
 
     def score(self, left: CheckedBlock, right: CheckedBlock) -> Scores:
         of_classes = right.kinds == {Kind.CATEGORY} and right.batches[0].is_target
@@ -124,8 +127,15 @@ class Scorer:
             scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:
-        shared = np.column_stack([(xs.present & rows).sum(axis=1) for rows in ys.present])
+        shared = np.empty((len(xs.places), len(ys.places)), np.int64)
+        count_shared(xs.present, ys.present, shared)
         scores.n[np.ix_(xs.places, ys.places)] = shared
+        least = max(self.min_rows, least_rows_to_mask(xs, ys))
+        if (masked := shared >= least).any():
+            tests = scores.log_pvalues is not None and bool(self.null and self.null.is_exchangeable)
+            score_masked(scores, xs, ys, np.where(masked, shared, 0), tests)
+        if not (shared := np.where(masked, 0, shared)).any():
+            return
         by_count = np.argsort(shared, axis=None, kind="stable")
         counts, starts = np.unique(shared.ravel()[by_count], return_index=True)
         groups = [

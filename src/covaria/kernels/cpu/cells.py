@@ -1,12 +1,12 @@
 """Passes over the cells of a block that every measure needs."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 from numpy.lib.stride_tricks import as_strided
 
-from covaria.basics import CONSTANT, INFINITE, MISSING, FloatArray, IntArray, RowArray
+from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, FloatArray, IntArray, RowArray
 from covaria.kernels import scratch
-from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.cpu.compiler import inlined, kernel
 from covaria.kernels.cpu.lanes import OCTET, prefetch, transpose_square
 
 _BAND = 32
@@ -82,18 +82,40 @@ def count_changes(columns: FloatArray, out: IntArray) -> None:
 
 
 @kernel
-def count_minorities(columns: FloatArray, out: IntArray) -> None:
-    """The cells that differ from a column's majority, by Boyer and Moore's vote; with no majority,
-    half or more."""
-    for column in range(len(columns)):
-        values, leader, lead = columns[column], 0.0, 0
-        for row in range(len(values)):
-            leader = leader if lead else values[row]
-            lead += 2 * (values[row] == leader) - 1
-        others = 0
-        for row in range(len(values)):
-            others += values[row] != leader
-        out[column] = others
+def find_rare(
+    columns: FloatArray, which: IntArray, kept: BoolArray, most: IntArray, out: BoolArray
+) -> None:
+    """Whether at most `most` kept rows of each chosen column differ from their majority.
+
+    `kept` has a line for each, or one for all.
+    """
+    for at in range(len(which)):
+        others = _count_others(columns, which[at], kept, at if len(kept) > 1 else 0, most[at])
+        out[at] = others <= most[at]
+
+
+@inlined
+def _count_others(columns: FloatArray, column: int, kept: BoolArray, line: int, most: int) -> int:
+    """By Boyer and Moore's vote. Two rows that differ cancel each other, and one is unusual."""
+    x, keeps = columns[column], kept[line]
+    half, others = len(x) // 2, 0
+    early, late, keeps_late = x[:half], x[half:], keeps[half:]
+    for row in range(half):
+        others += keeps[row] & keeps_late[row] & (early[row] != late[row])
+    if others > most:
+        return others
+    leader, lead = late[len(late) - 1], int64(len(late) > half and keeps[len(x) - 1])
+    for row in range(half):
+        votes = int64(keeps[row]) + int64(keeps_late[row])
+        if votes < 2 or early[row] == late[row]:
+            value = early[row] if keeps[row] else late[row]
+            lead += votes if value == leader else -votes
+            if lead < 0:
+                leader, lead = value, -lead
+    others = 0
+    for row in range(len(x)):
+        others += keeps[row] & (x[row] != leader)
+    return others
 
 
 @kernel

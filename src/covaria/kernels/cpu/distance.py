@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu import lanes
 from covaria.kernels.cpu.compiler import inlined, kernel, subroutine
-from covaria.kernels.cpu.folding import Records
+from covaria.kernels.cpu.folding import Records, write_record
 from covaria.kernels.cpu.lanes import OCTET, load_octet, splat_octet
 from covaria.kernels.cpu.tree import (
     FAN,
@@ -224,6 +224,7 @@ def _one_pair(
 def cross_sums(
     values: FloatArray,
     order: RowArray,
+    ys: tuple[FloatArray, RowArray],
     records: Records,
     left: IntArray,
     right: IntArray,
@@ -231,10 +232,17 @@ def cross_sums(
     shape: Shape,
     out: FloatArray,
 ) -> None:
-    """For each pair (x = left, y = right), sum K_ij L_ij and the sum of row-sum products."""
+    """For each pair (x = left, y = right), sum K_ij L_ij and the sum of row-sum products.
+
+    `records` is room for one y, whose records stay in the cache while its pairs follow each other.
+    If `ys` is empty, it holds those of every y instead.
+    """
     forest, words = allocate(shape, int64(2)), allocate_words(records[2].shape[1])
-    xs, ys = on_cache_line(np.empty(2 * _PART + LINE)), on_cache_line(np.empty(2 * _PART + LINE))
-    scratch = forest, words, np.empty(_STRIDE, np.uint32), xs, ys
+    parts = on_cache_line(np.empty(4 * _PART + LINE))
+    scratch = forest, words, np.empty(_STRIDE, np.uint32), parts[: 2 * _PART], parts[2 * _PART :]
     for pair in range(len(left)):
-        sums = _one_pair(values, order, records, left[pair], right[pair], diagonal, scratch)
+        at = 0 if len(ys[0]) else right[pair]
+        if len(ys[0]) and (pair == 0 or right[pair] != right[pair - 1]):
+            write_record(ys[0], ys[1], right[pair], diagonal, records, at)
+        sums = _one_pair(values, order, records, left[pair], at, diagonal, scratch)
         out[0, pair], out[1, pair] = sums

@@ -18,7 +18,7 @@ from numba import uint64
 
 from covaria.basics import FloatArray, RowArray
 from covaria.kernels.centring import centred_variance
-from covaria.kernels.cpu.compiler import also_in_kernels, kernel
+from covaria.kernels.cpu.compiler import also_in_kernels, inlined, kernel
 from covaria.kernels.cpu.lanes import OCTET, lane, load_across, splat_octet
 from covaria.kernels.cpu.tree import WORD, WORD_BITS
 
@@ -91,21 +91,25 @@ def fold(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
 
 @kernel
 def write_records(values: FloatArray, order: RowArray, diagonal: float, records: Records) -> None:
-    n = values.shape[1]
-    middle = n // 2
     for column in range(len(values)):
-        y, rows = values[column], order[column]
-        keys, row_sums, by_key = records[0][column], records[1][column], records[2][column]
-        for side in range(2):
-            size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
-            inner = 0.0
-            for start in range(0, size, RUN):
-                run_inner, weight = 0.0, size - start - 1 + diagonal
-                for rank in range(start, start + RUN if start + RUN < size else size):
-                    place, key = uint64(first + step * rank), uint64(key_of(rank, side))
-                    row, value = rows[place], y[place]
-                    keys[row], by_key[key] = np.uint32(key), value
-                    row_sums[row] = inner + run_inner + weight * value
-                    run_inner += value
-                    weight -= 1.0
-                inner += run_inner
+        write_record(values, order, column, diagonal, records, column)
+
+
+@inlined
+def write_record(
+    values: FloatArray, order: RowArray, column: int, diagonal: float, records: Records, at: int
+) -> None:
+    y, rows, middle = values[column], order[column], values.shape[1] // 2
+    keys, row_sums, by_key = records[0][at], records[1][at], records[2][at]
+    for side in range(2):
+        size, first, step = (len(y) - middle, middle, 1) if side else (middle, middle - 1, -1)
+        inner = 0.0
+        for start in range(0, size, WORD):
+            run_inner, weight, key = 0.0, size - start - 1 + diagonal, key_of(start, side) - start
+            for rank in range(start, start + WORD if start + WORD < size else size):
+                row, value = rows[uint64(first + step * rank)], y[uint64(first + step * rank)]
+                keys[row], by_key[uint64(key + rank)] = np.uint32(key + rank), value
+                row_sums[row] = inner + run_inner + weight * value
+                run_inner += value
+                weight -= 1.0
+            inner += run_inner

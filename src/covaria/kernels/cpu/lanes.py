@@ -167,6 +167,17 @@ def chosen(typing: Any, lanes: Any, bits: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def nan_bits(typing: Any, lanes: Any) -> Any:
+    """A bit for each lane that is NaN."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        flags = builder.fcmp_unordered("uno", vector, vector)
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.width)), ir.IntType(64))
+
+    return types.uint64(lanes), _lowering(emit)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.uint64), _lowering(ir.IRBuilder.ctpop)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numba import int64, uint64
 from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import kernel
 from covaria.kernels.cpu.folding import RUN
 
@@ -20,16 +20,22 @@ _GLANCE = 32
 
 @kernel
 def find_levels(columns: FloatArray, levels: FloatArray, counts: IntArray, codes: Codes) -> bool:
-    """Give each column's three rising values and their counts; False if one has more values."""
+    """Give each column's three rising values and their counts; False if one has more values.
+
+    A missing cell counts as the lowest.
+    """
     n = columns.shape[1]
     for column in range(len(columns)):
         x = columns[column]
-        low = middle = high = x[0]
+        first = 0
+        while x[first] != x[first] and first + 1 < n:
+            first += 1
+        low = middle = high = x[first]
         start, stop, found = 0, _GLANCE if n > _GLANCE else n, 1
         while True:
             for row in range(start, stop):
                 value = x[row]
-                if value != low and value != middle and value != high:
+                if value != low and value != middle and value != high and value == value:
                     found += 1
                     if found > 3:
                         return False
@@ -42,7 +48,7 @@ def find_levels(columns: FloatArray, levels: FloatArray, counts: IntArray, codes
             known = above_low = above_middle = 0
             for row in range(n):
                 value = x[row]
-                known += (value == low) | (value == middle) | (value == high)
+                known += (value == low) | (value == middle) | (value == high) | (value != value)
                 above_low += value > low
                 above_middle += value > middle
                 codes[column, row] = (value > low) + 2 * (value > middle)
@@ -53,6 +59,19 @@ def find_levels(columns: FloatArray, levels: FloatArray, counts: IntArray, codes
         counts[column, 0], counts[column, 1] = n - above_low, above_low - above_middle
         counts[column, 2] = above_middle
     return True
+
+
+@kernel
+def count_levels(codes: Codes, which: IntArray, kept: BoolArray, counts: IntArray) -> None:
+    """Of each chosen column, on the rows that are kept for it."""
+    for at in range(len(which)):
+        x, keeps, rows, above_low, above_middle = codes[which[at]], kept[at], 0, 0, 0
+        for row in range(len(x)):
+            rows += keeps[row]
+            above_low += keeps[row] & x[row]
+            above_middle += keeps[row] & x[row] >> 1
+        counts[at, 0], counts[at, 1] = rows - above_low, above_low - above_middle
+        counts[at, 2] = above_middle
 
 
 @kernel

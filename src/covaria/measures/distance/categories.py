@@ -19,7 +19,7 @@ class Categories(Summable):
 
     def __init__(self, variables: Variables, diagonal: float) -> None:
         self.n, self.diagonal = variables.n, diagonal
-        k, codes = len(variables), variables.values.astype(np.uint32) + np.uint32(1)
+        codes = variables.values.astype(np.uint32) + np.uint32(1)
         width = int(codes.max()) + 1
         self.counts = np.array([np.bincount(one, minlength=width) for one in codes], np.float64)
         commonest, most = self.counts.argmax(axis=1), self.counts.max(axis=1)
@@ -28,7 +28,17 @@ class Categories(Summable):
         self.codes: RowArray = codes * (codes != (commonest * dominant)[:, None])
         self.counts[dominant, commonest[dominant]] = 0
         self.counts[:, 0] = most * dominant
+        self._sum_up()
 
+    def with_counts(self, which: IntArray, counts: FloatArray) -> Self:
+        """The chosen variables on some of their rows, for partners that are 0 on the others."""
+        chosen = self._copies(1)
+        chosen.codes, chosen.shared, chosen.counts = self.codes[which], self.shared[which], counts
+        chosen._sum_up()
+        return chosen
+
+    def _sum_up(self) -> None:
+        (k, width), diagonal, self.rows = self.counts.shape, self.diagonal, self.counts.sum(axis=1)
         counts, shared = self.counts[:, 1:], self.shared[:, None]
         partners, others = counts - (1 - diagonal), counts.sum(axis=1, keepdims=True) - counts
         within, between = (1 + shared) / 2, shared / 2
@@ -37,7 +47,7 @@ class Categories(Summable):
         self.power, self.total = np.zeros(k), (counts * row_sums).sum(axis=1)
         squares = (counts * (within**2 * partners + between**2 * others)).sum(axis=1)
         row_squares = (counts * row_sums**2).sum(axis=1)
-        self.variance = centred_variance(squares, row_squares, self.total, self.n, diagonal)
+        self.variance = centred_variance(squares, row_squares, self.total, self.rows, diagonal)
 
     def permuted(self, permutations: IntArray) -> Self:
         copies = self._copies(len(permutations), "shared", "row_sums", "codes")
@@ -55,8 +65,8 @@ class Categories(Summable):
     @lazy
     def invariants(self) -> Invariants:
         """Between levels a and b the centred kernel is u_a . v_b, plus w_a if they are the same."""
-        m, inner = self.counts, self.n - 2 + 2 * self.diagonal
-        grand = self.total[:, None] / (2 * inner * (self.n - 1 + self.diagonal))
+        m, inner = self.counts, self.rows[:, None] - 2 + 2 * self.diagonal
+        grand = self.total[:, None] / (2 * inner * (self.rows[:, None] - 1 + self.diagonal))
         centre = self.row_sums / inner - grand
         w = np.broadcast_to((np.arange(m.shape[1]) > 0) / 2, m.shape)
         u = np.stack([-centre, np.ones_like(w), self.shared[:, None] * w], axis=2)

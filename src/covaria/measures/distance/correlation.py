@@ -98,7 +98,9 @@ class DistanceCorrelation(Measure[Form]):
             return super().log_pvalues(xs, ys, pairs, scores)
         norms = np.sqrt(xs.variance[pairs.left] * ys.variance[pairs.right])
         invariants = xs.invariants.at(pairs.left), ys.invariants.at(pairs.right)
-        return quadratic_log_pvalues(scores * np.abs(scores) * norms, *invariants, xs.n)
+        return quadratic_log_pvalues(
+            scores * np.abs(scores) * norms, *invariants, xs.rows[pairs.left]
+        )
 
     def takes_sparse(self, partner: Kind) -> bool:
         return self.exponent == 1 and partner is not Kind.VECTOR

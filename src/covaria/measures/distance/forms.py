@@ -4,7 +4,9 @@ import copy
 from abc import ABC, abstractmethod
 from typing import Self
 
-from covaria.basics import FloatArray, IntArray
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray, lazy
 from covaria.inference.moments import Invariants
 
 
@@ -32,6 +34,11 @@ class Summable(Form):
     variance: FloatArray
     """sum A_ij ** 2, where A is K centred."""
     invariants: Invariants
+
+    @lazy
+    def rows(self) -> FloatArray:
+        """Of each variable: n, unless some are left out, as `measures.distance.gaps` does."""
+        return np.full(len(self.total), float(self.n))
 
     def _copies(self, count: int, *names: str) -> Self:
         """A batch of copies, which holds the usual sums and the named arrays and nothing else."""

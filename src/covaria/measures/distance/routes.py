@@ -1,5 +1,7 @@
 """The cheapest route to the centred product of any two forms."""
 
+from typing import Any
+
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
@@ -23,15 +25,21 @@ def centred_products(xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
     if pairs.is_grid and _suits_blas(xs, ys, pairs):
         assert isinstance(xs, Scalars) and isinstance(ys, Scalars)
         return centred(cross_by_blas(xs, ys), xs, ys, pairs)
+    if pairs.is_grid and min(pairs.shape) > 1:  # one y after another, so that it stays in the cache
+        right, left = Pairs(*pairs.shape[::-1]).indices()
+        sums = _cross_sums(xs, ys, left, right).reshape(2, *pairs.shape[::-1])
+        return centred(sums.swapaxes(1, 2).reshape(2, -1), xs, ys, pairs)
     return centred(_cross_sums(xs, ys, *pairs.indices()), xs, ys, pairs)
 
 
 def centred(sums: FloatArray, xs: Summable, ys: Summable, pairs: Pairs) -> FloatArray:
     """`centred_products`, from the (2, pairs) cross sums of the kernels."""
-    sums, x, y = np.ascontiguousarray(sums), (xs.total, xs.variance), (ys.total, ys.variance)
+    x: Any = xs.total, xs.variance, xs.rows
+    y: Any = ys.total, ys.variance
     if pairs.is_listed:
-        x, y = (x[0][pairs.left], x[1][pairs.left]), (y[0][pairs.right], y[1][pairs.right])
-    centre_pairs(sums, x, y, pairs.is_grid, xs.n, xs.diagonal)
+        x, y = tuple(one[pairs.left] for one in x), tuple(one[pairs.right] for one in y)
+    sums = np.ascontiguousarray(sums)
+    centre_pairs(sums, x, y, pairs.is_grid, xs.diagonal)
     return sums
 
 

@@ -10,7 +10,17 @@ from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
 from covaria.kernels import scratch
 from covaria.kernels.cpu import distance as kernels
-from covaria.kernels.cpu.folding import ROWS, Records, fold, key_count, key_of, write_records
+from covaria.kernels.cpu.folding import (
+    POWER,
+    ROWS,
+    TOTAL,
+    VARIANCE,
+    Records,
+    fold,
+    key_count,
+    key_of,
+    write_records,
+)
 from covaria.kernels.cpu.invariants import scalar_invariants
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
@@ -34,10 +44,25 @@ class Scalars(Summable):
         self.values, self.order = sort_columns(variables.values)
         if isinstance(variables, SparseVariables):
             self.order = np.take_along_axis(variables.rows, self.order, axis=1)
-        self.summary = summary = np.empty((4, len(variables)))
-        summary[ROWS] = self.n
-        fold(self.values, diagonal, summary)
-        self.power, self.total, self.variance = summary[1], summary[2], summary[3]
+        self._fold(self.n)
+
+    @classmethod
+    def of_sorted(
+        cls, values: FloatArray, order: RowArray, rows: IntArray, diagonal: float
+    ) -> Self:
+        """Variables of so many `rows` each, whose other points lie at their medians."""
+        scalars = cls.__new__(cls)
+        scalars.n, scalars.diagonal = values.shape[1], diagonal
+        scalars.values, scalars.order = values, order
+        scalars._fold(rows)
+        return scalars
+
+    def _fold(self, rows: int | IntArray) -> None:
+        self.summary = summary = np.empty((4, len(self.values)))
+        summary[ROWS] = rows
+        fold(self.values, self.diagonal, summary)
+        self.rows, self.power = summary[ROWS], summary[POWER]
+        self.total, self.variance = summary[TOTAL], summary[VARIANCE]
 
     @property
     def is_compact(self) -> bool:
@@ -67,8 +92,7 @@ class Scalars(Summable):
 
     @lazy
     def records(self) -> Records:
-        k, n = self.values.shape
-        records = scratch.empty((k, n), np.uint32), scratch.empty((k, n)), _by_key(k, n - n // 2)
+        records = _blank_records(*self.values.shape)
         write_records(self.values, self.order, self.diagonal, records)
         return records
 
@@ -80,6 +104,10 @@ class Scalars(Summable):
     def lookups(self) -> list[Lookup]:
         """What stands in for `records` where the variables are long."""
         return [Lookup(*one, self.diagonal) for one in zip(self.values, self.order, strict=True)]
+
+
+def _blank_records(k: int, n: int) -> Records:
+    return scratch.empty((k, n), np.uint32), scratch.empty((k, n)), _by_key(k, n - n // 2)
 
 
 def _by_key(variables: int, ranks: int) -> FloatArray:
@@ -94,9 +122,9 @@ def cross_scalars(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
     if xs.n > ONE_TREE_ROWS:
         pairs, lookups = zip(left, right, strict=True), ys.lookups
         return np.transpose([cross_long(xs.values[i], xs.order[i], lookups[j]) for i, j in pairs])
-    if len(xs.values) == 1 < len(ys.values):  # as in a permutation test; records cost more to write
+    if len(xs.values) == 1 < len(ys.values):  # as in a permutation test: y should change seldom
         xs, ys, left, right = ys, xs, right, left
-    return _cross(xs, xs.order, ys.records, left, right)
+    return _cross(xs, xs.order, (ys.values, ys.order), _blank_records(1, xs.n), left, right)
 
 
 def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> FloatArray:
@@ -114,12 +142,19 @@ def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
     keys[pairs[:, None], places] = new_keys
     by_key[pairs[:, None], new_keys] = ys.records[2][right[:, None], rising]
     in_place = np.tile(np.arange(width, dtype=np.uint32), (k, 1))
-    return _cross(xs, in_place, (keys, row_sums, by_key), left, pairs)
+    return _cross(
+        xs, in_place, (ys.values[:0], ys.order[:0]), (keys, row_sums, by_key), left, pairs
+    )
 
 
 def _cross(
-    xs: Scalars, order: RowArray, records: Records, left: IntArray, right: IntArray
+    xs: Scalars,
+    order: RowArray,
+    ys: tuple[FloatArray, RowArray],
+    records: Records,
+    left: IntArray,
+    right: IntArray,
 ) -> FloatArray:
     sums, shape = np.empty((2, len(left))), kernels.tree_shape(records[2].shape[1] // (2 * WORD))
-    kernels.cross_sums(xs.values, order, records, left, right, xs.diagonal, shape, sums)
+    kernels.cross_sums(xs.values, order, ys, records, left, right, xs.diagonal, shape, sums)
     return sums

@@ -18,6 +18,15 @@ _CODE_OF_LEVEL = np.array([0, 1, 3])
 _LEVEL_OF_CODE = np.array([0, 1, 1, 2])
 
 
+def find_levels(variables: Variables) -> tuple[FloatArray, IntArray, kernels.Codes] | None:
+    """Levels, their counts and the codes, if that suits all of these variables."""
+    k, n = variables.values.shape
+    if n < LEAST_ROWS or n < variables.n:
+        return None
+    found = np.empty((k, 3)), np.empty((k, 3), np.int64), np.empty((k, n), np.uint8)
+    return found if kernels.find_levels(variables.values, *found) else None
+
+
 class Steps(Summable):
     """Three levels a variable, of which one may be empty: see `kernels.cpu.steps`."""
 
@@ -26,15 +35,16 @@ class Steps(Summable):
     ) -> None:
         self.n, self.diagonal, self.codes = codes.shape[1], diagonal, codes
         self.counts, ends = counts.astype(np.float64), counts.cumsum(axis=1)
+        rows, self.rows = ends[:, 2:], ends[:, 2].astype(np.float64)
 
-        def level_at(place: int) -> IntArray:
+        def level_at(place: int | IntArray) -> IntArray:
             return (ends <= place).sum(axis=1, keepdims=True)
 
         # The same clipping and scale as `fold` has, so that `sorted` can stand in for this form.
-        trim, middle = int(not diagonal), level_at(self.n // 2)
+        trim, middle = int(not diagonal), level_at(rows // 2)
         least, median, greatest = (
             np.take_along_axis(levels, at, axis=1)
-            for at in (level_at(trim), middle, level_at(self.n - 1 - trim))
+            for at in (level_at(trim), middle, level_at(rows - 1 - trim))
         )
         self.levels = np.clip(levels, least, greatest)
         power = np.frexp(np.abs(self.levels).max(axis=1, keepdims=True))[1].clip(-1000, 1000)
@@ -50,17 +60,14 @@ class Steps(Summable):
         self.total = self._sum(row_sums)
         squares = self._sum((self.kernel**2 * partners).sum(axis=2))
         self.variance = centred_variance(
-            squares, self._sum(row_sums**2), self.total, self.n, diagonal
+            squares, self._sum(row_sums**2), self.total, self.rows, diagonal
         )
 
     @classmethod
     def find(cls, variables: Variables, diagonal: float) -> Self | None:
         """This form of the variables, if all of them have it."""
-        k, n = variables.values.shape
-        if n < LEAST_ROWS or n < variables.n:
-            return None
-        found = np.empty((k, 3)), np.empty((k, 3), np.int64), np.empty((k, n), np.uint8)
-        return cls(*found, diagonal) if kernels.find_levels(variables.values, *found) else None
+        found = find_levels(variables)
+        return None if found is None else cls(*found, diagonal)
 
     def _sum(self, by_level: FloatArray) -> FloatArray:
         return (self.counts * by_level).sum(axis=1)
@@ -80,8 +87,8 @@ class Steps(Summable):
 
     @lazy
     def invariants(self) -> Invariants:
-        m, inner = self.counts, self.n - 2 + 2 * self.diagonal
-        grand = self.total[:, None] / (2 * inner * (self.n - 1 + self.diagonal))
+        m, inner = self.counts, self.rows[:, None] - 2 + 2 * self.diagonal
+        grand = self.total[:, None] / (2 * inner * (self.rows[:, None] - 1 + self.diagonal))
         centre = self.row_sums[:, _CODE_OF_LEVEL] / inner - grand
         centred = self.kernel - centre[:, :, None] - centre[:, None, :]
         own, weighted = np.einsum("kaa->ka", centred), centred * m[:, None, :]

@@ -20,7 +20,7 @@ from covaria.tasks.significance.nulls import Null
 from covaria.tasks.significance.resampling import ScoredPairs
 from covaria.tasks.tables.missingness import GAP_MEASURE, gap_log_pvalues
 
-_WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 17, 1 << 20)
+_WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 18, 1 << 20)
 """A block this wide uses most of each cache line of a row-major table. It is narrower if threads
 would otherwise idle, and its cells are bounded to hide Python's overhead and to stay in cache."""
 

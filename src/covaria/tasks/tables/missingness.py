@@ -4,10 +4,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from covaria.basics import MISSING, FloatArray
+from covaria.basics import FloatArray
+from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Block, Kind, Variables
 from covaria.display import pvalue_text
 from covaria.inference.fdr import qvalues
+from covaria.kernels.cpu.missing import sum_over_gaps
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation
 from covaria.tasks.batches import CheckedBlock
 from covaria.tasks.scoring import Scorer
@@ -16,7 +18,8 @@ from covaria.text import excerpt, some
 
 _LEAST_ROWS = 5
 _WORTH_TESTING = 2.5
-"""Standard errors, by which the mean of a feature of the target differs in the gaps."""
+"""Standard errors, by which the mean of a feature of the target differs in the gaps. Among
+several columns it takes more, as a q-value does."""
 _LEVEL = 0.01
 GAP_MEASURE = BiasCorrectedDistanceCorrelation()
 
@@ -25,20 +28,24 @@ def gap_log_pvalues(block: Block, target: CheckedBlock, null: Null) -> FloatArra
     """For each column with enough gaps, and enough cells; NaN for the others."""
     log_p, y = np.full(block.width, np.nan), null.features(target.batches[0])
     for places, variables in block.parts:
-        if not len(gappy := np.flatnonzero(variables.validity_flags() & MISSING)):
+        if isinstance(variables, SparseVariables):
             continue
-        gaps = ~(variables if len(gappy) == len(places) else variables.select(gappy)).present()
-        counts, n = gaps.sum(axis=1), variables.n
+        if variables.kind is Kind.VECTOR:
+            variables = Variables(Kind.NUMBER, np.where(variables.present(), 0.0, np.nan))
+        n, counts = variables.n, np.zeros(len(places), np.int64)
+        terms, sums = Variables(Kind.NUMBER, y.flat).values, np.zeros((len(places), len(y.flat)))
+        sum_over_gaps(variables.values, terms, counts, sums)
         enough = np.minimum(counts, n - counts) >= _LEAST_ROWS
-        sums = gaps.astype(np.float32) @ y.flat.T.astype(np.float32)
         variances = np.outer(counts * (n - counts), y.squares) / n**2
-        suspect = enough & (sums**2 > _WORTH_TESTING**2 * variances + 1e-6).any(axis=1)
-        log_p[places[gappy[enough]]] = 0.0
+        bar = _WORTH_TESTING**2 + 2 * np.log(enough.sum() or 1)
+        suspect = enough & (sums**2 > bar * variances + 1e-6).any(axis=1)
+        log_p[places[enough]] = 0.0
         if suspect.any():
             scorer = Scorer(GAP_MEASURE, 0, null)
-            flags = scorer.check(Block.of(Variables(Kind.NUMBER, gaps[suspect].astype(np.float64))))
+            gaps = np.isnan(variables.values[suspect]).astype(np.float64)
+            flags = scorer.check(Block.of(Variables(Kind.NUMBER, gaps)))
             found = scorer.score(flags, target).log_pvalues
-            log_p[places[gappy[suspect]]] = np.nan_to_num(found[:, 0])  # type: ignore[index]
+            log_p[places[suspect]] = np.nan_to_num(found[:, 0])  # type: ignore[index]
     return log_p
 
 

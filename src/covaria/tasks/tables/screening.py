@@ -182,7 +182,7 @@ def screen(
         )
         tested = len(positions) - len(found.skipped)
         significance = testing.run(pairs, tested)
-        ranking = np.argsort(-testing.ranking_key(pairs.scores), kind="stable")[:tested]
+        ranking = _best_first(testing.ranking_key(pairs.scores))[:tested]
         pulled_in, residual_scores = question.pulled_in() if chosen.is_default else {}, None
         if iterative:
             plain, covariates = replace(scorer, null=None), question.rows.covariates
@@ -218,6 +218,14 @@ def screen(
         target=list(question.target_names),
         n_rows=target.n,
         **significance.fields(notes=guard_notes(pulled_in) + gap_notes(gaps)),
+    )
+
+
+def _best_first(keys: FloatArray) -> IntArray:
+    """Ties keep their order, but a stable sort is ten times as slow, and they are rare."""
+    order = np.argsort(-keys)
+    return (
+        np.argsort(-keys, kind="stable") if (keys[order[1:]] == keys[order[:-1]]).any() else order
     )
 
 
