@@ -116,7 +116,8 @@ class _Table:
                 each_column(self.take(clusters, "clusters"), "clusters").values()
             )
         if event is not None:
-            events = _as_events(self.take(event, "event"))
+            flags = self.take(event, "event")
+            events, rows.event_names = _as_events(flags), tuple(column_names(flags, "event"))
             rows.events, gaps["event"] = events == 1, np.isnan(events)
         series = rows.strata if rows.subjects is None else rows.subjects
         if time is None:

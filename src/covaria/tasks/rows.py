@@ -23,6 +23,7 @@ class Rows:
     events: BoolArray | None = None
     """Where the target is the time of an event; in the other rows it is censored."""
     strata_names: tuple[Hashable, ...] = ()
+    event_names: tuple[Hashable, ...] = ()
 
     def take(self, rows: IntArray) -> "Rows":
         def cut(array: Any) -> Any:
@@ -31,7 +32,12 @@ class Rows:
         covariates = self.covariates and {k: z.take_rows(rows) for k, z in self.covariates.items()}
         timeline = self.timeline and self.timeline.take(rows)
         about = cut(self.strata), cut(self.subjects), timeline, cut(self.events)
-        return Rows(len(rows), covariates, *about, self.strata_names)
+        return Rows(len(rows), covariates, *about, self.strata_names, self.event_names)
+
+    def names(self) -> dict[str, Any]:
+        """The fields by which a result names what it held fixed."""
+        given = tuple(self.covariates or ())
+        return {"given": given, "strata": self.strata_names, "event": self.event_names}
 
     @property
     def held_fixed(self) -> list[Variables]:

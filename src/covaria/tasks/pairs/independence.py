@@ -35,7 +35,9 @@ class HypothesisTest(Result):
     hypothesis: str = "independence"
     notes: tuple[str, ...] = ()
     given: tuple[Hashable, ...] = ()
-    """The names of the covariates."""
+    """The names of the covariates; and below, of the strata and of a censored y's events."""
+    strata: tuple[Hashable, ...] = ()
+    event: tuple[Hashable, ...] = ()
     pulled_in: dict[Hashable, int] = field(default_factory=dict)
     """How many cells of a column were gross outliers."""
 
@@ -144,5 +146,5 @@ def independence_test(
         hypothesis="conditional " * bool(question.rows.held_fixed) + "independence",
         notes=(*guard_notes(pulled_in), *found.notes),
         pulled_in=pulled_in,
-        given=tuple(question.rows.covariates or ()),
+        **question.rows.names(),
     )

@@ -108,6 +108,7 @@ def markers(
         method=first.method,
         notes=list(dict.fromkeys(note for one in each for note in one.notes)),
         given=first.given,
+        strata=first.strata,
         pulled_in=first.pulled_in,
         layer=layer,
     )

@@ -177,7 +177,7 @@ def matrix(
         estimator=testing.title,
         directions=scores.directions,
         pulled_in=pulled_in,
-        given=tuple(question.rows.covariates or ()),
+        **question.rows.names(),
         square=tiling.square,
         symmetric=tiling.mirrored,
         signed=testing.measure.signed,

@@ -22,7 +22,9 @@ class TableResult(Result):
     layer: str | None = field(default=None, kw_only=True)
     """That of AnnData which was scored, and which the plots therefore show."""
     given: tuple[Hashable, ...] = field(default=(), kw_only=True)
-    """The names of the covariates."""
+    """The names of the covariates; and below, of the strata and of a censored target's events."""
+    strata: tuple[Hashable, ...] = field(default=(), kw_only=True)
+    event: tuple[Hashable, ...] = field(default=(), kw_only=True)
     directions: NDArray[np.int8] | None = field(default=None, kw_only=True)
     """Beside each score: +1 if the relation mainly rises, -1 if it mainly falls, and else 0."""
     pulled_in: Mapping[Hashable, int] = field(default_factory=dict, kw_only=True)

@@ -214,7 +214,7 @@ def screen(
         layer=layer,
         measure=testing.name,
         estimator=testing.title,
-        given=tuple(question.rows.covariates or ()),
+        **question.rows.names(),
         target=list(question.target_names),
         n_rows=target.n,
         **significance.fields(notes=guard_notes(pulled_in) + gap_notes(gaps)),

@@ -146,7 +146,7 @@ def top_pairs(
         estimator=testing.title,
         directions=scores.directions,
         pulled_in=pulled_in,
-        given=tuple(question.rows.covariates or ()),
+        **question.rows.names(),
         **significance.fields(
             notes=guard_notes(pulled_in) + tiling.unscored_notes(examined, skipped)
         ),
