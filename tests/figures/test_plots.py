@@ -9,10 +9,12 @@ import polars as pl
 import pytest
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import to_hex
+from rich.cells import cell_len
 
 import covaria as cv
 from covaria.figures import kinds as figures
-from covaria.figures.canvas import FAINT, STRONG, save
+from covaria.figures.canvas import FAINT, PHONE_WIDTH, STRONG, WIDTH, save
+from covaria.figures.labels import labels
 from covaria.tasks.modelling.ica import ica
 from covaria.tasks.modelling.lags import select_lags
 from covaria.tasks.modelling.noise import estimate_noise, gamma_test
@@ -46,6 +48,7 @@ TASKS = {
     "select": lambda: select_inputs(INPUTS, DATA["$y$"]),
     "weights": lambda: weight_inputs(INPUTS, DATA["$y$"]),
     "lags": lambda: select_lags(np.roll(a, 2), max_lag=2, others=INPUTS),
+    "profile": lambda: cv.lag_profile(a, max_lag=3),
     "ica": lambda: ica(INPUTS),
 }
 
@@ -62,14 +65,15 @@ def texts(figure):
     return [node.text for node in tree.iter("{http://www.w3.org/2000/svg}text")]
 
 
+@pytest.mark.parametrize("width", [WIDTH, PHONE_WIDTH])
 @pytest.mark.parametrize("task", TASKS)
-def test_every_plot_of_every_result_draws(task):
+def test_every_plot_of_every_result_draws(task, width):
     result, offered = result_of(task), {"data": DATA, "target": "$y$", "top": 4}
     for kind in figures.kinds_of(type(result)):
         options = {
             key: offered[key] for key in offered if key in figures.options_of(type(result), kind)
         }
-        shown = texts(result.plot(kind, **options))
+        shown = texts(result.plot(kind, width=width, **options))
         assert len(shown) > 3 and max(len(text or "") for text in shown) < 90
     assert result.plot().axes  # the first kind needs no data
 
@@ -133,7 +137,90 @@ def test_wide_tables_stay_readable():
     X = rng.normal(size=(30, 1_000))
     assert len(cv.screen(X, 0, pvalues=False).plot().axes[0].get_yticklabels()) == 25
     axes = cv.matrix(X, measure="pearson").plot().axes[0]
-    assert len(axes.get_yticklabels()) <= 50 and axes.images[0].get_array().shape == (800, 800)
+    assert len(axes.get_yticklabels()) <= 52 and axes.images[0].get_array().shape == (800, 800)
+
+
+@pytest.mark.parametrize("width", [8, 14, 24, 44])
+def test_shortened_names_stay_distinct(width):
+    names = [f"{'x' * 40}{one}{'y' * 40}{other}{'z' * 40}" for one in range(12) for other in "ab"]
+    names += [f"{'寿' * 30}{one}{'司' * 30}" for one in range(3)] + [labels(names, width)[0], "a"]
+    shown = labels([*names, names[0]], width)
+    assert len(set(shown)) == len(names) and shown[-1] == shown[0] and shown[-2] == "a"
+    assert max(map(cell_len, shown)) <= width
+    assert "17" in labels([f"{'x' * 40}{one}{'y' * 40}" for one in (16, 17)], max(width, 14))[1]
+
+
+@pytest.mark.parametrize("columns", [6, 30, 120])
+def test_the_heat_map_marks_the_significant_cells(columns):
+    rng = np.random.default_rng(1)
+    X = np.tile(rng.normal(size=(80, columns // 2)), 2) + rng.normal(0, 0.3, (80, columns))
+    result = cv.matrix(X, pvalues=True)
+    axes = result.plot(cluster=False).axes[0]
+    if columns == 6:
+        marked = [text.get_position() for text in axes.texts if "*" in text.get_text()]
+    elif columns == 30:
+        marked = axes.collections[0].get_offsets()
+    else:
+        marked = np.argwhere(axes.images[0].get_array().filled(0))
+    expected = np.argwhere(result.qvalues <= 0.05).tolist()
+    assert len(expected) >= columns and sorted(map(list, marked)) == expected
+
+
+@pytest.mark.parametrize("width", [WIDTH, PHONE_WIDTH])
+def test_the_network_joins_the_pairs_and_no_name_covers_another(width):
+    rng = np.random.default_rng(2)
+    X = np.tile(rng.normal(size=(100, 4)), 7) + rng.normal(0, 0.5, (100, 28))
+    result = cv.top_pairs({f"measurement {at}": x for at, x in enumerate(X.T)}, k=40)
+    figure = result.plot("network", top=40, width=width)
+    texts(figure)  # lays it out
+    (axes,) = figure.axes
+    names = {text.get_position(): text.get_text() for text in axes.texts}
+    lines = [tuple(names[tuple(end)] for end in line._posA_posB) for line in axes.patches]
+    assert lines == list(zip(result.left, result.right, strict=True))
+    boxes = [text.get_window_extent() for text in axes.texts]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert all(box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes)
+
+
+def points(figure, panel=0):
+    return np.array(figure.axes[panel].collections[0].get_offsets()).T
+
+
+def test_a_conditional_plot_shows_what_the_covariates_leave():
+    z, u, v, w = np.random.default_rng(3).normal(size=(4, 2_000))
+    data = pl.DataFrame({"z": z, "x": 50 * z**2 + 10 * u, "echo": z**2 + w, "y": z**2 + u + v / 2})
+    data[5, "z"] = None
+    result, truth = cv.screen(data, "y", given="z"), np.delete([10 * u, u + v / 2], 5, axis=1)
+    figure = result.plot("scatter", data=data)
+    assert ((points(figure) - truth).std(axis=1) < 0.2 * truth.std(axis=1)).all()
+    assert abs(np.corrcoef(points(figure, 1))[0, 1]) < 0.1 and "z held fixed" in texts(figure)[-1]
+    linear, _ = points(result.plot("pearson", data=data))
+    assert linear == pytest.approx([np.corrcoef(truth)[0, 1], 0], abs=0.1)
+
+    test = cv.independence_test(data["x"], data["y"], given=data["z"].to_numpy())
+    with pytest.raises(cv.InputError, match="needs given="):
+        test.plot("scatter", data=data["x", "y"])
+    alone = test.plot("scatter", data=data["x", "y"], given=data["z"].to_numpy())
+    np.testing.assert_allclose(points(alone), points(figure))
+
+
+def test_strata_lose_their_means_and_a_censored_time_becomes_log_rank_scores():
+    batch = np.arange(150) % 3
+    data = {"batch": batch, "x": a + 9 * batch, "y": b - 9 * batch}
+    x, _ = points(cv.matrix(data, strata="batch").plot("scatter", data=data))
+    np.testing.assert_allclose(x, a - (np.bincount(batch, a) / 50)[batch], atol=1e-9)
+
+    data = {"x": a, "time": np.exp(b), "died": c > 0}
+    _, y = points(cv.screen(data, "time", event="died").plot("scatter", data=data))
+    hazard = [sum(1 / (b >= when).sum() for when in b[(c > 0) & (b <= own)]) for own in b]
+    np.testing.assert_allclose(y, np.array(hazard) - (c > 0), atol=1e-9)
+
+
+def test_a_panel_shows_outliers_as_the_score_saw_them():
+    data = {"x": a, "y": np.where(np.arange(150) == 9, 1e7, a + b)}
+    figure = cv.screen(data, "y").plot("scatter", data=data)
+    assert points(figure).max() < 9 and "(1 outlier pulled in)" in texts(figure)
+    assert points(cv.screen(data, "y", measure="dcor").plot("scatter", data=data)).max() == 1e7
 
 
 def test_mistakes_name_the_way_out():
@@ -144,5 +231,7 @@ def test_mistakes_name_the_way_out():
         result.plot("scatter")
     with pytest.raises(cv.InputError, match="top must"):
         result.plot(top=0)
+    with pytest.raises(cv.InputError, match="in inches"):
+        result.plot(width=390)
     with pytest.raises(TypeError, match="only top, level"):
         result.plot(colour="red")

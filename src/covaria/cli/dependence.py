@@ -169,8 +169,8 @@ def matrix(
 ) -> None:
     """Score all pairs of columns, or find the strongest.
 
-    Plots: heatmap (of a full matrix), ranking, scatter, pearson. A full matrix has p-values only
-    with --pvalues.
+    Plots: heatmap (of a full matrix), ranking, network, scatter, pearson. A full matrix has
+    p-values only with --pvalues.
     """
     scoring, is_full = parse_choice(measure), top is None and threshold is None
     if square and not is_full:
@@ -238,9 +238,8 @@ def test(
     )
     details = {"x": xs, "y": ys, "statistic": result.statistic, "pvalue": result.pvalue}
     question = f"{', '.join(xs)} against {', '.join(ys)}"
-    run.finish(
-        result, question, data=run.part(xs), target=run.part(ys), details=details | {"n": result.n}
-    )
+    data = run.part(dict.fromkeys([*xs, *result.given, *result.strata, *result.event]))  # type: ignore[list-item]
+    run.finish(result, question, data=data, target=run.part(ys), details=details | {"n": result.n})
 
 
 def measures(printing: Printing) -> None:

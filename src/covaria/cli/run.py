@@ -129,7 +129,7 @@ class Run:
         details: dict[str, Any] | None = None,
     ) -> None:
         """`table` replaces the result's own everywhere; `printed`, but for the report."""
-        table = result.table() if table is None else table
+        kept, table = table, result.table() if table is None else table
         skipped = {**self.skipped, **getattr(result, "skipped", {})}
         details = result.details() | (details or {})
         shown = table if printed is None else printed
@@ -140,17 +140,20 @@ class Run:
         from covaria.report import Subject, render
 
         file = Path(self.reading.label).name  # a page is passed on, and the folders are private
+        account, *cautions = self.reading.account(file)
         subject = Subject(
             f"{question} in {file}",
             self.table() if data is None else data,
             target,
-            self.reading.account(file) + self.notes,
+            account,
+            cautions + self.notes,
             settings.get(),
             self.skipped,
+            kept,
         )
         if self.output.report is not None:
             with terminal.waiting("Making the report", self.work.progress):
-                page = render(result, subject, table)
+                page = render(result, subject, with_flags)
             with replacing(self.output.report) as file_out:
                 file_out.write(page.encode(errors="replace"))
             terminal.tell(f"Wrote the report to {self.output.report}.")

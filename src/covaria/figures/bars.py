@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from covaria.basics import BoolArray, FloatArray
-from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, is_narrow, legend, letters
+from covaria.figures.labels import labels, wrapped
 
 _CURVE_POINTS = 2_000
 
@@ -20,22 +21,28 @@ def ranked_bars(
     axis: str,
     marked: BoolArray | None = None,
     meanings: tuple[str, str] = ("", ""),
+    remarks: Sequence[str] | None = None,
 ) -> Figure:
     """A bar for each name. If there are more scores than names, a curve below shows them all.
 
-    `meanings` says what it is to be marked, and not to be.
+    `meanings` says what it is to be marked, and not to be. `remarks` follow the scores.
     """
     shown, has_curve = len(names), len(scores) > len(names)
-    heights = [0.24 * max(shown, 2) + 0.4] + [1.3] * has_curve
+    heights = [row_height() * max(shown, 2) + 0.3] + [1.3] * has_curve
     figure = canvas(title, sum(heights) + 1.1 + 0.4 * has_curve)
     axes, *below = figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     colours = STRONG if marked is None else np.where(marked[:shown], STRONG, FAINT).tolist()
-    bars = axes.barh(np.arange(shown), scores[:shown], 0.72, color=colours)
-    axes.bar_label(bars, fmt="{:.3f}", padding=3, size=8, color=INK)
-    _name_rows(axes, names)
-    axes.axvline(0, color=INK, linewidth=0.8)
-    axes.margins(x=0.1)
-    axes.set_xlabel(label(axis, 70))
+    axes.barh(np.arange(shown), scores[:shown], _thickness(), color=colours)
+    for row, (score, remark) in enumerate(zip(scores, remarks or [""] * shown, strict=False)):
+        text, end = f"{score:z.3f} {remark}".strip(), (max(score, 0), row)
+        axes.annotate(text, end, (3, 0), textcoords="offset points", va="center", size=8.5)
+    name_rows(axes, names)
+    if not is_narrow():
+        axes.axvline(0, color=INK, linewidth=0.8)
+    low, high = np.min(scores[:shown], initial=0), np.max(scores[:shown], initial=0)
+    room = (7 + max(map(len, remarks or [""]))) / letters(0.8)
+    axes.set_xlim(1.02 * low, high + room * (high - low or 1))
+    axes.set_xlabel(wrapped(axis, letters(0.8)))
     if not shown:
         axes.text(0.5, 0.5, "Nothing to show", ha="center", transform=axes.transAxes)
         axes.set_axis_off()
@@ -44,22 +51,37 @@ def ranked_bars(
     if marked is not None and shown:
         count = int(marked.sum())
         texts = f"{meanings[0]} ({count:,})", f"{meanings[1]} ({len(marked) - count:,})"
-        handles = [Patch(color=STRONG), Patch(color=FAINT)]
-        figure.legend(handles, texts, loc="outside lower right", ncols=2)
+        legend(figure, [Patch(color=STRONG), Patch(color=FAINT)], texts)
     return figure
 
 
-def _name_rows(axes: Axes, names: Sequence[Hashable]) -> None:
-    def text(name: Hashable) -> str:
-        if isinstance(name, tuple) and len(name) == 3:  # two names, and what joins them
-            return f"{label(name[0], 22)} {name[1]} {label(name[2], 22)}"
-        return label(name, 40)
+def row_height() -> float:
+    return 0.34 if is_narrow() else 0.24
 
-    axes.set_yticks(np.arange(len(names)), [text(name) for name in names])
-    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
+
+def _thickness() -> float:
+    return 0.42 if is_narrow() else 0.72
+
+
+def name_rows(axes: Axes, names: Sequence[Hashable]) -> None:
+    """Beside the rows, or where room is short, above them. A triple is two names and their link."""
+    room = letters(0.87) if is_narrow() else 44
+    pairs = [name for name in names if isinstance(name, tuple) and len(name) == 3]
+    if pairs and len(pairs) == len(names):
+        sides = labels([side for pair in pairs for side in pair[::2]], room // 2 - 1)
+        texts = [f"{sides[2 * at]} {pair[1]} {sides[2 * at + 1]}" for at, pair in enumerate(pairs)]
+    else:
+        texts = labels(names, room)
+    rows = np.arange(len(names))
+    if is_narrow():
+        axes.set_yticks(rows - 0.25, texts, ha="left", va="bottom", size=8.5)
+        axes.tick_params(axis="y", length=0, pad=0)
+    else:
+        axes.set_yticks(rows, texts)
+        axes.tick_params(axis="y", length=0)
+        axes.grid(axis="x")
+    axes.set_ylim(max(len(names), 1) - 0.4, -0.8 if is_narrow() else -0.6)
     axes.spines["left"].set_visible(False)
-    axes.grid(axis="x")
 
 
 def _all_scores(axes: Axes, scores: FloatArray, marked: BoolArray | None) -> None:
@@ -75,20 +97,20 @@ def _all_scores(axes: Axes, scores: FloatArray, marked: BoolArray | None) -> Non
 
 def variance_shares(title: str, names: Sequence[Hashable], predictable: FloatArray) -> Figure:
     """Each output's variance, split into what the inputs could predict and noise."""
-    figure = canvas(title, 1.7 + 0.35 * len(names))
+    figure = canvas(title, 1.7 + (0.1 + row_height()) * len(names))
     axes, shares = figure.subplots(), np.clip(np.nan_to_num(predictable), 0, 1)
     rows = np.arange(len(names))
     for left, widths, colour, ink, meaning in [
         (0 * shares, shares, STRONG, "white", "predictable from the inputs"),
         (shares, 1 - shares, FAINT, INK, "noise"),
     ]:
-        bars = axes.barh(rows, widths, 0.7, left, color=colour, label=meaning)
-        texts = [f"{width:.1%}" if width > 0.08 else "" for width in widths]
+        bars = axes.barh(rows, widths, _thickness(), left, color=colour, label=meaning)
+        texts = [f"{width:.1%}" if width > 7 / letters() else "" for width in widths]
         axes.bar_label(bars, texts, label_type="center", color=ink)
-    _name_rows(axes, names)
+    name_rows(axes, names)
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.set(xlim=(0, 1), xlabel="share of the variance")
-    figure.legend(loc="outside lower right", ncols=2)
+    legend(figure)
     return figure
 
 
@@ -99,9 +121,10 @@ def pvalue_scale(title: str, log10_pvalue: float, caption: str, level: float) ->
     bar = -np.log10(level)
     axes.barh(0, strength, 0.5, color=STRONG if strength >= bar else FAINT)
     axes.axvline(bar, color=ACCENT, linestyle="--", label=f"p = {level:g}")
-    axes.set(xlim=(0, 1.05 * max(strength, bar, 4)), ylim=(-0.6, 0.6), yticks=[], title=caption)
-    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes.xaxis.set_major_formatter(lambda x, _: f"$10^{{-{x:g}}}$" if x else "1")
+    axes.set(xlim=(0, 1.05 * max(strength, bar, 4)), ylim=(-0.6, 0.6), yticks=[])
+    axes.set_title(wrapped(caption, letters()), loc="left")
+    axes.xaxis.get_major_locator().set_params(integer=True, nbins=letters(0.1))  # type: ignore[call-arg]
+    axes.xaxis.set_major_formatter(lambda x, _: f"1e-{x:g}" if x > 3 else f"{10**-x:g}")
     axes.set_xlabel("p-value (further right is stronger evidence)")
-    figure.legend(loc="outside lower right")
+    legend(figure)
     return figure

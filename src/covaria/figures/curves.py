@@ -7,7 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from covaria.basics import FloatArray, IntArray
-from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+from covaria.figures.bars import name_rows
+from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, is_narrow, legend, letters
+from covaria.figures.labels import labels, wrapped
 
 _SIGNAL_ROWS = 1_000
 
@@ -16,28 +18,34 @@ def search_path(
     title: str, steps: Sequence[str], training: FloatArray, held_out: FloatArray, best: int
 ) -> Figure:
     """The score after each step, top to bottom, so that long names can be read."""
-    figure = canvas(title, 1.9 + 0.3 * len(steps))
+    figure = canvas(title, 1.7 + 0.36 * len(steps))
     axes, rows = figure.subplots(), np.arange(len(steps))
-    axes.axhspan(best - 0.4, best + 0.4, color=FAINT, alpha=0.3, linewidth=0, label="best subset")
+    axes.axhspan(
+        best - 0.65 + 0.2 * (not is_narrow()),
+        best + 0.4,
+        color=FAINT,
+        alpha=0.3,
+        linewidth=0,
+        label="best subset",
+    )
     axes.plot(training, rows, "o-", color=STRONG, label="rows searched")
     axes.plot(held_out, rows, "s--", color=ACCENT, label="rows held out")
-    axes.set_yticks(rows, [label(step, 44) for step in steps])
-    axes.set(ylim=(len(steps) - 0.4, -0.6), xlabel="predictability")
-    axes.grid(axis="x")
-    figure.legend(loc="outside lower right", ncols=3)
+    name_rows(axes, steps)
+    axes.set_xlabel("predictability")
+    legend(figure)
     return figure
 
 
 def weight_paths(title: str, names: Sequence[Hashable], weights: FloatArray, bar: float) -> Figure:
     """`weights` has a row for each iteration. The heaviest few inputs are named."""
-    figure = canvas(title, 4.2)
+    figure = canvas(title, 3.8)
     axes = figure.subplots()
     heaviest = [at for at in np.argsort(-weights[-1], kind="stable")[:8] if weights[-1, at] >= bar]
     axes.plot(weights[:, weights.any(axis=0)], color=FAINT, linewidth=0.7)
     lines = [axes.plot(weights[:, at], marker=".")[0] for at in heaviest]
     lines.append(axes.axhline(bar, color=INK, linestyle=":"))
-    texts = [" " + label(names[at], 28) for at in heaviest]  # a leading _ would hide an entry
-    axes.legend(lines, [*texts, " threshold"], loc="upper left", bbox_to_anchor=(1, 1))
+    texts = labels([names[at] for at in heaviest], 28)
+    legend(figure, lines, [f" {text}" for text in [*texts, "threshold"]])  # a leading _ hides one
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="iteration", ylabel="weight")
     return figure
@@ -47,15 +55,15 @@ def m_test(title: str, names: Sequence[Hashable], sizes: IntArray, gammas: Float
     """`gammas` has a row for each size and a column for each name."""
     figure = canvas(title, 1.2 + 2.4 * len(names))
     panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
-    for axes, name, curve in zip(panels, names, gammas.T, strict=True):
+    for axes, name, curve in zip(panels, labels(names, 28), gammas.T, strict=True):
         axes.axhline(curve[-1], color=ACCENT, linestyle="--", label=f"all rows: {curve[-1]:.4g}")
         axes.plot(sizes, curve, "o-", color=STRONG)
-        axes.set(xscale="log", ylabel=f"noise variance of\n{label(name, 28)}")
+        axes.set(xscale="log", ylabel=f"noise variance of\n{name}")
         axes.legend()
-    ticks = sizes[:: -max(1, len(sizes) // 5)]
+    ticks = sizes[:: -max(1, -(-len(sizes) // min(6, letters(0.1))))]
     panels[-1].set_xticks(ticks, [f"{size:,}" for size in ticks])
     panels[-1].xaxis.set_minor_formatter(NullFormatter())
-    panels[-1].set_xlabel("rows used (a curve that levels off has enough)")
+    panels[-1].set_xlabel(wrapped("rows used (a curve that levels off has enough)", letters(0.7)))
     return figure
 
 
@@ -66,14 +74,17 @@ def gamma_line(
     figure = canvas(title, 1.2 + 2.4 * len(names))
     panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
     ends = np.array([0, deltas.max()])
-    for axes, name, points, (gamma, slope) in zip(panels, names, gammas.T, fits, strict=True):
+    for axes, name, points, (gamma, slope) in zip(
+        panels, labels(names, 28), gammas.T, fits, strict=True
+    ):
         axes.plot(deltas, points, "o", color=STRONG, label="1st, 2nd, ... neighbour")
         line = gamma + np.nan_to_num(slope) * ends
         axes.plot(ends, line, color=ACCENT, label=f"meets the axis at {gamma:.4g}")
-        axes.set_ylabel(f"half the squared gap in\n{label(name, 28)}")
+        axes.set_ylabel(f"half the squared gap in\n{name}")
         axes.set_xlim(left=0)
-        axes.legend()
-    panels[-1].set_xlabel("squared distance between the standardised inputs")
+        axes.xaxis.set_major_locator(MaxNLocator(letters(0.08)))
+        axes.legend(loc="lower right")
+    panels[-1].set_xlabel(wrapped("squared distance between the standardised inputs", letters(0.7)))
     return figure
 
 
@@ -83,10 +94,10 @@ def signals(title: str, names: Sequence[Hashable], values: FloatArray) -> Figure
     grid = figure.subplots(
         len(names), 2, sharex="col", sharey="row", squeeze=False, width_ratios=[6, 1]
     )
-    for (line, bars), name, signal in zip(grid, names, values.T, strict=True):
+    for (line, bars), name, signal in zip(grid, labels(names, 14), values.T, strict=True):
         start = signal[:_SIGNAL_ROWS]
         line.plot(np.arange(1, len(start) + 1), start, color=STRONG, linewidth=0.7)
-        line.set_ylabel(label(name, 14))
+        line.set_ylabel(name)
         line.margins(x=0)
         low, high = np.quantile(signal, [0.0005, 0.9995])
         counts, edges = np.histogram(signal, 40, (min(low, start.min()), max(high, start.max())))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from covaria.checks import check_count
 from covaria.data.annotated import is_anndata
 from covaria.data.inputs import as_source
 from covaria.display import pvalue_text
-from covaria.figures import bars, curves, heatmap, of_data
-from covaria.figures.canvas import styled
+from covaria.figures import bars, curves, heatmap, network, of_data
+from covaria.figures.as_tested import titled
+from covaria.figures.canvas import WIDTH, Drawing, styled
 from covaria.figures.profiles import lag_stems
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.modelling.ica import Separation
@@ -29,14 +31,24 @@ from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
-from covaria.text import keyword
+from covaria.text import counted, keyword
 
 MOST_SHOWN = 200
-_BARS, _OUTPUTS, _SOURCES = 25, 6, 12
+_BARS, _OUTPUTS, _SOURCES, _LINKS = 25, 6, 12, 25
+_WIDTHS = 3.5, 30.0
+_DIRECTIONS = {1: "rises", -1: "falls", 0: ""}
 
 
-def draw(result: Result, kind: str | None = None, **options: Any) -> Figure:
-    """A figure of this kind; by default, of the result's first."""
+def draw(result: Result, kind: str | None = None, width: float = WIDTH, **options: Any) -> Figure:
+    """A figure of this kind; by default, of the result's first. `width` is in inches."""
+    if not _WIDTHS[0] <= width <= _WIDTHS[1]:
+        raise InputError("width is in inches, from {:g} to {:g}, not {!r}".format(*_WIDTHS, width))
+    drawing = prepare(result, kind, **options)
+    with styled(width):
+        return drawing()
+
+
+def prepare(result: Result, kind: str | None = None, **options: Any) -> Drawing:
     kind = check_kind(type(result), kind)
     drawer = kinds_of(type(result))[kind]
     if unknown := sorted(set(options) - set(accepted := options_of(type(result), kind))):
@@ -49,11 +61,10 @@ def draw(result: Result, kind: str | None = None, **options: Any) -> Figure:
     check_count("top", options.get("top"), 1, MOST_SHOWN)
     if not 0 < options.get("level", LEVEL) < 1:
         raise InputError(f"level must lie between 0 and 1, not {options['level']!r}")
-    with styled():
-        return drawer(result, **options)
+    return drawer(result, **options)
 
 
-def kinds_of(result_type: type[Result]) -> dict[str, Callable[..., Figure]]:
+def kinds_of(result_type: type[Result]) -> dict[str, Callable[..., Drawing]]:
     return _KINDS[result_type]
 
 
@@ -65,13 +76,15 @@ def check_kind(result_type: type[Result], kind: str | None) -> str:
     return name
 
 
-def options_of(result_type: type[Result], kind: str) -> list[str]:
-    return list(inspect.signature(kinds_of(result_type)[kind]).parameters)[1:]
+def options_of(result_type: type[Result], kind: str) -> dict[str, Any]:
+    """With their defaults."""
+    _, *options = inspect.signature(kinds_of(result_type)[kind]).parameters.values()
+    return {option.name: option.default for option in options}
 
 
 def _ranking(
     result: Screening | Matrix | TopPairs, top: int = _BARS, level: float = LEVEL
-) -> Figure:
+) -> Drawing:
     table = result.table()
     if "column" in table:
         names, noun = list(table["column"][:top]), "columns"
@@ -79,16 +92,45 @@ def _ranking(
         link = "→" if _is_directed(result) else "&"
         pairs = zip(table["left"][:top], table["right"][:top], strict=True)
         names, noun = [(left, link, right) for left, right in pairs], "pairs"
-    title = f"The strongest {len(names):,} {noun}"
+    title = f"The leading {len(names):,} {noun}"
     if isinstance(result, Screening) and result.target:
         title = f"Dependence with {', '.join(map(str, result.target))}"
         title += f": the leading {top} columns" * (len(table["score"]) > top)
+    title = titled(title, result.given + result.strata)
+    remarks = (
+        [_DIRECTIONS[one] for one in table["direction"][:top]] if "direction" in table else None
+    )
     marked = table["qvalue"] <= level if "qvalue" in table else None
     meanings = f"significant, q ≤ {level:g}", "not significant"
-    return bars.ranked_bars(title, names, table["score"], result.estimator, marked, meanings)
+    return partial(
+        bars.ranked_bars, title, names, table["score"], result.estimator, marked, meanings, remarks
+    )
 
 
-def _heat_map(result: Matrix, cluster: bool = True) -> Figure:
+def _network(result: Matrix | TopPairs, top: int = _LINKS, level: float = LEVEL) -> Drawing:
+    """Of the significant pairs, if there are any."""
+    table = result.table()
+    doubtful = table.get("qvalue", np.zeros(len(table["score"]))) > level
+    if not len(rows := np.flatnonzero(~doubtful | doubtful.all())[:top]):
+        raise InputError("no pair has a score, so there is nothing to draw")
+    scores, is_signed = (
+        table["score"][rows],
+        getattr(CATALOGUE.get(result.measure), "signed", False),
+    )
+    links = network.Links(
+        table["left"][rows].tolist(),
+        table["right"][rows].tolist(),
+        np.abs(scores) if is_signed else scores,
+        table["direction"][rows] if "direction" in table else np.zeros(len(rows), np.int64),
+        doubtful[rows],
+        _is_directed(result),
+    )
+    noun = "significant pair" if "qvalue" in table and not doubtful.all() else "pair"
+    title = f"A network of the leading {counted(len(rows), noun)}"
+    return partial(network.network, titled(title, result.given + result.strata), links)
+
+
+def _heat_map(result: Matrix, cluster: bool = True, level: float = LEVEL) -> Drawing:
     rows = _best_linked(result, result.values, result.row_names)
     columns = rows if result.square else _best_linked(result, result.values.T, result.column_names)
     if not len(rows) or not len(columns):
@@ -104,27 +146,36 @@ def _heat_map(result: Matrix, cluster: bool = True) -> Figure:
     title = "Dependence between columns" + ", clustered" * cluster
     if max(values.shape) == heatmap.MOST_CLUSTERED < max(result.values.shape):
         title += f": the {heatmap.MOST_CLUSTERED:,} with the strongest links"
-    return heatmap.heat_map(
-        title,
+    return partial(
+        heatmap.heat_map,
+        titled(title, result.given + result.strata),
         values,
         [result.row_names[at] for at in rows],
         [result.column_names[at] for at in columns],
         result.estimator,
         result.signed,
         ("from", "to") if _is_directed(result) else ("", ""),
+        None if result.qvalues is None else result.qvalues[np.ix_(rows, columns)] <= level,
     )
 
 
-def _marker_map(result: Markers, top: int = 3) -> Figure:
+def _marker_map(result: Markers, top: int = 3, level: float = LEVEL) -> Drawing:
     names = list(dict.fromkeys(name for best in result.top(top).values() for name in best))
     if not names:
         raise InputError("no column is higher in any class, so there is nothing to draw")
     each = list(result.screenings.values())
     places = [each[0].names.index(name) for name in names]
     signed = [np.abs(one.scores[places]) * np.asarray(one.directions)[places] for one in each]
-    title, meaning = "The leading markers of each class", "score: + higher, - lower than the rest"
-    return heatmap.heat_map(
-        title, np.column_stack(signed), names, list(result.screenings), meaning, True
+    qvalues = [one.qvalues[places] for one in each if one.qvalues is not None]
+    return partial(
+        heatmap.heat_map,
+        titled("The leading markers of each class", result.given + result.strata),
+        np.column_stack(signed),
+        names,
+        list(result.screenings),
+        "score: + higher, - lower than the rest",
+        signed=True,
+        significant=np.column_stack(qvalues) <= level if len(qvalues) == len(each) else None,
     )
 
 
@@ -146,40 +197,44 @@ def _best_linked(result: Matrix, values: FloatArray, names: list[Hashable]) -> I
     return np.sort(rows[order[: heatmap.MOST_CLUSTERED]])
 
 
-def _pvalue(result: HypothesisTest, level: float = LEVEL) -> Figure:
+def _pvalue(result: HypothesisTest, level: float = LEVEL) -> Drawing:
     caption = f"statistic {result.statistic:.4f}, p {pvalue_text(result.pvalue)}, n {result.n:,}"
-    return bars.pvalue_scale(result.headline(), result.log10_pvalue, caption, level)
+    return partial(
+        bars.pvalue_scale, "How strong the evidence is", result.log10_pvalue, caption, level
+    )
 
 
-def _variance(result: NoiseEstimate, top: int = _BARS) -> Figure:
+def _variance(result: NoiseEstimate, top: int = _BARS) -> Drawing:
     title = "How much of the variance a model of these inputs could explain"
-    return bars.variance_shares(title, result.outputs[:top], result.predictability[:top])
+    return partial(bars.variance_shares, title, result.outputs[:top], result.predictability[:top])
 
 
-def _gamma_variance(result: GammaTest, top: int = _BARS) -> Figure:
+def _gamma_variance(result: GammaTest, top: int = _BARS) -> Drawing:
     shares = 1 - np.atleast_1d(result.v_ratio)
-    return bars.variance_shares(result.headline(), result.outputs[:top], shares[:top])
+    return partial(bars.variance_shares, result.headline(), result.outputs[:top], shares[:top])
 
 
-def _m_test(result: GammaTest, top: int = _OUTPUTS) -> Figure:
+def _m_test(result: GammaTest, top: int = _OUTPUTS) -> Drawing:
     gammas = result.m_test_gammas.reshape(len(result.m_test_sizes), -1)[:, :top]
-    title = "M-test: the Gamma estimate of the noise, as rows are added"
-    return curves.m_test(title, result.outputs[:top], result.m_test_sizes, gammas)
+    title = "The estimate of the noise, as rows are added (M-test)"
+    return partial(curves.m_test, title, result.outputs[:top], result.m_test_sizes, gammas)
 
 
-def _m_test_of_estimate(result: NoiseEstimate, data: Any = None, top: int = _OUTPUTS) -> Figure:
+def _m_test_of_estimate(result: NoiseEstimate, data: Any = None, top: int = _OUTPUTS) -> Drawing:
     table = as_source(data)
     inputs, outputs = (of_data.part(table, names) for names in (result.inputs, result.outputs))
     return _m_test(gamma_test(inputs, outputs, nan_policy="omit"), top)
 
 
-def _gamma_line(result: GammaTest, top: int = _OUTPUTS) -> Figure:
+def _gamma_line(result: GammaTest, top: int = _OUTPUTS) -> Drawing:
     gammas = result.gammas.reshape(len(result.deltas), -1)[:, :top]
     fits = np.column_stack([result.gamma, result.slope])[:top]
-    return curves.gamma_line(result.headline(), result.outputs[:top], result.deltas, gammas, fits)
+    return partial(
+        curves.gamma_line, result.headline(), result.outputs[:top], result.deltas, gammas, fits
+    )
 
 
-def _path(result: Selection) -> Figure:
+def _path(result: Selection) -> Drawing:
     def changes(sign: str, names: Iterable[Hashable], without: list[Hashable]) -> list[str]:
         return [f"{sign} {result.label(name)}" for name in names if name not in without]
 
@@ -190,48 +245,57 @@ def _path(result: Selection) -> Figure:
     title = "The best subset of each size" if result.search == "exhaustive" else "The search path"
     title += "" if result.selected else " (nothing is selected)"
     scores = result.path_scores, result.path_held_out_scores
-    return curves.search_path(title, steps, *scores, result.best_step)
+    return partial(curves.search_path, title, steps, *scores, result.best_step)
 
 
-def _importance(result: Selection, top: int = _BARS) -> Figure:
+def _profile(result: LagProfile, level: float = LEVEL) -> Drawing:
+    return partial(lag_stems, result, level)
+
+
+def _importance(result: Selection, top: int = _BARS) -> Drawing:
     order = np.argsort(-result.importances, kind="stable")
     names = [result.label(result.selected[at]) for at in order[:top]]
     axis = "predictability lost without it"
-    return bars.ranked_bars("What each selected input adds", names, result.importances[order], axis)
+    return partial(
+        bars.ranked_bars, "What each selected input adds", names, result.importances[order], axis
+    )
 
 
-def _weights(result: Weighting, top: int = _BARS) -> Figure:
+def _weights(result: Weighting, top: int = _BARS) -> Drawing:
     table = result.table()
     names, meanings = list(table["column"][:top]), ("selected", "not selected")
     title = "The weight of each standardised input"
-    return bars.ranked_bars(title, names, table["weight"], "weight", table["selected"], meanings)
+    return partial(
+        bars.ranked_bars, title, names, table["weight"], "weight", table["selected"], meanings
+    )
 
 
-def _weight_paths(result: Weighting) -> Figure:
+def _weight_paths(result: Weighting) -> Drawing:
     title = "The weights during the search"
-    return curves.weight_paths(title, result.names, result.path_weights, result.threshold)
+    return partial(curves.weight_paths, title, result.names, result.path_weights, result.threshold)
 
 
-def _sources(result: Separation, top: int = _SOURCES) -> Figure:
+def _sources(result: Separation, top: int = _SOURCES) -> Drawing:
     names = list(result.table()["source"])
     title = result.headline() + f": the first {top}" * (len(names) > top)
-    return curves.signals(title, names[:top], result.sources[:, :top])
+    return partial(curves.signals, title, names[:top], result.sources[:, :top])
 
 
-def _mixing(result: Separation) -> Figure:
+def _mixing(result: Separation) -> Drawing:
     lengths = np.linalg.norm(result.mixing, axis=1, keepdims=True)
     loadings = result.mixing / np.where(lengths > 0, lengths, 1)
     sources = list(result.table()["source"])
     title = "How much of each source is in each channel"
-    return heatmap.heat_map(title, loadings, result.names, sources, "loading", signed=True)
+    return partial(heatmap.heat_map, title, loadings, result.names, sources, "loading", signed=True)
 
 
-_PAIRS: dict[str, Callable[..., Figure]] = {
+_PAIRS: dict[str, Callable[..., Drawing]] = {
     "ranking": _ranking,
+    "network": _network,
     "scatter": of_data.leading_pairs,
     "pearson": of_data.pairs_against_pearson,
 }
-_KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
+_KINDS: dict[type, dict[str, Callable[..., Drawing]]] = {
     Screening: {
         "ranking": _ranking,
         "scatter": of_data.leading_columns,
@@ -246,7 +310,7 @@ _KINDS: dict[type, dict[str, Callable[..., Figure]]] = {
     GammaTest: {"m_test": _m_test, "line": _gamma_line, "variance": _gamma_variance},
     Selection: {"path": _path, "importance": _importance, "scatter": of_data.selected_inputs},
     LagSelection: {"path": _path, "importance": _importance},
-    LagProfile: {"profile": lag_stems},
+    LagProfile: {"profile": _profile},
     Weighting: {
         "weights": _weights,
         "path": _weight_paths,

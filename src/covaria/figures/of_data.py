@@ -2,18 +2,19 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, InputError
 from covaria.data.inputs import as_source, check_same_rows
-from covaria.data.names import find_columns
 from covaria.data.sources import ColumnSource, Source
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column, pvalue_text
+from covaria.figures.as_tested import AsTested, original
+from covaria.figures.canvas import Drawing
 from covaria.figures.panels import Axis, against_pearson, scatter_panels
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.modelling.selection import Selection
@@ -25,7 +26,7 @@ from covaria.tasks.tables.matrix import Matrix, matrix
 from covaria.tasks.tables.screening import Screening, screen
 from covaria.tasks.tables.strongest import TopPairs
 
-_PANELS, _NAMED = 9, 8
+_PANELS, _NAMED, _BLOCK_CELLS = 9, 8, 1 << 22
 _MOST_COMPARED = 5_000
 """Columns, in a comparison of pairs: Pearson's matrix of them is held in memory."""
 MISSED_BY = 0.1
@@ -37,47 +38,68 @@ def part(table: Source, names: Iterable[Hashable]) -> Source:
 
 
 def leading_columns(
-    result: Screening, data: Any = None, target: Any = None, top: int = _PANELS
-) -> Figure:
-    source, table = as_source(data), result.table()
-    y = _axis(_target(result, source, target), 0)
-    known = set(source.names)  # a group of columns has no one axis
+    result: Screening,
+    data: Any = None,
+    target: Any = None,
+    top: int = _PANELS,
+    given: Any = None,
+    strata: Any = None,
+    event: Any = None,
+) -> Drawing:
+    seen, table = AsTested(result, data, given=given, strata=strata, event=event), result.table()
+    y = seen.target(_target(result, seen.source, target), 0)
+    known = set(seen.source.names)  # a group of columns has no one axis
     rows = [row for row, name in enumerate(table["column"]) if name in known][:top]
-    pairs = [(_named(source, table["column"][row]), y) for row in rows]
+    pairs = [seen.pair(seen.named(table["column"][row]), y) for row in rows]
     captions = [_caption(table, row) for row in rows]
-    return _panels(f"{y.name} against the leading columns", pairs, captions)
+    return _panels(seen.titled(f"{y.name} against the leading columns"), pairs, captions)
 
 
-def leading_pairs(result: Matrix | TopPairs, data: Any = None, top: int = _PANELS) -> Figure:
-    source, table = as_source(data), result.table()
+def leading_pairs(
+    result: Matrix | TopPairs,
+    data: Any = None,
+    top: int = _PANELS,
+    given: Any = None,
+    strata: Any = None,
+) -> Drawing:
+    seen, table = AsTested(result, data, given=given, strata=strata), result.table()
     names = zip(table["left"][:top], table["right"][:top], strict=True)
-    pairs = [(_named(source, left), _named(source, right)) for left, right in names]
-    return _panels("The strongest pairs", pairs, [_caption(table, at) for at in range(len(pairs))])
+    pairs = [seen.pair(seen.named(left), seen.named(right)) for left, right in names]
+    captions = [_caption(table, at) for at in range(len(pairs))]
+    return _panels(seen.titled("The leading pairs"), pairs, captions)
 
 
 def selected_inputs(
     result: Selection | Weighting, data: Any = None, target: Any = None, top: int = _PANELS
-) -> Figure:
-    source = as_source(data)
-    y = _axis(_target(result, source, target), 0)
-    pairs = [(_named(source, name), y) for name in result.selected[:top]]
+) -> Drawing:
+    seen = AsTested(result, data)
+    y = seen.target(_target(result, seen.source, target), 0)
+    pairs = [(seen.named(name), y) for name in result.selected[:top]]
     return _panels(f"{y.name} against each selected input on its own", pairs, [""] * len(pairs))
 
 
 def tested_pair(
-    result: HypothesisTest, data: Any = None, target: Any = None, top: int = _PANELS
-) -> Figure:
+    result: HypothesisTest,
+    data: Any = None,
+    target: Any = None,
+    top: int = _PANELS,
+    given: Any = None,
+    strata: Any = None,
+    event: Any = None,
+) -> Drawing:
     """Each column of `data` against the target, which is by default its last column."""
-    source = as_source(data)
-    ys = _target(result, source, source.names[-1] if target is None else target)
-    xs = [at for at in range(len(source.names)) if not _is_part(ys, source, at)]
+    seen = AsTested(result, data, given=given, strata=strata, event=event)
+    source = seen.source
+    free = [at for at, name in enumerate(source.names) if name not in seen.about_rows]
+    ys = _target(result, source, source.names[free[-1]] if target is None else target)
+    xs = [at for at in free if not _is_part(ys, source, at)]
     places = [(x, y) for x in xs for y in range(len(ys.names))][:top]
-    pairs = [(_axis(source, x), _axis(ys, y)) for x, y in places]
+    pairs = [seen.pair(seen.axis(source, x), seen.target(ys, y)) for x, y in places]
     title = f"{result.estimator} {result.statistic:.3f}, p {pvalue_text(result.pvalue)}"
-    return _panels(title[0].upper() + title[1:], pairs, [""] * len(pairs))
+    return _panels(seen.titled(title[0].upper() + title[1:]), pairs, [""] * len(pairs))
 
 
-def fitted_sums(result: Transformations) -> Figure:
+def fitted_sums(result: Transformations) -> Drawing:
     x, y = (terms.reshape(len(terms), -1).sum(axis=1) for terms in (result.x, result.y))
     pair = Axis("transformed x", x), Axis("transformed y", y)
     return _panels(result.headline(), [pair], [""])
@@ -85,7 +107,7 @@ def fitted_sums(result: Transformations) -> Figure:
 
 def fitted_terms(
     result: Transformations, data: Any = None, target: Any = None, top: int = _PANELS
-) -> Figure:
+) -> Drawing:
     """Each transformation over its own variable. `data` is x, and `target`, if given, is y."""
     source, pairs = as_source(data), []
     sides = [] if target is None else [(_target(result, source, target), result.y)]
@@ -94,31 +116,38 @@ def fitted_terms(
         if terms.shape[1] != len(table.names) or table.n_rows <= result.rows[-1]:
             raise InputError("the terms plot needs the x and y that were fitted, a term a column")
         for at, term in enumerate(terms.T[:top]):
-            axis = _axis(table, at)
-            original = replace(axis, values=axis.values[result.rows])
-            pairs.append((original, Axis("transformed", term)))
+            axis = original(table, at)
+            pairs.append(
+                (replace(axis, values=axis.values[result.rows]), Axis("transformed", term))
+            )
     return _panels("The transformations that ACE fitted", pairs, [""] * len(pairs))
 
 
-def pearson_of_columns(result: Screening, data: Any, target: Any = None) -> FloatArray:
-    """For each ranked column; NaN for a category or a group."""
-    return _rescored(result, as_source(data), target, "pearson")
+def pearson_of_columns(
+    result: Screening, data: Any, target: Any = None, **held_fixed: Any
+) -> FloatArray:
+    """For each ranked column; NaN for a category or a group. Given covariates, it is partial."""
+    return _rescored(result, AsTested(result, data, **held_fixed), target, "pearson")
 
 
-def columns_against_pearson(result: Screening, data: Any = None, target: Any = None) -> Figure:
+def columns_against_pearson(
+    result: Screening, data: Any = None, target: Any = None, given: Any = None, strata: Any = None
+) -> Drawing:
     table, axis = result.table(), result.estimator
-    pearson = pearson_of_columns(result, data, target)
+    seen = AsTested(result, data, given=given, strata=strata)
+    pearson = _rescored(result, seen, target, "pearson")
     if result.measure == "pearson":
-        table = {"column": table["column"]}
-        table["score"] = _rescored(result, as_source(data), target, "dcor_bc")
+        table = {"column": table["column"], "score": _rescored(result, seen, target, "dcor_bc")}
         axis = CATALOGUE["dcor_bc"].title
-    return _comparison(table, pearson, axis, lambda row: str(table["column"][row]))
+    return _comparison(seen, table, pearson, axis, lambda row: str(table["column"][row]))
 
 
-def pairs_against_pearson(result: Matrix | TopPairs, data: Any = None) -> Figure:
+def pairs_against_pearson(
+    result: Matrix | TopPairs, data: Any = None, given: Any = None, strata: Any = None
+) -> Drawing:
     if result.measure == "pearson":
         raise InputError("these scores are Pearson's own; compare those of another measure")
-    source, table = as_source(data), result.table()
+    seen, table = AsTested(result, data, given=given, strata=strata), result.table()
     places: dict[Hashable, int] = {}
     sides = []
     for side in ("left", "right"):
@@ -126,8 +155,10 @@ def pairs_against_pearson(result: Matrix | TopPairs, data: Any = None) -> Figure
         sides.append(np.fromiter(numbered, np.int64, len(table[side])))
     if not 0 < len(places) <= _MOST_COMPARED:
         raise InputError(f"the pearson plot takes pairs of 2 to {_MOST_COMPARED:,} columns")
-    linear = matrix(part(source, places), measure="pearson", min_rows=2, progress=False)
+    columns = seen.numbers(part(seen.source, places))
+    linear = matrix(columns, measure="pearson", min_rows=2, serial=False, progress=False)
     return _comparison(
+        seen,
         table,
         linear.values[*sides],
         result.estimator,
@@ -142,28 +173,34 @@ def missed_by_pearson(table: Table, pearson: FloatArray) -> NDArray[np.intp]:
     return rows[np.argsort(-gaps[rows], kind="stable")]
 
 
-def _comparison(table: Table, pearson: FloatArray, axis: str, name_of: Any) -> Figure:
+def _comparison(
+    seen: AsTested, table: Table, pearson: FloatArray, axis: str, name_of: Any
+) -> Drawing:
     rows = np.flatnonzero(np.isfinite(pearson) & np.isfinite(table["score"]))
     if not len(rows):
         raise InputError("the pearson plot needs numeric columns")
     missed = missed_by_pearson(table, pearson)[:_NAMED]
     named = {int(np.searchsorted(rows, row)): name_of(row) for row in missed}
-    title = "What a linear view misses"
+    title = seen.titled("What a straight line misses")
     if left_out := len(pearson) - len(rows):
         title += f" (not shown: {left_out:,} with no Pearson correlation)"
-    return against_pearson(title, np.abs(pearson[rows]), table["score"][rows], axis, named)
+    return partial(against_pearson, title, np.abs(pearson[rows]), table["score"][rows], axis, named)
 
 
-def _rescored(result: Screening, source: Source, target: Any, measure: str) -> FloatArray:
-    y = _target(result, source, target)
-    if y.variable(np.arange(len(y.names))).kind is not Kind.NUMBER:
-        raise InputError("the pearson plot needs a target that is one numeric column")
-    names, known = name_column(result.names)[result.ranking], set(source.names)
-    single = np.array([name in known for name in names], np.bool_)
+def _rescored(result: Screening, seen: AsTested, target: Any, measure: str) -> FloatArray:
+    y = _target(result, seen.source, target)
+    if result.event or y.variable(np.arange(len(y.names))).kind is not Kind.NUMBER:
+        raise InputError("the pearson plot needs a target that is one numeric column, uncensored")
+    names, known = name_column(result.names)[result.ranking], set(seen.source.names)
+    single, y = np.flatnonzero([name in known for name in names]), seen.numbers(y)
     scores = np.full(len(names), np.nan)
-    if single.any():
-        columns = part(source, names[single])
-        scores[single] = screen(columns, y, measure=measure, pvalues=False, min_rows=0).scores
+    # Residuals are held in memory, so they are taken a block at a time.
+    step = max(1, _BLOCK_CELLS // seen.source.n_rows if seen.held_fixed else len(single))
+    for block in (single[start : start + step] for start in range(0, len(single), step)):
+        columns = seen.numbers(part(seen.source, names[block]))
+        scores[block] = screen(
+            columns, y, measure=measure, min_rows=0, pvalues=False, serial=False
+        ).scores
     return scores
 
 
@@ -187,31 +224,14 @@ def _is_part(columns: Source, source: Source, position: int) -> bool:
     return getattr(columns, "source", None) is source and source.names[position] in columns.names
 
 
-def _panels(title: str, pairs: list[tuple[Axis, Axis]], captions: list[str]) -> Figure:
+def _panels(title: str, pairs: list[tuple[Axis, Axis]], captions: list[str]) -> Drawing:
     if not pairs:
         raise InputError("the scatter plot has no columns to show")
-    return scatter_panels(title, pairs, captions)
+    return partial(scatter_panels, title, pairs, captions)
 
 
 def _caption(table: Table, row: int) -> str:
     qvalue = f", q {pvalue_text(table['qvalue'][row])}" if "qvalue" in table else ""
+    if "qvalue" in table and table["qvalue"][row] > LEVEL:
+        qvalue = ", not significant"
     return f"score {table['score'][row]:.3f}{qvalue}"
-
-
-def _named(source: Source, name: Hashable) -> Axis:
-    return _axis(source, int(find_columns(source.names, [name])[0]))
-
-
-def _axis(source: Source, position: int) -> Axis:
-    """Measures see a category as codes and a date as seconds; a reader needs the originals."""
-    variable, cells = source.variable(np.array([position])), source.cells(position)
-    axis = Axis(source.names[position], variable.values[0])
-    if cells is not None and cells.dtype.kind == "M":
-        return replace(
-            axis, values=(cells - np.datetime64(0, "s")) / np.timedelta64(1, "D"), is_date=True
-        )
-    if variable.kind is Kind.NUMBER and (cells is None or cells.dtype.kind != "b"):
-        return axis
-    codes, rows, dense = np.unique(axis.values, return_index=True, return_inverse=True)
-    levels = [f"{code:g}" for code in codes] if cells is None else list(map(str, cells[rows]))
-    return replace(axis, values=np.where(np.isnan(axis.values), np.nan, dense), levels=levels)

@@ -9,14 +9,22 @@ from matplotlib import colormaps, dates
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from covaria.basics import FloatArray
-from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, label
+from covaria.figures.canvas import ACCENT, FAINT, INK, STRONG, canvas, is_narrow, legend, letters
+from covaria.figures.labels import labels, wrapped
 
 MOST_POINTS = 5_000
 MOST_LEVELS = 10
 _BINS = 80
+_LINE: Any = {
+    "color": ACCENT,
+    "lw": 1.8,
+    "path_effects": [withStroke(linewidth=3.4, foreground="w")],
+}
 _DENSITY = ListedColormap(colormaps["Blues"](np.linspace(0.15, 1, 256)))
 
 
@@ -30,17 +38,30 @@ class Axis:
     """For a category, the label of each code."""
     is_date: bool = False
     """The values are days since 1970."""
+    remark: str = ""
+    """What was done to the values, to follow the name."""
+    is_residual: bool = False
+    """Residuals are centred on their mean, so a trend must follow that, and not the median."""
 
 
 def scatter_panels(title: str, pairs: Sequence[tuple[Axis, Axis]], captions: list[str]) -> Figure:
-    columns = min(len(pairs), 2 if len(pairs) == 4 else 3)
+    columns = 1 if is_narrow() else min(len(pairs), 2 if len(pairs) == 4 else 3)
     rows = -(-len(pairs) // columns)
-    figure = canvas(title, 0.5 + rows * {1: 4.4, 2: 3.0, 3: 2.5}[columns])
+    figure = canvas(title, 0.5 + rows * (2.6 if is_narrow() else {1: 4.4, 2: 3.0, 3: 2.6}[columns]))
+    room = letters(0.8) // columns
+    names = iter(
+        labels(
+            [one.name for pair in pairs for one in pair],
+            min(room, 36 if len(pairs) == 1 and not is_narrow() else 24),
+        )
+    )
     one_y = all(y is pairs[0][1] for _, y in pairs)
     for place, ((x, y), caption) in enumerate(zip(pairs, captions, strict=True)):
         shared = figure.axes[0] if one_y and place else None
         axes = figure.add_subplot(rows, columns, place + 1, sharey=shared)
-        _panel(axes, _commonest(x), _commonest(y), 84 // columns)
+        _panel(axes, _commonest(x), _commonest(y), room)
+        for axis, variable in [(axes.xaxis, x), (axes.yaxis, y)]:
+            axis.set_label_text("\n".join(filter(None, [next(names), variable.remark])))
         axes.set_title(caption, loc="left", color=INK, size=8.5)
         if one_y and place % columns:
             axes.set_ylabel("")
@@ -59,13 +80,11 @@ def _panel(axes: Axes, x: Axis, y: Axis, room: int) -> None:
         _strips(axes, y, x, upright=False)
     elif both.any():
         (_points if len(x.values) <= MOST_POINTS else _density)(axes, x.values, y.values)
-        _trend(axes, x.values, y.values)
-    axes.set_xlabel(label(x.name, room))
-    axes.set_ylabel(label(y.name, min(room - 2, 40)))
+        _trend(axes, x.values, y.values, np.mean if y.is_residual else np.median)
     axes.tick_params(labelsize=8)
     for axis, variable in [(axes.xaxis, x), (axes.yaxis, y)]:
         if variable.levels is not None:
-            names = [label(level, room // 2) for level in variable.levels]
+            names = labels(variable.levels, room // 2)
             longest = max(map(len, names), default=0)
             crowded = axis is axes.xaxis and len(names) * (longest + 2) > room + 6
             angle = 35 if len(names) <= room // 5 else 90
@@ -101,7 +120,7 @@ def _commonest(variable: Axis) -> Axis:
 
 def _points(axes: Axes, x: FloatArray, y: FloatArray) -> None:
     size = float(np.clip(300 / np.sqrt(len(x) + 1), 4, 22))
-    alpha = float(np.clip(12 / np.sqrt(len(x) + 1), 0.2, 0.8))
+    alpha = float(np.clip(12 / np.sqrt(len(x) + 1), 0.2, 0.6))
     axes.scatter(x, y, size, STRONG, alpha=alpha, linewidths=0, rasterized=len(x) > 200)
 
 
@@ -120,8 +139,8 @@ def _bulk(values: FloatArray) -> tuple[float, float]:
     return max(least, low - reach), min(most, high + reach)
 
 
-def _trend(axes: Axes, x: FloatArray, y: FloatArray) -> None:
-    """The median of y in equally full slices of x."""
+def _trend(axes: Axes, x: FloatArray, y: FloatArray, middle: Any) -> None:
+    """The middle of y in equally full slices of x."""
     if len(x) < 60:
         return
     edges = np.unique(
@@ -129,8 +148,8 @@ def _trend(axes: Axes, x: FloatArray, y: FloatArray) -> None:
     )
     slices = np.searchsorted(edges, x)
     members = [slices == index for index in np.flatnonzero(np.bincount(slices))]
-    middles = np.array([(np.median(x[rows]), np.median(y[rows])) for rows in members])
-    axes.plot(*middles.T, color=ACCENT, linewidth=1.6)
+    middles = np.array([(np.median(x[rows]), middle(y[rows])) for rows in members])
+    axes.plot(*middles.T, **_LINE)
 
 
 def _strips(axes: Axes, category: Axis, number: Axis, upright: bool) -> None:
@@ -151,8 +170,9 @@ def _strips(axes: Axes, category: Axis, number: Axis, upright: bool) -> None:
         shown = shown[(low <= shown) & (shown <= high)]
         _points(axes, *turned(code + rng.uniform(-0.28, 0.28, len(shown)), shown))
         first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
-        axes.plot(*turned([code, code], [first, third]), color=ACCENT, linewidth=1.6)
-        axes.plot(*turned([code - 0.3, code + 0.3], [median] * 2), color=ACCENT, linewidth=1.6)
+        median = values.mean() if number.is_residual else median
+        axes.plot(*turned([code, code], [first, third]), **_LINE)
+        axes.plot(*turned([code - 0.3, code + 0.3], [median] * 2), **_LINE)
 
 
 def _counts(axes: Axes, x: Axis, y: Axis) -> None:
@@ -162,14 +182,14 @@ def _counts(axes: Axes, x: Axis, y: Axis) -> None:
     if max(counts.shape) <= 6:
         for (row, column), count in np.ndenumerate(counts):
             ink = "white" if count > counts.max() / 2 else INK
-            axes.text(column, row, f"{count:,.0f}", ha="center", va="center", size=7.5, color=ink)
+            axes.text(column, row, f"{count:,.0f}", ha="center", va="center", size=8, color=ink)
 
 
 def against_pearson(
     title: str, pearson: FloatArray, scores: FloatArray, axis: str, named: dict[int, str]
 ) -> Figure:
     """Scores over absolute Pearson correlations. `named` labels the points that stand out."""
-    figure = canvas(title, 5.4)
+    figure = canvas(title, 3.9 if is_narrow() else 5.0)
     axes = figure.subplots()
     if len(scores) > 4 * MOST_POINTS:
         ranges = [(0, max(pearson.max(), 1e-9)), (scores.min(), scores.max())]
@@ -179,19 +199,25 @@ def against_pearson(
     top = 1.08 * max(pearson.max(), scores.max(), 0.1)
     bottom = min(0, scores.min()) - 0.03 * top
     axes.plot([0, top], [0, top], color=FAINT, linestyle="--", zorder=0.5)
-    axes.set(xlim=(-0.02 * top, top), ylim=(bottom, top), ylabel=label(axis, 55))
+    axes.set(xlim=(-0.02 * top, top), ylim=(bottom, top), ylabel=wrapped(axis, 36))
     axes.set_xlabel(
-        "absolute Pearson correlation (a straight line misses what lies above the dashes)"
+        wrapped("what a straight line sees (absolute Pearson correlation)", letters(0.65))
     )
     # The names stand in a column at the right, in the order of their points, so they never collide.
     height = 1.03
-    for place, index in enumerate(sorted(named, key=lambda index: -scores[index])):
+    order = sorted(named, key=lambda index: -scores[index])
+    texts = labels([named[index] for index in order], 36 if is_narrow() else 30)
+    if is_narrow() and texts:  # only their numbers fit
+        key = [f"{place}  {text}" for place, text in enumerate(texts, 1)]
+        legend(figure, [Line2D([], [], color=ACCENT, marker="o", ls="")] * len(key), key)
+        texts = [str(place + 1) for place in range(len(texts))]
+    for place, (index, text) in enumerate(zip(order, texts, strict=True)):
         point = pearson[index], scores[index]
         own = (scores[index] - bottom) / (top - bottom)
-        height = min(height - 0.05, max(own, 0.05 * (len(named) - place)))
+        height = min(height - 0.06, max(own, 0.06 * (len(named) - place)))
         axes.scatter(*point, 30, ACCENT, zorder=3)
         axes.annotate(
-            label(named[index], 30),
+            text,
             point,
             (1.03, height),
             textcoords="axes fraction",

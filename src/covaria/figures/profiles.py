@@ -4,12 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from covaria.figures.canvas import FAINT, INK, STRONG, canvas
-from covaria.tasks.results import LEVEL
+from covaria.figures.canvas import FAINT, INK, STRONG, canvas, legend
 from covaria.tasks.tables.lag_profile import LagProfile
 
 
-def lag_stems(result: LagProfile, level: float = LEVEL) -> Figure:
+def lag_stems(result: LagProfile, level: float) -> Figure:
     figure = canvas(
         "Dependence on its own past" if result.is_auto else "Dependence at each lag", 3.6
     )
@@ -26,5 +25,5 @@ def lag_stems(result: LagProfile, level: float = LEVEL) -> Figure:
     axes.axhline(0, color=INK, linewidth=0.6)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="lag" if result.is_auto else "lag (above 0, x leads y)", ylabel="score")
-    figure.legend(loc="outside lower right", ncols=2)
+    legend(figure)
     return figure

@@ -3,52 +3,41 @@
 import base64
 import hashlib
 import io
+import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from importlib import metadata, resources
-from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from covaria.basics import InputError
-from covaria.display import Table, column_text, row_count
+from covaria.display import row_count
 from covaria.figures import kinds
-from covaria.figures.canvas import save
-from covaria.report.wording import CAPTIONS, MEANINGS, findings, method
+from covaria.figures.canvas import PHONE_WIDTH, WIDTH, Drawing, save, styled
+from covaria.report.columns import columns_of, findings_in
+from covaria.report.findings import findings
+from covaria.report.notes import notes
+from covaria.report.subject import MOST_ROWS, Subject
+from covaria.report.wording import caption, method
 from covaria.tasks.results import Result
 from covaria.text import printable
 
-MOST_ROWS = 5_000
+_SEARCHED_FROM, _PANELS = 12, 6
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What a result is about. It keeps neither its data nor its question."""
+def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) -> str:
+    """The page. It loads nothing from elsewhere, and forbids itself to.
 
-    title: str
-    data: Any = None
-    target: Any = None
-    """Names in `data`, or a table of its own."""
-    account: Sequence[str] = ()
-    """How the data was read and prepared."""
-    settings: Mapping[str, str] = field(default_factory=dict)
-    skipped: Mapping[str, str] = field(default_factory=dict)
-    """Columns that were left out before the task saw them."""
-
-    def plot_options(self, result: Result, kind: str) -> dict[str, Any]:
-        offered = {"data": self.data, "target": self.target}
-        return {key: offered[key] for key in kinds.options_of(type(result), kind) if key in offered}
-
-
-def render(result: Result, subject: Subject, table: Table | None = None) -> str:
-    """The page. It loads nothing from elsewhere, and forbids itself to."""
-    table = result.table() if table is None else table
+    `spell` writes the options that a note mentions.
+    """
+    whole = result.table()
+    table = {name: cells[:MOST_ROWS] for name, cells in (subject.table or whole).items()}
     files = resources.files(__package__)
     style, script, template = (
-        files.joinpath(name).read_text("utf-8") for name in ("page.css", "sort.js", "page.html")
+        files.joinpath(name).read_text("utf-8") for name in ("page.css", "table.js", "page.html")
     )
-    skipped = [*subject.skipped.items(), *getattr(result, "skipped", {}).items()]
+    skipped = {**subject.skipped, **getattr(result, "skipped", {})}
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -56,16 +45,18 @@ def render(result: Result, subject: Subject, table: Table | None = None) -> str:
         lstrip_blocks=True,
     )
     environment.filters["text"] = lambda value: printable(str(value))
+    environment.filters["prose"] = lambda text: _with_flags_whole(printable(spell(text)))
+    columns, found, count = columns_of(result, table), findings_in(table), row_count(table)
     return environment.from_string(template).render(
         subject=subject,
-        headline=result.headline(),
-        findings=findings(result, table, subject.data, subject.target),
-        columns=[(name, cells.dtype.kind in "iuf") for name, cells in table.items()],
-        meanings={name: MEANINGS[name] for name in table if name in MEANINGS},
-        rows=_rows(table),
-        hidden_rows=max(0, row_count(table) - MOST_ROWS),
+        findings=findings(result, subject, whole),
+        notes=notes(result, subject, whole, count, skipped),
+        columns=columns,
+        rows=list(table.get("selected", [False] * count if found is None else found)),
+        is_searchable=count >= _SEARCHED_FROM and any(one.style == "name" for one in columns),
+        meanings={column.heading: column.meaning for column in columns if column.meaning},
         plots=list(_plots(result, subject)),
-        skipped=skipped[:MOST_ROWS],
+        skipped=list(skipped.items())[:MOST_ROWS],
         hidden_skipped=max(0, len(skipped) - MOST_ROWS),
         method=method(result),
         version=metadata.version("covaria"),
@@ -75,28 +66,29 @@ def render(result: Result, subject: Subject, table: Table | None = None) -> str:
     )
 
 
-def _rows(table: Table) -> Iterator[tuple[tuple[str, Any], ...]]:
-    """Each cell's text and, if it is a number, its exact value to sort by."""
-
-    def cells_of(name: str) -> Iterator[tuple[str, Any]]:
-        texts, values = column_text(name, table[name], MOST_ROWS), table[name][:MOST_ROWS]
-        keys = values.tolist() if values.dtype.kind in "iuf" else [None] * len(texts)
-        return zip(texts, keys, strict=True)
-
-    return zip(*map(cells_of, table), strict=True)
+def _with_flags_whole(text: str) -> Markup:
+    """A browser would break the line after a flag's hyphens."""
+    pieces = re.split(r"(?<!\S)(--[a-z][a-z-]{1,20})", text)
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(one) if at % 2 else one for at, one in enumerate(pieces))
 
 
-def _plots(result: Result, subject: Subject) -> Iterator[tuple[str, str]]:
+def _plots(result: Result, subject: Subject) -> Iterator[tuple[str, str, str]]:
+    """Each caption, with its plot for a wide screen and for a phone."""
     for kind in kinds.kinds_of(type(result)):
-        image = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw them
-            try:
-                figure = result.plot(kind, **subject.plot_options(result, kind))
-            except InputError:  # it does not apply, as Pearson does not to a categorical target
-                continue
-            save(figure, image, "svg")
-        yield CAPTIONS[kind], _base64(image.getvalue())
+        try:
+            drawing = kinds.prepare(result, kind, **subject.plot_options(result, kind, _PANELS))
+        except InputError:  # it does not apply, as Pearson does not to a categorical target
+            continue
+        yield caption(result, kind), _svg(drawing, WIDTH), _svg(drawing, PHONE_WIDTH)
+
+
+def _svg(drawing: Drawing, width: float) -> str:
+    image = io.BytesIO()
+    with warnings.catch_warnings(), styled(width):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw them
+        save(drawing(), image, "svg")
+    return _base64(image.getvalue())
 
 
 def _base64(content: bytes) -> str:

@@ -1,209 +1,115 @@
-"""What each kind of result says, in plain words."""
+"""Captions and methods in plain words, and the phrases that the page's sentences share."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from covaria.basics import InputError
-from covaria.display import Table, pvalue_text
-from covaria.figures.of_data import missed_by_pearson, pearson_of_columns
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
-from covaria.tasks.modelling.selection import Selection
-from covaria.tasks.modelling.weighting import Weighting
+from covaria.tasks.modelling.selection import Choice
 from covaria.tasks.pairs.independence import HypothesisTest
-from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.results import Result
 from covaria.tasks.tables.markers import Markers
-from covaria.tasks.tables.matrix import Matrix
-from covaria.tasks.tables.screening import Screening
-from covaria.tasks.tables.strongest import TopPairs
-from covaria.text import counted
+from covaria.tasks.tables.results import TableResult
+from covaria.text import shortened
 
-CAPTIONS = {
-    "ranking": "The scores, strongest first.",
-    "scatter": "The data itself. Orange lines follow the median; in a strip, also the quartiles.",
-    "pearson": "A point well above the dashed line is a dependence that is not a straight line.",
-    "heatmap": "Columns that go together stand together and form dark blocks.",
-    "pvalue": "The p-value, on a logarithmic scale.",
+_CAPTIONS = {
+    "ranking": "The leading scores, in order of rank. Significant means a finding: chance is an "
+    "unlikely explanation.",
+    "scatter": "The data itself: a dot is a row, and in a long table a shade is many. The orange "
+    "line follows the typical value. For a category, an orange cross marks the typical value and "
+    "spans the middle half of the rows.",
+    "pearson": "Would an ordinary correlation have found the same? Near the dashes, yes. A point "
+    "well above them is a link that a straight line misses.",
+    "heatmap": "Every pair at once: the stronger the colour, the closer the link. Columns that go "
+    "together stand side by side, and form blocks. A grey cell has no score.",
+    "network": "Each line is one of the leading pairs; a thicker line is a closer link. Where a "
+    "box stands means nothing, and a line does not say which causes which.",
+    "profile": "The score at each distance in time.",
+    "pvalue": "A bar that passes the dashed line is a finding.",
     "variance": "What the inputs could predict, and what no model of them can.",
-    "m_test": "If the curve has levelled off, more rows would change the estimate little.",
-    "line": "Where the line meets the axis, the inputs are equal and only noise is left.",
+    "m_test": "The estimate of the noise, from ever more rows. If the curve has levelled off, "
+    "more data would change it little.",
+    "line": "Rows with closer inputs have closer outputs. Where the line meets the axis, the "
+    "inputs are equal and only noise is left.",
     "path": "How the search went, step by step.",
-    "importance": "How far the score falls when one selected input is left out.",
+    "importance": "How much less of the target can be predicted when one input is dropped.",
     "weights": "The target changes fastest along the inputs that weigh most.",
     "sources": "Each source, with the distribution of its values at the right.",
-    "mixing": "Each channel as a mixture of the sources.",
+    "mixing": "Each channel as a mixture of the sources. A negative share enters upside down.",
 }
-MEANINGS = {
-    "score": "The strength of the dependence. Near 0, the measure found none.",
-    "statistic": "The strength of the dependence. Near 0, the measure found none.",
-    "residual": "The score of what is left of the column once the better ones are taken out.",
-    "pvalue": "The chance of a score this strong if there were no dependence.",
-    "qvalue": "Of the findings with a q-value up to this, the share expected to be false.",
-    "n": "The rows that were used: those in which no cell of the pair is missing.",
-    "residual_variance": "The least mean squared error that a model of these inputs can reach.",
-    "gamma": "The least mean squared error that a model of these inputs can reach.",
-    "noise_sd": "The root of the residual variance, in the units of the output.",
-    "predictability": "The share of the variance that the best possible model would explain.",
-    "slope": "How rough the function is, along the standardised inputs.",
-    "v_ratio": "The share of the variance that is noise.",
-    "importance": "How much predictability is lost without this input.",
-    "weight": "The input's weight, where the heaviest has 1.",
-    "variance_share": "The source's share of the variance of the standardised channels.",
-    "excess_kurtosis": "0 for a normal source; above 0 for a spiky one, below for a flat one.",
-}
-_NO_CAUSE = "Dependence does not show that one variable causes the other."
+_MARKERS = "Red where a column is higher in a class than in the rest, and blue where it is lower."
+_LEFT_OVER = (
+    " Numbers are drawn as what is left of them: 0 is just what the columns held fixed would "
+    "predict. A slope or curve here is a link that those do not explain."
+)
+_CENSORED = (
+    " Some times are cut short, so the plot shows whether a row lasted longer than expected "
+    "(its martingale residual)."
+)
+_STEPS = (
+    " Further right predicts better. Rows that were held out took no part in the search, so "
+    "theirs is the honest line."
+)
+_NO_CAUSE = "That two columns go together does not show that one causes the other."
 
 
-def findings(result: Result, table: Table, data: Any, target: Any) -> list[str]:
-    about = _listed(list(map(_quoted, target))) if isinstance(target, list) else "the target"
-    sentences = []
-    if isinstance(result, Screening):
-        sentences = _screening(result, about) + _nonlinear(result, data, target)
-    elif isinstance(result, Markers):
-        sentences = [
-            f"Higher in {_quoted(label)} than in the rest: {_listed(list(map(_quoted, names)))}."
-            for label, names in result.top(3).items()
-            if names
-        ]
-    elif isinstance(result, Matrix | TopPairs):
-        sentences = _pairs(result, table)
-    elif isinstance(result, HypothesisTest):
-        sentences = [_test(result)]
-    elif isinstance(result, NoiseEstimate):
-        sentences = _noise(result.outputs, result.predictability, result.residual_variance)
-    elif isinstance(result, GammaTest):
-        shares, variances = 1 - np.atleast_1d(result.v_ratio), np.atleast_1d(result.gamma)
-        sentences = _noise(result.outputs, shares, variances)
-    elif isinstance(result, Selection | Weighting) and result.selected:
-        sentences = [_selection(result, about)]
-    elif isinstance(result, Separation):
-        sentences = [
-            f"The {len(result.names):,} channels were separated into "
-            f"{counted(len(result.unmixing), 'source')}, made as independent as the data allows. "
-            f"They carry {result.variance_shares.sum():.0%} of the variance."
-        ]
-    return sentences + result.own_remarks()
+def holds_fixed(result: Result) -> list[str]:
+    return [quoted(name) for key in ("given", "strata") for name in getattr(result, key, ())]
 
 
-def _screening(result: Screening, about: str) -> list[str]:
-    table = result.table()
-    if not len(table["score"]):
-        return ["No column could be scored."]
-    names = [_quoted(name) for name in table["column"][:3]]
-    total = counted(len(table["score"]), "column")
-    return _ranked(table, names, f"a dependence with {about}", total)
-
-
-def _pairs(result: Matrix | TopPairs, table: Table) -> list[str]:
-    if not len(table["score"]):
-        return ["No pair was found."]
-    names = [
-        f"{_quoted(left)} with {_quoted(right)}"
-        for left, right in zip(table["left"][:3], table["right"][:3], strict=True)
-    ]
-    total = counted(len(table["score"]), "pair")
-    if isinstance(result, TopPairs):
-        total = f"the strongest {total} (of {result.examined:,})"
-    return _ranked(table, names, "a dependence", total)
-
-
-def _ranked(table: Table, names: list[str], what: str, total: str) -> list[str]:
-    scores = table["score"]
-    leaders = _listed([f"{name} ({score:.2f})" for name, score in zip(names, scores, strict=False)])
-    strongest = f"The ranking is led by {leaders}."
-    if "qvalue" not in table or np.isnan(table["qvalue"]).all():
-        return [strongest, f"Of {total}, none was tested: chance alone gives some high scores."]
-    count = int((table["qvalue"] <= LEVEL).sum())
-    if not count:
-        none = f"Of {total}, none shows {what} beyond what chance explains (q ≤ {LEVEL:g})."
-        return [none, strongest]
-    return [
-        f"Of {total}, {count:,} show{'s' * (count == 1)} {what} that chance is unlikely to "
-        f"explain. At most about {LEVEL:.0%} of such findings are expected to be false.",
-        strongest,
-    ]
-
-
-def _nonlinear(result: Screening, data: Any, target: list[str] | None) -> list[str]:
-    # Other measures are not on the scale of a correlation, and untested scores may be noise.
-    if data is None or result.measure not in ("dcor", "dcor_bc") or result.qvalues is None:
-        return []
-    try:
-        pearson = pearson_of_columns(result, data, target)
-    except InputError:  # the target is a category or a vector
-        return []
-    table = result.table()
-    missed = [
-        f"{_quoted(table['column'][row])} "
-        f"(Pearson {pearson[row]:.2f}, score {table['score'][row]:.2f})"
-        for row in missed_by_pearson(table, pearson)
-    ]
-    return [f"A straight line would understate {_listed(missed, 3)}."] if missed else []
-
-
-def _test(result: HypothesisTest) -> str:
-    figures = f"statistic {result.statistic:.3f}, p {pvalue_text(result.pvalue)}, {result.n:,} rows"
-    if result.pvalue <= LEVEL:
-        return f"The data speaks against {result.hypothesis} ({figures})."
-    return (
-        f"The data is compatible with {result.hypothesis} ({figures}). That does not prove it: "
-        "a weak effect needs more rows to show."
-    )
-
-
-def _noise(outputs: Sequence[Any], shares: Any, variances: Any) -> list[str]:
-    return [
-        f"The best possible model of these inputs would explain about {np.clip(share, 0, 1):.1%} "
-        f"of the variance of {_quoted(name)}. Its typical error would be "
-        f"{np.sqrt(max(variance, 0)):.3g}."
-        if share == share
-        else f"{_quoted(name)} is constant."
-        for name, share, variance in zip(outputs[:10], shares, variances, strict=False)
-    ]
-
-
-def _selection(result: Selection | Weighting, about: str) -> str:
-    names = [_quoted(result.label(name)) for name in result.selected]
-    return (
-        f"To predict {about}, keep {_listed(names, 12)}, out of {len(result.names):,} candidates."
-    )
+def caption(result: Result, kind: str) -> str:
+    text = _MARKERS if isinstance(result, Markers) else _CAPTIONS.get(kind, "")
+    if kind == "scatter":
+        text += _LEFT_OVER * bool(holds_fixed(result))
+        text += _CENSORED * bool(getattr(result, "event", ()))
+    return text + _STEPS * (kind == "path" and hasattr(result, "path_held_out_scores"))
 
 
 def method(result: Result) -> list[str]:
-    if isinstance(result, Screening | Markers | Matrix | TopPairs):
-        how = f"P-values: {result.method}. The q-values allow for the number of tests made."
-        return [
-            f"Each score is the {result.estimator} of one pair. Missing cells were left out pair "
-            "by pair. A variable that matters only together with others can score low.",
-            *([how] if result.method else []),
-            _NO_CAUSE,
-        ]
-    if isinstance(result, HypothesisTest):
-        return [f"{result.headline()}.", _NO_CAUSE]
+    """Ends with the result's own figures that the top of the page does not give."""
+    notes = getattr(result, "notes", ())
+    remarks = [remark for remark in result.own_remarks() if remark not in notes]
+    return [f"{result.headline()}.", *_method(result), *remarks]
+
+
+def _method(result: Result) -> list[str]:
+    sentences = []
+    if fixed := holds_fixed(result):
+        sentences.append(
+            f"Holding {listed(fixed, 12)} fixed asks whether rows that are alike in that way still "
+            "show a link. What was not held fixed, or was measured poorly, can still explain it."
+        )
+    if isinstance(result, TableResult):
+        sentences.append(
+            "Each score is that of one pair, on the rows where both have a value. A column that "
+            "matters only together with others can score low."
+        )
+        if result.method:
+            sentences.append(f"P-values: {result.method}. The q-values allow for every test made.")
+    if isinstance(result, TableResult | HypothesisTest):
+        sentences.append(_NO_CAUSE)
     if isinstance(result, Separation):
-        return [
+        sentences.append(
             "The channels were standardised and whitened, then rotated to minimise the "
             f"{result.contrast} between the sources, whose sign and scale are arbitrary."
-        ]
-    sentences = [
-        f"{result.headline()}.",
-        "Rows with nearly equal inputs should have nearly equal outputs. What difference remains "
-        "is noise, which no model can predict. No form of function is assumed.",
-    ]
-    if isinstance(result, Selection | Weighting):
+        )
+    if isinstance(result, Choice | NoiseEstimate | GammaTest):
         sentences.append(
-            "A search flatters its own choice, so some rows were held out to judge it. Inputs that "
-            "were passed over may still depend on the target, but add nothing to those kept."
+            "Rows with nearly equal inputs should have nearly equal outputs. What difference "
+            "remains is noise, which no model can predict."
+        )
+    if isinstance(result, Choice):
+        sentences.append(
+            "Predictability is the share of the target's variation that is not noise: 0 is no "
+            "better than guessing the average, and 1 is perfect. Below 0 is chance, and means 0. "
+            "A search flatters its own choice, so some rows were held out to judge it."
         )
     return sentences
 
 
-def _quoted(name: Any) -> str:
-    return f"“{name}”"
+def quoted(name: Any) -> str:
+    return f"“{shortened(str(name), 120)}”"
 
 
-def _listed(items: list[str], most: int = 6) -> str:
+def listed(items: list[str], most: int = 6) -> str:
     items = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else items
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,203 @@
+"""The page's table: each column's heading, its cells as text, and what its figures mean."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import BoolArray
+from covaria.display import Table, column_text, row_count
+from covaria.measures.catalogue import CATALOGUE
+from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.tables.markers import Markers
+
+_HEADINGS = {
+    "pvalue": "p-value",
+    "qvalue": "q-value",
+    "n": "rows",
+    "left": "column",
+    "right": "with",
+    "noise_sd": "typical error",
+    "v_ratio": "V-ratio",
+}
+_SCORES = ("score", "statistic", "importance", "weight", "predictability", "variance_share")
+"""The first of these in a table gets bars."""
+_DIRECTIONS = {1: "↗ rises", -1: "↘ falls", 0: "\N{EN DASH}"}
+_LEVELS = _DIRECTIONS | {1: "↑ higher", -1: "↓ lower"}
+_LEAST_ERROR = "The least mean squared error that any model of these inputs can reach."
+_MEANINGS = {
+    "residual": "The score of what is left of the column once the better ones are taken out.",
+    "direction": "Whether one mainly rises or falls as the other rises. A dash means neither: a "
+    "hump, a U, a change of spread, a category, or too little to tell.",
+    "highest_in": "The class of the target in which this column tends to be highest. It means "
+    "little where there is no finding.",
+    "lag": "How many steps earlier the first series is taken.",
+    "pvalue": "How often chance alone would give evidence this strong. Smaller is more convincing; "
+    "it does not say how large the effect is.",
+    "qvalue": "The p-value, corrected for the number of things tested. Of all the rows with a "
+    "q-value up to this, it is the share expected to be false alarms.",
+    "n": "How many rows of the data were used. A row with an empty cell in the pair is left out.",
+    "residual_variance": _LEAST_ERROR,
+    "gamma": _LEAST_ERROR,
+    "noise_sd": "The root of the residual variance, in the output's own units.",
+    "predictability": "The share of the variation that the best possible model would explain, "
+    "from 0 for none to 1 for all.",
+    "slope": "How steep or rough the relation is. Larger needs a more flexible model.",
+    "v_ratio": "The share of the variation that is noise, from 0 for none to 1 for all.",
+    "method": "The estimator that was used.",
+    "importance": "The share of the target's variation that can no longer be predicted if this "
+    "input alone is dropped. It is measured on the rows searched, which flatters it. Inputs can "
+    "overlap or work together, so the shares need not add up.",
+    "weight": "How fast the target changes along this input, where the fastest has 1.",
+    "selected": "Whether the weight is high enough to keep the input.",
+    "variance_share": "The source's share of the variation of the standardised channels.",
+    "excess_kurtosis": "0 for a bell-shaped source; above 0 for a spiky one, below for a flat one.",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    style: str
+    texts: list[str]
+    keys: list[Any] | None = None
+    """The exact numbers to sort by. Text sorts as it reads."""
+    bars: list[int] | None = None
+    """In percent."""
+    meaning: str = ""
+
+
+def findings_in(table: Table) -> BoolArray | None:
+    """Which rows are findings; None if nothing was tested."""
+    chances = table.get("qvalue", table.get("pvalue"))
+    return None if chances is None or np.isnan(chances).all() else chances <= LEVEL
+
+
+def columns_of(result: Result, table: Table) -> list[Column]:
+    """A column that has no words here is shown as it is."""
+    barred = next((name for name in _SCORES if name in table), None)
+    own = {name: cells for name, cells in table.items() if name != "rank"}
+    columns = [_column(result, name, cells, name == barred) for name, cells in own.items()]
+    names = next((at for at, one in enumerate(columns) if one.style != "name"), len(columns))
+    if (found := findings_in(table)) is not None:
+        columns.insert(names, _marks(table, found))
+    if (count := row_count(table)) > 1:
+        ranks = table.get("rank", np.arange(1, count + 1)).tolist()
+        meaning = _order(table)
+        columns.insert(0, Column("#", "rank", [f"{at:,}" for at in ranks], ranks, meaning=meaning))
+    return columns
+
+
+def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> Column:
+    heading, meaning = _HEADINGS.get(name, name.replace("_", " ")), _MEANINGS.get(name, "")
+    if cells.dtype.kind == "b":
+        return Column(heading, "word", np.where(cells, "yes", "no").tolist(), meaning=meaning)
+    if cells.dtype.kind not in "iuf":
+        texts = column_text(name, np.where(np.equal(cells, None), "", cells))  # type: ignore[call-overload]
+        return Column(heading, "word" if meaning else "name", texts, meaning=meaning)
+    keys, bars = cells.tolist(), None
+    if name == "direction" and isinstance(result, Markers):
+        meaning = "Whether the column is higher or lower in this class than in the rest."
+        return Column(heading, "word", [_LEVELS[key] for key in keys], keys, meaning=meaning)
+    if name == "direction":
+        return Column(heading, "word", [_DIRECTIONS[key] for key in keys], keys, meaning=meaning)
+    texts = [f"{key:,}" for key in keys] if cells.dtype.kind != "f" else column_text(name, cells)
+    if name in ("pvalue", "qvalue"):
+        texts = list(map(_chance, keys))
+    if name == "pvalue":
+        texts, meaning = _with_floor(result, keys, texts, meaning)
+    if name in (*_SCORES, "residual"):
+        texts = ["-" if key != key else f"{key:z.3f}" for key in keys]
+    if name in ("score", "statistic"):
+        meaning = score_meaning(result, bool((cells <= -0.0005).any()))
+    elif name in _SCORES and (cells <= -0.0005).any():
+        meaning += " A value below 0 is a chance error of the estimate: read it as 0."
+    if has_bars and len(keys) > 1:
+        sizes = np.nan_to_num(np.abs(cells) if is_signed(result) else np.maximum(cells, 0))
+        bars = (100 * sizes / (sizes.max() or 1)).round().astype(np.int64).tolist()
+    return Column(heading, "number", texts, keys, bars, meaning)
+
+
+def _chance(value: float) -> str:
+    if value != value:
+        return "-"
+    return "<1e-300" if value < 1e-300 else f"{value:.0e}" if value < 9e-5 else f"{value:.2g}"
+
+
+def least_pvalue(result: Result) -> tuple[int, float]:
+    """How many resamples there were at most, and the p-value if none was as extreme."""
+    how = getattr(result, "resampling", None) or getattr(result, "method", None) or ""
+    count = max((int(one.replace(",", "")) for one in re.findall(r"\d[\d,]*", how)), default=0)
+    return count, 1 / (1 + count) if count else 0.0
+
+
+def _with_floor(
+    result: Result, values: list[float], texts: list[str], meaning: str
+) -> tuple[list[str], str]:
+    resamples, floor = least_pvalue(result)
+    if tiny := next((text for text in texts if "e-" in text and "<" not in text), None):
+        meaning += f" {tiny} is short for a number with {int(tiny[3:]) - 1} zeros after the point."
+    if resamples and floor in values:
+        texts = ["≤ " * (value == floor) + text for value, text in zip(values, texts, strict=True)]
+        meaning += (
+            f" ≤ marks the smallest value that {resamples:,} reshuffles of the data can show: none "
+            "of them scored as high, so the true p-value may be far smaller."
+        )
+    if "-" in texts:
+        meaning += " A dash means that the row was not tested."
+    return texts, meaning
+
+
+def _marks(table: Table, found: BoolArray) -> Column:
+    name = "qvalue" if "qvalue" in table else "pvalue"
+    texts = np.where(found, "✓ yes", np.where(np.isnan(table[name]), "untested", "no")).tolist()
+    meaning = (
+        f"“Yes” where chance is an unlikely explanation: the {_HEADINGS[name]} is at most "
+        f"{LEVEL:g}. “No” does not prove that there is nothing: weak links need more rows to show."
+    )
+    scores = np.abs(table.get("score", np.zeros(len(found))))
+    if scores[~found].max(initial=0) > scores[found].min(initial=np.inf) + 0.1:
+        meaning += " Even a high score can be chance, if it rests on few cases or on slow trends."
+    return Column("finding", "mark", texts, (1 - found).tolist(), meaning=meaning)
+
+
+def _order(table: Table) -> str:
+    if "class" in table:
+        return "The rank within the class. Columns that are higher in it come first."
+    scores = table.get("score", np.zeros(1))
+    if (np.diff(scores) <= 0).all() or (np.diff(np.abs(scores)) <= 0).all():
+        return ""
+    if "residual" in table:
+        return "The order of choice: each column is judged by what it adds to those above it."
+    return (
+        "The ranking goes by the weight of the evidence, so a higher score can stand lower: it may "
+        "rest on fewer rows, or be easier to get by chance."
+    )
+
+
+def is_signed(result: Result) -> bool:
+    measure = CATALOGUE.get(getattr(result, "measure", ""))
+    return measure is not None and measure.signed
+
+
+def score_meaning(result: Result, has_negatives: bool) -> str:
+    if is_signed(result):
+        return (
+            "How closely the two go together. 0 is not at all. Above 0 they rise together; below "
+            "0, one falls as the other rises. The size is the strength."
+        )
+    meaning = "How closely the two go together"
+    if getattr(result, "given", ()) or getattr(result, "strata", ()):
+        meaning += " beyond what is held fixed"
+    if getattr(result, "measure", "") in ("dcor", "dcor_bc", "conditional"):
+        meaning += ", in a line or a curve: from 0, not at all, to 1, perfectly."
+    else:
+        meaning += ". Higher is closer, on a scale that is this measure's own."
+    if has_negatives:
+        meaning += (
+            " A score below 0 is not an opposite effect. Scores of unrelated columns scatter "
+            "around 0, so read it as 0."
+        )
+    return meaning

@@ -1,0 +1,186 @@
+"""What each kind of result says, in plain words. The first sentence is the answer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import InputError
+from covaria.display import Table, name_column, pvalue_text, row_count
+from covaria.figures.of_data import missed_by_pearson, pearson_of_columns
+from covaria.report.columns import findings_in, least_pvalue
+from covaria.report.subject import Subject
+from covaria.report.wording import holds_fixed, listed, quoted
+from covaria.tasks.modelling.ica import Separation
+from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
+from covaria.tasks.modelling.selection import Choice
+from covaria.tasks.pairs.independence import HypothesisTest
+from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.tables.markers import Markers
+from covaria.tasks.tables.matrix import Matrix
+from covaria.tasks.tables.screening import Screening
+from covaria.tasks.tables.strongest import TopPairs
+from covaria.text import counted
+
+_LEADERS, _CLASSES = 3, 5
+
+
+def findings(result: Result, subject: Subject, table: Table) -> list[str]:
+    """`table` is the result's whole table."""
+    names = getattr(subject.target, "columns", subject.target)
+    about = listed(list(map(quoted, names))) if isinstance(names, list) else "the target"
+    if isinstance(result, Screening | Matrix | TopPairs):
+        return _ranked(result, table, about, _nonlinear(result, subject, table))
+    if isinstance(result, Markers):
+        return _markers(result, table)
+    if isinstance(result, HypothesisTest):
+        return _test(result)
+    if isinstance(result, NoiseEstimate):
+        return _noise(result.outputs, result.predictability, result.residual_variance)
+    if isinstance(result, GammaTest):
+        shares, variances = 1 - np.atleast_1d(result.v_ratio), np.atleast_1d(result.gamma)
+        return _noise(result.outputs, shares, variances)
+    if isinstance(result, Choice):
+        return _selection(result, subject, about)
+    if isinstance(result, Separation):
+        return [
+            f"The {len(result.names):,} channels were separated into "
+            f"{counted(len(result.unmixing), 'source')}, made as independent as the data allows.",
+            f"They carry {result.variance_shares.sum():.0%} of the channels' variation.",
+        ]
+    return [f"{result.headline()}."]
+
+
+def _beyond(result: Result) -> str:
+    return f", with {listed(fixed, 3)} held fixed" if (fixed := holds_fixed(result)) else ""
+
+
+def _ranked(
+    result: Screening | Matrix | TopPairs, table: Table, about: str, curved: list[str]
+) -> list[str]:
+    noun = "column" if isinstance(result, Screening) else "pair"
+    if not (count := row_count(table)):
+        return [f"No {noun} has a score to show."]
+    total, found = counted(count, noun), findings_in(table)
+    if isinstance(result, TopPairs) and count < result.examined:
+        total = f"the {count:,} leading pair{'s' * (count != 1)}"
+    linked = f"linked to {about}" if isinstance(result, Screening) else "linked"
+    if found is None:
+        how = "" if result.measure == "partial_dcor" else " --pvalues tests them."
+        return [
+            f"{total[0].upper()}{total[1:]} scored{_beyond(result)}, but none was tested.",
+            *(_leader(table, row, about) for row in range(min(count, _LEADERS))),
+            f"Chance alone gives some high scores.{how}",
+        ]
+    if not (hits := int(found.sum())):
+        return [
+            f"Of {total}, none is clearly {linked}{_beyond(result)}.",
+            "Chance alone could have given every score here. That does not prove that there is "
+            "nothing: a weak link needs more rows to show.",
+        ]
+    return [
+        f"{hits:,} of {total} {'is' if hits == 1 else 'are'} {linked}{_beyond(result)}.",
+        *(_leader(table, row, about) for row in np.flatnonzero(found)[:_LEADERS].tolist()),
+        *curved,
+        f"A ✓ marks each finding. On average, at most 1 in {1 / LEVEL:.0f} is a false alarm.",
+    ]
+
+
+def _leader(table: Table, row: int, about: str) -> str:
+    direction, score = table["direction"][row] if "direction" in table else 0, table["score"][row]
+    if "left" in table:
+        how = {1: "rise together", -1: "go opposite ways", 0: "go together"}[direction]
+        said = f"{quoted(table['left'][row])} and {quoted(table['right'][row])} {how}"
+    elif "highest_in" in table and table["highest_in"][row] not in (None, ""):
+        said = f"{quoted(table['column'][row])} is highest in {quoted(table['highest_in'][row])}"
+    elif direction:
+        how = "higher" if direction > 0 else "lower"
+        said = f"Higher {quoted(table['column'][row])} goes with {how} {about}"
+    else:
+        said = f"{about[0].upper()}{about[1:]} varies with {quoted(table['column'][row])}"
+    return f"{said} (score {score:z.2f})."
+
+
+def _markers(result: Markers, table: Table) -> list[str]:
+    found = findings_in(table)
+    higher, sentences = (table["direction"] > 0) & (True if found is None else found), []
+    for label in result.screenings:
+        names = table["column"][higher & (table["class"] == name_column([label]))]
+        if len(names):
+            leaders = listed(list(map(quoted, names)), _LEADERS)
+            sentences.append(f"Higher in {quoted(label)} than in the rest: {leaders}.")
+    verdict = (
+        f"{len(sentences):,} of {len(result.screenings):,} classes stand out by a column that is "
+        f"{'clearly ' * (found is not None)}higher in them{_beyond(result)}."
+    )
+    more = [f"The table has the other {len(sentences) - _CLASSES:,}."] * (len(sentences) > _CLASSES)
+    return [verdict, *sentences[:_CLASSES], *more, *["Nothing was tested."] * (found is None)]
+
+
+def _nonlinear(result: Screening | Matrix | TopPairs, subject: Subject, table: Table) -> list[str]:
+    # Other measures are not on the scale of a correlation, and untested scores may be noise.
+    if not isinstance(result, Screening) or subject.data is None or result.qvalues is None:
+        return []
+    if result.measure not in ("dcor", "dcor_bc", "conditional"):
+        return []
+    try:
+        pearson = pearson_of_columns(result, subject.data, subject.target)
+    except InputError:  # the target is a category or a vector
+        return []
+    missed = [quoted(table["column"][row]) for row in missed_by_pearson(table, pearson)]
+    return [f"An ordinary correlation would understate {listed(missed, 3)}."] if missed else []
+
+
+def _test(result: HypothesisTest) -> list[str]:
+    resamples, floor = least_pvalue(result)
+    chance = f"p {pvalue_text(result.pvalue)}, on {result.n:,} rows"
+    if result.pvalue > LEVEL:
+        return [
+            f"There is no clear link between the two{_beyond(result)}.",
+            f"Chance alone gives evidence this strong {result.pvalue:.0%} of the time ({chance}).",
+            "That does not prove that there is none: a weak link needs more rows to show.",
+        ]
+    odds = "less than once in a million tries"
+    if resamples and result.pvalue == floor:
+        odds = f"in none of {resamples:,} reshuffles of the data"
+    elif result.pvalue > 1e-6:
+        odds = f"about once in {float(f'{1 / result.pvalue:.2g}'):,.0f} tries"
+    return [
+        f"The two are linked{_beyond(result)}.",
+        f"Chance alone gives evidence this strong {odds} ({chance}).",
+    ]
+
+
+def _noise(outputs: Sequence[Any], shares: Any, variances: Any) -> list[str]:
+    return [
+        f"The best possible model of these inputs would explain about {np.clip(share, 0, 1):.0%} "
+        f"of the variation in {quoted(name)}. Its typical error would be "
+        f"{np.sqrt(max(variance, 0)):.3g}."
+        if share == share
+        else f"{quoted(name)} is constant."
+        for name, share, variance in zip(outputs[:10], shares, variances, strict=False)
+    ]
+
+
+def _selection(result: Choice, subject: Subject, about: str) -> list[str]:
+    candidates = counted(len(result.names), "candidate")
+    most = subject.settings.get("--max-inputs")
+    limit = f"--max-inputs {most} limited the search, so other inputs may well add more."
+    if not result.selected:
+        return [
+            f"Nothing is selected to predict {about}, out of {candidates}.",
+            "No choice did clearly better than chance on rows that the search had not seen.",
+            *([limit] if most else []),
+        ]
+    names = [quoted(result.label(name)) for name in result.selected]
+    others = (
+        "The search found no other input that improves on this. One that it passed over may still "
+        "go with the target, but repeat what is kept."
+    )
+    return [
+        f"To predict {about}, keep {listed(names, 12)}, out of {candidates}.",
+        f"{'That explains' if len(names) == 1 else 'Together they explain'} about "
+        f"{np.clip(result.score, 0, 1):.0%} of its variation (predictability {result.score:.2f}), "
+        f"judged on {result.n_held_out:,} rows that the search had not seen.",
+        *([limit if str(len(names)) == most else others] if len(names) < len(result.names) else []),
+    ]

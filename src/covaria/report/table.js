@@ -1,0 +1,44 @@
+"use strict";
+const table = document.querySelector("table.sortable");
+const alphabet = new Intl.Collator(undefined, { numeric: true });
+
+function enableSorting() {
+  const headings = [...table.tHead.rows[0].cells];
+  // Every sort starts from the ranking, so that ties stay in its order in either direction.
+  const ranked = [...table.tBodies[0].rows];
+  headings.forEach((heading, column) => heading.addEventListener("click", () => {
+    const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+    const isNumber = "numeric" in heading.dataset;
+    const keyed = ranked.map((row) => {
+      const cell = row.cells[column];
+      return { row, key: isNumber ? Number(cell.dataset.value) : cell.textContent };
+    });
+    // A missing number goes last in either direction.
+    const byNumber = (a, b) => Number.isNaN(a) - Number.isNaN(b) || sign * (a - b) || 0;
+    keyed.sort((a, b) => (isNumber ? byNumber(a.key, b.key) : sign * alphabet.compare(a.key, b.key)));
+    table.tBodies[0].replaceChildren(...keyed.map(({ row }) => row));
+    headings.forEach((other) => other.removeAttribute("aria-sort"));
+    heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    table.parentElement.scrollTop = 0;
+  }));
+}
+
+function enableSearch(box) {
+  const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const rows = [...table.tBodies[0].rows].map((row) => {
+    const names = [...row.cells].filter((cell) => !("value" in cell.dataset));
+    return { row, text: plain(names.map((cell) => cell.textContent).join(" ")) };
+  });
+  box.addEventListener("input", () => {
+    const words = plain(box.value).split(/\s+/).filter(Boolean);
+    rows.forEach(({ row, text }) => { row.hidden = !words.every((word) => text.includes(word)); });
+    const count = rows.filter(({ row }) => !row.hidden).length.toLocaleString("en");
+    document.getElementById("matches").textContent = words.length
+      ? `${count} of ${rows.length.toLocaleString("en")} rows match “${box.value.trim()}”`
+      : "";
+    table.parentElement.scrollTop = 0;
+  });
+}
+
+if (table) enableSorting();
+document.querySelectorAll("#search").forEach(enableSearch);
