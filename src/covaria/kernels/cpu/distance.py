@@ -14,10 +14,10 @@ import numpy as np
 from numba import int32, int64, uint64
 from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.basics import FloatArray, IntArray
 from covaria.kernels.cpu import lanes
 from covaria.kernels.cpu.compiler import inlined, kernel, subroutine
-from covaria.kernels.cpu.folding import Records, write_record
+from covaria.kernels.cpu.folding import Records, Sorted, record_for
 from covaria.kernels.cpu.lanes import OCTET, load_octet, splat_octet
 from covaria.kernels.cpu.tree import (
     FAN,
@@ -31,10 +31,7 @@ from covaria.kernels.cpu.tree import (
     on_cache_line,
 )
 
-DIRECT_ROWS = 512
-"""Up to here a side of x has so few pairs that taking each, eight at a time, beats the tree."""
 _MAX_DEPTH = 6
-_PART = DIRECT_ROWS // 2 + OCTET
 _STRIDE = 256
 """Points gathered at a time. A gather within the tree's loop would wait out each cache miss."""
 
@@ -44,7 +41,6 @@ Forest = tuple[tuple[int, ...], int, int, FloatArray, NDArray[np.int32]]
 """That, then sums and counts. A leaf's number is doubled, and has the side of y's median added."""
 Words = tuple[NDArray[np.uint64], FloatArray]
 """A bit for each key that has entered, and for each word one node of sums over its octets."""
-Scratch = tuple[Forest, Words, RowArray, FloatArray, FloatArray]
 
 
 @lru_cache(maxsize=256)
@@ -111,120 +107,15 @@ def enter_key(
 
 
 @inlined
-def _inwards(n: int, side: int) -> tuple[int, int, int]:
+def inwards(n: int, side: int) -> tuple[int, int, int]:
     """The size of one side of the median, its outermost place, and the step towards the median."""
     return (n - n // 2, n - 1, -1) if side else (n // 2, 0, 1)
 
 
-@inlined
-def _on_tree(
-    x: FloatArray, rows: RowArray, side: int, y: Records, diagonal: float, scratch: Scratch
-) -> tuple[float, float]:
-    """Both sums, over one side of x."""
-    (key_by_row, row_sums, by_key), (forest, words, keys, gathered, _) = y, scratch
-    size, first, step = _inwards(len(x), side)
-    clear(forest[3], forest[4])
-    clear(words[1], words[0])
-    products = row_products = outer_rows = 0.0
-    for start in range(0, size, _STRIDE):
-        if x[first + step * start] == 0:  # the rest lie at the median
-            break
-        length = _STRIDE if start + _STRIDE < size else size - start
-        for k in range(length):
-            row = rows[uint64(first + step * (start + k))]
-            keys[k], gathered[k] = key_by_row[row], row_sums[row]
-        far = run = 0.0
-        near, weight = splat_octet(0.0), start + diagonal
-        for k in range(length):
-            key, value = int64(keys[k]), x[uint64(first + step * (start + k))]
-            most, nearest = enter_key(forest, words, key >> WORD_BITS, key, by_key)
-            far += value * (most + 0.5 * diagonal * by_key[uint64(key)])
-            near += value * nearest
-            # sum r_i s_i, arranged so that x's own row sums are not needed
-            run += value * (outer_rows + weight * gathered[k])
-            outer_rows += gathered[k]
-            weight += 1.0
-        products += 2 * (far + lanes.total(near))
-        row_products += run
-    return products, row_products
-
-
-@inlined
-def _each_pair(x: FloatArray, y: FloatArray, first: int, last: int, diagonal: float) -> Any:
-    """Lanes of half the cross sum of points on one side of both medians. Zeros follow the last."""
-    total = zero = splat_octet(0.0)
-    for block in range(first, last, OCTET):
-        own = load_octet(y, block)
-        even, odd = 0.5 * diagonal * own, zero
-        for k in range(OCTET - 1):
-            odd += lanes.above(lanes.minimum(own, splat_octet(y[uint64(block + k)])), k)
-        for start in range(first, block, OCTET):
-            even += _with_four(own, y, start)
-            odd += _with_four(own, y, start + 4)
-        total += load_octet(x, block) * (even + odd)
-    return total
-
-
-@inlined
-def _with_four(own: Any, y: FloatArray, start: int) -> Any:
-    a, b, c, d = y[uint64(start)], y[uint64(start + 1)], y[uint64(start + 2)], y[uint64(start + 3)]
-    first = lanes.minimum(own, splat_octet(a)) + lanes.minimum(own, splat_octet(b))
-    return first + (lanes.minimum(own, splat_octet(c)) + lanes.minimum(own, splat_octet(d)))
-
-
-@inlined
-def _directly(
-    x: FloatArray, rows: RowArray, side: int, y: Records, diagonal: float, scratch: Scratch
-) -> tuple[float, float]:
-    """What `_on_tree` gives, after parting the points by their side of y's median."""
-    (key_by_row, row_sums, by_key), (_, _, _, xs, ys) = y, scratch
-    size, first, step = _inwards(len(x), side)
-    lower, upper, weight = 0, _PART, diagonal
-    row_products = outer_rows = 0.0
-    for k in range(size):
-        row, value = rows[uint64(first + step * k)], x[uint64(first + step * k)]
-        key, row_sum = key_by_row[row], row_sums[row]
-        above = int64(key) >> WORD_BITS & 1
-        place = uint64(lower + (upper - lower & -above))
-        xs[place], ys[place] = value, by_key[key]
-        lower, upper = lower + 1 - above, upper + above
-        row_products += value * (outer_rows + weight * row_sum)
-        outer_rows += row_sum
-        weight += 1.0
-    total = zero = splat_octet(0.0)
-    for start, stop in ((0, lower), (_PART, upper)):
-        lanes.store(xs, stop, zero)
-        lanes.store(ys, stop, zero)
-        total += _each_pair(xs, ys, start, stop, diagonal)
-    return 2 * lanes.total(total), row_products
-
-
-@inlined
-def _one_pair(
-    values: FloatArray,
-    order: RowArray,
-    records: Records,
-    i: int,
-    j: int,
-    diagonal: float,
-    scratch: Scratch,
-) -> tuple[float, float]:
-    x, y = values[i], (records[0][j], records[1][j], records[2][j])
-    products = row_products = 0.0
-    for side in range(2):
-        if len(x) > DIRECT_ROWS:
-            sums = _on_tree(x, order[i], side, y, diagonal, scratch)
-        else:
-            sums = _directly(x, order[i], side, y, diagonal, scratch)
-        products, row_products = products + sums[0], row_products + sums[1]
-    return products, row_products
-
-
 @kernel
 def cross_sums(
-    values: FloatArray,
-    order: RowArray,
-    ys: tuple[FloatArray, RowArray],
+    xs: Sorted,
+    ys: Sorted,
     records: Records,
     left: IntArray,
     right: IntArray,
@@ -234,15 +125,40 @@ def cross_sums(
 ) -> None:
     """For each pair (x = left, y = right), sum K_ij L_ij and the sum of row-sum products.
 
-    `records` is room for one y, whose records stay in the cache while its pairs follow each other.
-    If `ys` is empty, it holds those of every y instead.
+    `ys` and `records` are as `record_for` takes them.
     """
     forest, words = allocate(shape, int64(2)), allocate_words(records[2].shape[1])
-    parts = on_cache_line(np.empty(4 * _PART + LINE))
-    scratch = forest, words, np.empty(_STRIDE, np.uint32), parts[: 2 * _PART], parts[2 * _PART :]
+    keys, gathered = np.empty(_STRIDE, np.uint32), np.empty(_STRIDE)
     for pair in range(len(left)):
-        at = 0 if len(ys[0]) else right[pair]
-        if len(ys[0]) and (pair == 0 or right[pair] != right[pair - 1]):
-            write_record(ys[0], ys[1], right[pair], diagonal, records, at)
-        sums = _one_pair(values, order, records, left[pair], at, diagonal, scratch)
-        out[0, pair], out[1, pair] = sums
+        x, rows, at = (
+            xs[0][left[pair]],
+            xs[1][left[pair]],
+            record_for(ys, records, right, pair, diagonal),
+        )
+        key_by_row, row_sums, by_key = records[0][at], records[1][at], records[2][at]
+        products = row_products = 0.0
+        for side in range(2):
+            (size, first, step), outer_rows = inwards(len(x), side), 0.0
+            clear(forest[3], forest[4])
+            clear(words[1], words[0])
+            for start in range(0, size, _STRIDE):
+                if x[first + step * start] == 0:  # the rest lie at the median
+                    break
+                length = _STRIDE if start + _STRIDE < size else size - start
+                for k in range(length):
+                    row = rows[uint64(first + step * (start + k))]
+                    keys[k], gathered[k] = key_by_row[row], row_sums[row]
+                far = run = 0.0
+                near, weight = splat_octet(0.0), start + diagonal
+                for k in range(length):
+                    key, value = int64(keys[k]), x[uint64(first + step * (start + k))]
+                    most, nearest = enter_key(forest, words, key >> WORD_BITS, key, by_key)
+                    far += value * (most + 0.5 * diagonal * by_key[uint64(key)])
+                    near += value * nearest
+                    # sum r_i s_i, arranged so that x's own row sums are not needed
+                    run += value * (outer_rows + weight * gathered[k])
+                    outer_rows += gathered[k]
+                    weight += 1.0
+                products += 2 * (far + lanes.total(near))
+                row_products += run
+        out[0, pair], out[1, pair] = products, row_products

@@ -14,9 +14,9 @@ it has, as a sparse one does, or more, in the place of rows that are missing.
 import math
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
-from covaria.basics import FloatArray, RowArray
+from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu.compiler import also_in_kernels, inlined, kernel
 from covaria.kernels.cpu.lanes import OCTET, lane, load_across, splat_octet
@@ -25,6 +25,8 @@ from covaria.kernels.cpu.tree import WORD, WORD_BITS
 RUN = 1024
 """Long sums are taken in runs of this length, so that rounding grows slowly with n."""
 
+Sorted = tuple[FloatArray, RowArray]
+"""Folded values, and the row of each."""
 Records = tuple[RowArray, FloatArray, FloatArray]
 """What is looked up in the variables that play y: keys and row sums by row, and values by key."""
 
@@ -92,11 +94,23 @@ def fold(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
 @kernel
 def write_records(values: FloatArray, order: RowArray, diagonal: float, records: Records) -> None:
     for column in range(len(values)):
-        write_record(values, order, column, diagonal, records, column)
+        _write_record(values, order, column, diagonal, records, column)
 
 
 @inlined
-def write_record(
+def record_for(ys: Sorted, records: Records, right: IntArray, pair: int, diagonal: float) -> int:
+    """Where in `records` this pair's y is.
+
+    They are room for one, which stays in the cache while its pairs follow each other. If `ys` is
+    empty, they hold every y already.
+    """
+    if len(ys[0]) and (pair == 0 or right[pair] != right[pair - 1]):
+        _write_record(ys[0], ys[1], right[pair], diagonal, records, int64(0))
+    return 0 if len(ys[0]) else right[pair]
+
+
+@inlined
+def _write_record(
     values: FloatArray, order: RowArray, column: int, diagonal: float, records: Records, at: int
 ) -> None:
     y, rows, middle = values[column], order[column], values.shape[1] // 2

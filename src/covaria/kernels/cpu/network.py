@@ -22,9 +22,9 @@ Keys = NDArray[np.int32]
 
 @kernel
 def sort_in_lanes(
-    columns: FloatArray, values: FloatArray, order: RowArray, unsorted: BoolArray
+    columns: FloatArray, values: FloatArray, order: RowArray, done: BoolArray
 ) -> None:
-    """A column stays `unsorted` if its keys tell too few of its values apart."""
+    """A column is not `done` if its keys tell too few of its values apart."""
     k, n = columns.shape
     exchanges, own = _exchanges(n), np.empty(n, np.int32)
     keys = on_cache_line(np.empty(n * WIDTH + LINE, np.int32))
@@ -38,9 +38,7 @@ def sort_in_lanes(
             store(keys, low, minimum(a, b))
             store(keys, high, maximum(a, b))
         for lane in range(count):
-            unsorted[first + lane] = not _read_keys(
-                keys, lane, columns, first + lane, values, order
-            )
+            done[first + lane] = _read_keys(keys, lane, columns, first + lane, values, order)
 
 
 @subroutine

@@ -29,10 +29,10 @@ def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
     k, n = columns.shape
     values, order = empty((k, n)), empty((k, n), np.uint32)
     if n <= _CACHED_ROWS:
-        unsorted = np.ones(k, np.bool_)
+        done = np.zeros(k, np.bool_)
         if 0 < n <= MOST_ROWS and k >= WIDTH:
-            sort_in_lanes(columns, values, order, unsorted)
-        _sort_short(columns, values, order, unsorted)
+            sort_in_lanes(columns, values, order, done)
+        _sort_short(columns, values, order, done)
         return values, order
     bits = min(_DIGIT_BITS, n.bit_length() - 13)
     for column in range(k):
@@ -187,13 +187,11 @@ def _repair(
 
 
 @kernel
-def _sort_short(
-    columns: FloatArray, values: FloatArray, order: RowArray, unsorted: BoolArray
-) -> None:
+def _sort_short(columns: FloatArray, values: FloatArray, order: RowArray, done: BoolArray) -> None:
     n = columns.shape[1]
     scratch = _scratch(n)
     for column in range(len(columns)):
-        if not unsorted[column]:
+        if done[column]:
             continue
         for row in range(n):
             values[column, row] = columns[column, row]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covaria.basics import FloatArray
-from covaria.kernels.cpu.distance import DIRECT_ROWS
+from covaria.kernels.cpu.direct import DIRECT_ROWS
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.triangle import write_triangles
 from covaria.measures.distance.scalars import Scalars

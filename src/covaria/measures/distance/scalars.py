@@ -9,13 +9,15 @@ from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
 from covaria.kernels import scratch
-from covaria.kernels.cpu import distance as kernels
+from covaria.kernels.cpu.direct import DIRECT_ROWS, cross_directly
+from covaria.kernels.cpu.distance import cross_sums, tree_shape
 from covaria.kernels.cpu.folding import (
     POWER,
     ROWS,
     TOTAL,
     VARIANCE,
     Records,
+    Sorted,
     fold,
     key_count,
     key_of,
@@ -112,7 +114,7 @@ def _blank_records(k: int, n: int) -> Records:
 
 def _by_key(variables: int, ranks: int) -> FloatArray:
     keys = key_count(ranks)
-    if 2 * ranks <= kernels.DIRECT_ROWS:  # only the tree reads whole lines
+    if 2 * ranks <= DIRECT_ROWS:  # only the tree reads whole lines
         return np.empty((variables, keys))
     return aligned_empty(variables * keys, np.float64).reshape(variables, keys)
 
@@ -124,7 +126,8 @@ def cross_scalars(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
         return np.transpose([cross_long(xs.values[i], xs.order[i], lookups[j]) for i, j in pairs])
     if len(xs.values) == 1 < len(ys.values):  # as in a permutation test: y should change seldom
         xs, ys, left, right = ys, xs, right, left
-    return _cross(xs, xs.order, (ys.values, ys.order), _blank_records(1, xs.n), left, right)
+    x, y = (xs.values, xs.order), (ys.values, ys.order)
+    return _cross(x, y, _blank_records(1, xs.n), left, right, xs.diagonal)
 
 
 def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> FloatArray:
@@ -142,19 +145,17 @@ def cross_compact(xs: Scalars, ys: Scalars, left: IntArray, right: IntArray) -> 
     keys[pairs[:, None], places] = new_keys
     by_key[pairs[:, None], new_keys] = ys.records[2][right[:, None], rising]
     in_place = np.tile(np.arange(width, dtype=np.uint32), (k, 1))
-    return _cross(
-        xs, in_place, (ys.values[:0], ys.order[:0]), (keys, row_sums, by_key), left, pairs
-    )
+    no_ys, records = (ys.values[:0], ys.order[:0]), (keys, row_sums, by_key)
+    return _cross((xs.values, in_place), no_ys, records, left, pairs, xs.diagonal)
 
 
 def _cross(
-    xs: Scalars,
-    order: RowArray,
-    ys: tuple[FloatArray, RowArray],
-    records: Records,
-    left: IntArray,
-    right: IntArray,
+    xs: Sorted, ys: Sorted, records: Records, left: IntArray, right: IntArray, diagonal: float
 ) -> FloatArray:
-    sums, shape = np.empty((2, len(left))), kernels.tree_shape(records[2].shape[1] // (2 * WORD))
-    kernels.cross_sums(xs.values, order, ys, records, left, right, xs.diagonal, shape, sums)
+    sums = np.empty((2, len(left)))
+    if xs[0].shape[1] <= DIRECT_ROWS:
+        cross_directly(xs, ys, records, left, right, diagonal, sums)
+    else:
+        shape = tree_shape(records[2].shape[1] // (2 * WORD))
+        cross_sums(xs, ys, records, left, right, diagonal, shape, sums)
     return sums
