@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from matplotlib.image import imread
+from pypdf import PdfReader
 
 import covaria as cv
 from covaria.cli import main
@@ -154,23 +155,29 @@ def test_the_dark_theme_covers_the_plots_but_not_the_printed_page(long_page, pag
     assert brightness("#findings") < 0.2 and brightness("figure") < 0.2
     page.emulate_media(media="print")
     assert brightness("#findings") > 0.9 and brightness("figure") > 0.9
-    assert page.eval_on_selector("#results .scroll", "box => box.scrollHeight <= box.clientHeight")
-    style = page.eval_on_selector("thead", "node => ({...getComputedStyle(node)})")
-    repeats = {"display": "table-header-group", "position": "static", "breakInside": "avoid"}
-    assert repeats.items() <= style.items()
+
+
+def test_every_printed_page_of_the_table_has_its_headings(long_page, page):
+    page.goto(long_page)
+    sheets = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf())).pages]
+    with_rows = [
+        text for text in sheets if re.search(r"\b200$", text, re.MULTILINE) and "no " in text
+    ]
+    assert len(with_rows) > 1 and all("direction p-value q-value" in text for text in with_rows)
+    assert sum(text.count("Bruit") for text in with_rows) >= 70
 
 
 @pytest.mark.parametrize(
     ("line", "phrases", "plots"),
     [
-        ("screen --target y --columns c --measure xi", ["none is clearly linked to “y”"], 3),
+        ("screen --target y --columns c --measure xi", ["“c” is not clearly linked to “y”"], 3),
         (
             "screen --target y --columns b,c,d --method permutation --resamples 99",
             ["≤ 0.01", "that 99 reshuffles", "below 0 is not an opposite effect"],
             3,
         ),
         ("matrix --top 1", ["shows 1 of 10 pairs", "“y” and “b” rise together"], 4),
-        ("test --x b --y y --given c", ["The two are linked, with “c” held fixed"], 2),
+        ("test --x b --y y --given c", ["a link of “b” to “y”, with “c” held fixed"], 2),
         ("markers --target kind --top 1", ["Higher in “low” than in the rest: “echo”"], 1),
         ("noise --target y --columns b", ["of the variation in “y”"], 2),
         ("select --target y", ["and “b”, out of 5 candidates", "found no other input"], 3),
@@ -183,10 +190,12 @@ def test_each_command_puts_its_findings_in_words(tmp_path, line, phrases, plots)
     html = covaria(tmp_path, line, noise="markers" in line).read_text("utf-8")
     assert [phrase for phrase in phrases if phrase not in html] == []
     assert len(re.findall("<img ", html)) >= plots and str(tmp_path) not in html
+    figures = re.findall(r"data-numeric><button[^>]*>([^<]*)", html)
+    assert [heading for heading in figures if f"<dt>{heading}</dt>" not in html] == []
 
 
 def test_a_column_without_words_is_shown_as_it_is():
     result = cv.independence_test(np.arange(40), np.arange(40) ** 2)
     table = result.table() | {"new_figure": np.array([0.25]), "new_name": np.array([None])}
     html = render(result, Subject("A title", table=table))
-    assert "new figure</button>" in html and ">0.2500<" in html and "<dt>new" not in html
+    assert "new figure</button>" in html and ">0.25<" in html and "<dt>new" not in html

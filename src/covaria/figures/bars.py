@@ -39,7 +39,9 @@ def ranked_bars(
     name_rows(axes, names)
     if not is_narrow():
         axes.axvline(0, color=INK, linewidth=0.8)
-    low, high = np.min(scores[:shown], initial=0), np.max(scores[:shown], initial=0)
+    low, high = min([0, *scores[:shown].tolist()]), max([0, *scores[:shown].tolist()])
+    if marked is not None and not marked.any():  # noise must not fill the frame
+        high = max(high, min(4 * max(high, -low), 0.3))
     room = (7 + max(map(len, remarks or [""]))) / letters(0.8)
     axes.set_xlim(1.02 * low, high + room * (high - low or 1))
     axes.set_xlabel(wrapped(axis, letters(0.8)))

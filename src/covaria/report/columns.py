@@ -33,7 +33,7 @@ _MEANINGS = {
     "hump, a U, a change of spread, a category, or too little to tell.",
     "highest_in": "The class of the target in which this column tends to be highest. It means "
     "little where there is no finding.",
-    "lag": "How many steps earlier the first series is taken.",
+    "lag": "How many steps back in time the value is taken.",
     "pvalue": "How often chance alone would give evidence this strong. Smaller is more convincing; "
     "it does not say how large the effect is.",
     "qvalue": "The p-value, corrected for the number of things tested. Of all the rows with a "
@@ -41,7 +41,9 @@ _MEANINGS = {
     "n": "How many rows of the data were used. A row with an empty cell in the pair is left out.",
     "residual_variance": _LEAST_ERROR,
     "gamma": _LEAST_ERROR,
-    "noise_sd": "The root of the residual variance, in the output's own units.",
+    "noise_sd": "How far off that best model would typically be, in the output's own units.",
+    "variance": "The mean squared error of always guessing the average, to compare with.",
+    "skewness": "0 for a symmetric source. Far from 0, it has one long tail.",
     "predictability": "The share of the variation that the best possible model would explain, "
     "from 0 for none to 1 for all.",
     "slope": "How steep or rough the relation is. Larger needs a more flexible model.",
@@ -103,13 +105,14 @@ def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> C
         return Column(heading, "word", [_LEVELS[key] for key in keys], keys, meaning=meaning)
     if name == "direction":
         return Column(heading, "word", [_DIRECTIONS[key] for key in keys], keys, meaning=meaning)
-    texts = [f"{key:,}" for key in keys] if cells.dtype.kind != "f" else column_text(name, cells)
+    texts = list(map(_number, keys))
     if name in ("pvalue", "qvalue"):
         texts = list(map(_chance, keys))
     if name == "pvalue":
         texts, meaning = _with_floor(result, keys, texts, meaning)
     if name in (*_SCORES, "residual"):
-        texts = ["-" if key != key else f"{key:z.3f}" for key in keys]
+        is_small = np.nanmax(np.abs(cells), initial=0) < 0.01  # as covariances can be
+        texts = [f"{key:z.3f}" if key == key and not is_small else _number(key) for key in keys]
     if name in ("score", "statistic"):
         meaning = score_meaning(result, bool((cells <= -0.0005).any()))
     elif name in _SCORES and (cells <= -0.0005).any():
@@ -118,6 +121,12 @@ def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> C
         sizes = np.nan_to_num(np.abs(cells) if is_signed(result) else np.maximum(cells, 0))
         bars = (100 * sizes / (sizes.max() or 1)).round().astype(np.int64).tolist()
     return Column(heading, "number", texts, keys, bars, meaning)
+
+
+def _number(value: float) -> str:
+    if value != value:
+        return "-"
+    return f"{value:,.0f}" if isinstance(value, int) or 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def _chance(value: float) -> str:

@@ -22,7 +22,7 @@ from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
 from covaria.text import counted
 
-_LEADERS, _CLASSES = 3, 5
+_LEADERS, _CLASSES, _ROOM = 3, 5, 250
 
 
 def findings(result: Result, subject: Subject, table: Table) -> list[str]:
@@ -34,7 +34,7 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
     if isinstance(result, Markers):
         return _markers(result, table)
     if isinstance(result, HypothesisTest):
-        return _test(result)
+        return _test(result, subject, about)
     if isinstance(result, NoiseEstimate):
         return _noise(result.outputs, result.predictability, result.residual_variance)
     if isinstance(result, GammaTest):
@@ -60,30 +60,47 @@ def _ranked(
 ) -> list[str]:
     noun = "column" if isinstance(result, Screening) else "pair"
     if not (count := row_count(table)):
-        return [f"No {noun} has a score to show."]
+        return [f"No {noun} has a score that is high enough to show."]
     total, found = counted(count, noun), findings_in(table)
-    if isinstance(result, TopPairs) and count < result.examined:
-        total = f"the {count:,} leading pair{'s' * (count != 1)}"
+    is_cut = isinstance(result, TopPairs) and count < result.examined
+    total = f"the {counted(count, 'leading pair')}" if is_cut else total
     linked = f"linked to {about}" if isinstance(result, Screening) else "linked"
     if found is None:
         how = "" if result.measure == "partial_dcor" else " --pvalues tests them."
+        leaders = [
+            f"{_name(table, row)} scores {table['score'][row]:z.2f}."
+            for row in range(min(count, _LEADERS))
+        ]
         return [
-            f"{total[0].upper()}{total[1:]} scored{_beyond(result)}, but none was tested.",
-            *(_leader(table, row, about) for row in range(min(count, _LEADERS))),
+            f"Scored {total}{_beyond(result)}, without testing for chance.",
+            *_first(leaders),
             f"Chance alone gives some high scores.{how}",
         ]
     if not (hits := int(found.sum())):
+        none = f"{_name(table, 0)} is not" if count == 1 else f"Of {total}, none is"
         return [
-            f"Of {total}, none is clearly {linked}{_beyond(result)}.",
+            f"{none} clearly {linked}{_beyond(result)}.",
             "Chance alone could have given every score here. That does not prove that there is "
             "nothing: a weak link needs more rows to show.",
         ]
     return [
         f"{hits:,} of {total} {'is' if hits == 1 else 'are'} {linked}{_beyond(result)}.",
-        *(_leader(table, row, about) for row in np.flatnonzero(found)[:_LEADERS].tolist()),
+        *_first([_leader(table, row, about) for row in np.flatnonzero(found)[:_LEADERS].tolist()]),
         *curved,
+        *["Pairs that were cut may be linked too."] * (is_cut and hits == count),
         f"A ✓ marks each finding. On average, at most 1 in {1 / LEVEL:.0f} is a false alarm.",
     ]
+
+
+def _first(sentences: list[str]) -> list[str]:
+    """As many as leave the table on the first screen, and at least one."""
+    return sentences[: max(1, int((np.cumsum(list(map(len, sentences))) <= _ROOM).sum()))]
+
+
+def _name(table: Table, row: int) -> str:
+    return " with ".join(
+        quoted(table[key][row]) for key in ("column", "left", "right") if key in table
+    )
 
 
 def _leader(table: Table, row: int, about: str) -> str:
@@ -131,12 +148,15 @@ def _nonlinear(result: Screening | Matrix | TopPairs, subject: Subject, table: T
     return [f"An ordinary correlation would understate {listed(missed, 3)}."] if missed else []
 
 
-def _test(result: HypothesisTest) -> list[str]:
+def _test(result: HypothesisTest, subject: Subject, about: str) -> list[str]:
+    fixed = {*result.given, *result.strata, *result.event}
+    xs = [quoted(name) for name in getattr(subject.data, "columns", ()) if name not in fixed]
+    pair = f"of {listed(xs, 4)} to {about}" if xs else "between the two"
     resamples, floor = least_pvalue(result)
     chance = f"p {pvalue_text(result.pvalue)}, on {result.n:,} rows"
     if result.pvalue > LEVEL:
         return [
-            f"There is no clear link between the two{_beyond(result)}.",
+            f"There is no clear link {pair}{_beyond(result)}.",
             f"Chance alone gives evidence this strong {result.pvalue:.0%} of the time ({chance}).",
             "That does not prove that there is none: a weak link needs more rows to show.",
         ]
@@ -146,7 +166,7 @@ def _test(result: HypothesisTest) -> list[str]:
     elif result.pvalue > 1e-6:
         odds = f"about once in {float(f'{1 / result.pvalue:.2g}'):,.0f} tries"
     return [
-        f"The two are linked{_beyond(result)}.",
+        f"There is a link {pair}{_beyond(result)}.",
         f"Chance alone gives evidence this strong {odds} ({chance}).",
     ]
 

@@ -55,7 +55,7 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
         rows=list(table.get("selected", [False] * count if found is None else found)),
         is_searchable=count >= _SEARCHED_FROM and any(one.style == "name" for one in columns),
         meanings={column.heading: column.meaning for column in columns if column.meaning},
-        plots=list(_plots(result, subject)),
+        plots=list(_plots(result, subject)) if "score" not in whole or row_count(whole) else [],
         skipped=list(skipped.items())[:MOST_ROWS],
         hidden_skipped=max(0, len(skipped) - MOST_ROWS),
         method=method(result),

@@ -12,8 +12,7 @@ from covaria.tasks.tables.results import TableResult
 from covaria.text import shortened
 
 _CAPTIONS = {
-    "ranking": "The leading scores, in order of rank. Significant means a finding: chance is an "
-    "unlikely explanation.",
+    "ranking": "The leading scores, in order of rank.",
     "scatter": "The data itself: a dot is a row, and in a long table a shade is many. The orange "
     "line follows the typical value. For a category, an orange cross marks the typical value and "
     "spans the middle half of the rows.",
@@ -49,6 +48,20 @@ _STEPS = (
     " Further right predicts better. Rows that were held out took no part in the search, so "
     "theirs is the honest line."
 )
+_FACTS = {
+    "pulled_in": "A few wild cells, such as a typing error or -999 for “unknown”, would drown "
+    "out the others. They were moved to just beyond the ordinary values, in the same order. The "
+    "file was not changed.",
+    "informative_gaps": "In some columns, the rows with an empty cell have a different target from "
+    "the rest. Find out why they are empty before you rely on those columns.",
+    "event": "A censored time is one whose event had not yet happened when observation stopped. It "
+    "counts as “at least this long”.",
+}
+"""What a note means, by the field of the result that calls for it."""
+_SERIES = (
+    "In a series, each row resembles the one before it, which is called memory. Two such columns "
+    "often drift together by chance, so the test for series asks for more evidence."
+)
 _NO_CAUSE = "That two columns go together does not show that one causes the other."
 
 
@@ -58,6 +71,8 @@ def holds_fixed(result: Result) -> list[str]:
 
 def caption(result: Result, kind: str) -> str:
     text = _MARKERS if isinstance(result, Markers) else _CAPTIONS.get(kind, "")
+    if kind in ("ranking", "heatmap") and getattr(result, "method", None):
+        text += " Significant means a finding: chance is an unlikely explanation."
     if kind == "scatter":
         text += _LEFT_OVER * bool(holds_fixed(result))
         text += _CENSORED * bool(getattr(result, "event", ()))
@@ -78,13 +93,17 @@ def _method(result: Result) -> list[str]:
             f"Holding {listed(fixed, 12)} fixed asks whether rows that are alike in that way still "
             "show a link. What was not held fixed, or was measured poorly, can still explain it."
         )
+    sentences += [text for fact, text in _FACTS.items() if getattr(result, fact, None)]
+    if any("series" in note for note in getattr(result, "notes", ())):
+        sentences.append(_SERIES)
     if isinstance(result, TableResult):
         sentences.append(
             "Each score is that of one pair, on the rows where both have a value. A column that "
             "matters only together with others can score low."
         )
         if result.method:
-            sentences.append(f"P-values: {result.method}. The q-values allow for every test made.")
+            how = result.method.replace("analytic", "by formula")
+            sentences.append(f"P-values: {how}. The q-values allow for every test made.")
     if isinstance(result, TableResult | HypothesisTest):
         sentences.append(_NO_CAUSE)
     if isinstance(result, Separation):
