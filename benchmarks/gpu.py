@@ -1,7 +1,8 @@
 """Checks and times the CUDA path on a real GPU: `python -m benchmarks.gpu`.
 
 It needs pytest, pandas and the extra `cuda12` or `cuda13`. The long pair wants some 20 GB on the
-GPU and on the host; `--small` times smaller data, to which the aims do not apply.
+GPU and on the host; `--small` times smaller data, to which the aims do not apply. `--no-checks`
+leaves out the tests, though each answer is still compared with the CPU's.
 """
 
 import os
@@ -93,7 +94,7 @@ def figures(sizes):
     yield compare(f"HSIC, {shape}", hsic, x, x * x + noise)
 
 
-def main(small):
+def main(small, checks):
     if SIMULATED:
         sys.exit("this script is for a real GPU; unset NUMBA_ENABLE_CUDASIM")
     try:
@@ -101,7 +102,8 @@ def main(small):
     except cv.InputError as error:
         sys.exit(str(error))
     command = [sys.executable, "-m", "pytest", "-q", "-rs", TESTS]
-    if subprocess.run(command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}).returncode:
+    variables = os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}
+    if checks and subprocess.run(command, env=variables).returncode:
         sys.exit("the checks failed, so nothing was timed")
     print(f"\n{describe_machine()} The GPU is an {name}.\n")
     print("| figure | measured | aim | detail |\n|---|---|---|---|")
@@ -111,4 +113,4 @@ def main(small):
 
 
 if __name__ == "__main__":
-    main("--small" in sys.argv)
+    main("--small" in sys.argv, "--no-checks" not in sys.argv)
