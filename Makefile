@@ -4,9 +4,11 @@ BIN := $(VENV)/bin
 
 # The newest Python that Numba supports, and a part of the suite that meets every dependency.
 NEWEST := 3.15
-QUICK := tests/data tests/estimators tests/files tests/figures tests/measures/test_dcor.py \
-	tests/executors/test_host.py tests/executors/test_threads.py tests/kernels/test_cache.py \
-	tests/executors/test_cluster.py::test_screen_of_files_and_dask_arrays tests/cli
+QUICK := tests/cli tests/data tests/estimators/test_estimators.py tests/figures tests/files \
+	tests/executors/test_host.py tests/executors/test_threads.py \
+	tests/executors/test_cluster.py::test_an_address_will_do \
+	tests/kernels/test_cache.py::test_an_upgrade_never_runs_old_code \
+	tests/measures/test_dcor.py::test_around_the_switch_to_partitioning
 
 .PHONY: demo test test-quick lint test-newest test-oldest test-hosts check-wheel benchmark
 
