@@ -16,8 +16,8 @@ from covaria.kernels.cpu.sorting import sort_columns
 
 TREND, BEND, WAVE, LEVEL = range(4)
 """The shapes of feature: a clipped normal score, cos 2 pi u, cos 3 pi u, and an indicator."""
-NORMAL_SCORE = 3
-"""A fourth function of rank, for fitting: the trend, but not clipped."""
+NORMAL_SCORE, RAMP = 3, 4
+"""Two other trends: the normal score unclipped, for fitting; and -cos pi u."""
 SHAPES = (TREND, BEND, WAVE)
 MOST_LEVELS = 32
 """Rarer levels share indicators."""
@@ -104,8 +104,10 @@ def _running_sums(steps: int, functions: tuple[int, ...]) -> FloatArray:
     from scipy.special import ndtri
 
     u = (np.arange(steps) + 0.5) / steps
-    normal, cosines = ndtri(u), np.sqrt(2) * np.cos(np.pi * np.outer([2, 3], u))
-    table = np.array([normal.clip(-_CLIP, _CLIP), *cosines, normal])[list(functions)]
+    normal, cosines = ndtri(u), np.sqrt(2) * np.cos(np.pi * np.outer([2, 3, 1], u))
+    table = np.array([normal.clip(-_CLIP, _CLIP), *cosines[:2], normal, -cosines[2]])[
+        list(functions)
+    ]
     return np.pad(table.cumsum(axis=1), [(0, 0), (1, 0)])
 
 
@@ -114,13 +116,13 @@ def gaps_of(variables: Variables) -> BoolArray | None:
     return None if (present := variables.present()).all() else present
 
 
-def features_of(variables: Variables) -> Features:
+def features_of(variables: Variables, trend: int = TREND) -> Features:
     """A vector has the features of each of its coordinates."""
     present = gaps_of(variables)
     if variables.kind is Kind.CATEGORY:
         return _indicators(variables.values, present)
     numbers, rows = as_numbers(variables, present)
-    return of_numbers(RankScores(numbers, rows).of(), len(variables), present)
+    return of_numbers(RankScores(numbers, rows).of((trend, BEND, WAVE)), len(variables), present)
 
 
 def as_numbers(

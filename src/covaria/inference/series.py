@@ -15,13 +15,15 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import WAVE, Features, features_of
+from covaria.inference.features import RAMP, WAVE, Features, features_of
 from covaria.inference.products import combined, crossed, either, plain_weights
 from covaria.inference.residuals import adjusted, residual_features
 from covaria.inference.seasons import season_columns
 from covaria.kernels.cpu.series import accumulate, whiten
 
 _CARRIED = 0.9
+_MOST_STRETCHES, _EXCESS = 32, 2.0
+"""Stretches are few, so where they show more variance than the terms, there is likely more yet."""
 
 
 class _Differenced(Adjustment):
@@ -66,6 +68,15 @@ class _Spectra:
     def squares(self) -> FloatArray:
         return np.square(self.features.values)
 
+    @lazy
+    def stretches(self) -> FloatArray:
+        """(stretches, features of all variables, rows), without the few rows that are left over."""
+        flat = self.features.flat
+        count = int(np.clip(flat.shape[1] // 16, 2, _MOST_STRETCHES))
+        return (
+            flat[:, : flat.shape[1] // count * count].reshape(len(flat), count, -1).swapaxes(0, 1)
+        )
+
 
 @dataclass(frozen=True)
 class SeriesFeatures:
@@ -91,7 +102,8 @@ class SeriesTest:
     def prepare(self, variables: Variables) -> SeriesFeatures:
         variables = variables if self.is_in_order else variables.take_rows(self.order)
         if self.plain is None:
-            left = levels = features_of(variables)
+            # Of any steady rise this trend fills one term, where a normal score would fill many.
+            left = levels = features_of(variables, RAMP)
             shares = np.ones(len(variables))
         else:
             refined = bool(self.plain.covariates)
@@ -112,9 +124,14 @@ class SeriesTest:
         return either(halves, (len(x.is_seasonal), len(y.is_seasonal)))
 
     def _half(self, x: _Spectra, y: _Spectra) -> FloatArray:
-        """One shared jump or spike fills every term, so the squares over the rows count too."""
+        """The terms are not independent where both variables jump at the same rows, as subjects
+        that lie together do. So the variance is at least that over the rows, and over stretches.
+        """
         left, right = x.features, y.features
         variances = np.maximum(crossed(x.powers, y.powers), crossed(x.squares, y.squares))
+        by_stretch = x.stretches @ y.stretches.swapaxes(1, 2)
+        local = len(by_stretch) * by_stretch.var(axis=0, ddof=1)
+        variances += _EXCESS * np.maximum(local.reshape(variances.shape) - variances, 0.0)
         variances *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
         deviates = crossed(left.values, right.values) / np.sqrt(np.maximum(variances, 1e-300))
         return combined(deviates, plain_weights(left, right), left.squares, right.squares)

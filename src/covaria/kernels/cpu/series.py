@@ -13,10 +13,18 @@ _BLOCK = 3
 _LAGS = (2, 3, 4, 7, 12)
 _OTHER_SIGNS = 0.7
 """A correlation but that of neighbours needs so many more standard errors, as many are tried."""
-_SPANS = 5
-_LEAST_POINTS, _LEAST_TURNS = 30, 12
-_OVERLAP = 1.35
-"""By how much the variance of `_roughening`'s sum grows, since its terms share points."""
+CERTAIN = 7.0
+"""Wandering by so many standard errors needs no other sign."""
+_VIEW, _ZOOM = 512, 8
+"""A long series is seen in views of so many points, each averaging so many of the last one's."""
+_DEGREE, _STEPS = 12, 7
+"""What sorting may leave: a polynomial of this degree, or this many steps."""
+_LEAST_POINTS, _LEAST_TURNS = 24, 10
+_SPREAD_ONLY = 3.0
+_TURNS_OF_NOISE = 0.62
+"""A little under 2/3, to allow for the slope of a curve beneath it."""
+_TURNS_OF_ROWS, _TURNS_OF_MEANS = 0.05, 0.42
+"""The least share of moves that are turns. The block means of a walk have about 0.45."""
 
 
 @subroutine
@@ -32,40 +40,45 @@ def _autocorrelation(values: FloatArray, size: int, lag: int) -> float:
 
 
 @subroutine
-def _coarsen(values: FloatArray, size: int, out: FloatArray) -> int:
-    for at in range(size // _BLOCK):
+def _coarsen(values: FloatArray, size: int, out: FloatArray, block: int) -> int:
+    for at in range(size // block):
         total = 0.0
-        for offset in range(_BLOCK):
-            total += values[uint64(at * _BLOCK + offset)]
+        for offset in range(block):
+            total += values[uint64(at * block + offset)]
         out[at] = total
-    return size // _BLOCK
+    return size // block
+
+
+@subroutine
+def _has_memory(values: FloatArray, enough: float, is_trend: bool, coarse: FloatArray) -> bool:
+    n = len(values)
+    if abs(_autocorrelation(values, n, 1)) > enough + (not is_trend) * _OTHER_SIGNS / 2:
+        return True
+    for lag in _LAGS:
+        if is_trend and abs(_autocorrelation(values, n, lag)) > enough + _OTHER_SIGNS:
+            return True
+    size = _coarsen(values, n, coarse, _BLOCK)
+    while size > 12:
+        if _autocorrelation(coarse, size, 1) > enough + _OTHER_SIGNS / 2:
+            return True
+        size = _coarsen(coarse, size, coarse, _BLOCK)
+    return False
 
 
 @kernel
 def find_memory(features: FloatArray, enough: float, out: BoolArray) -> None:
     """Whether a feature of each variable is correlated with its past, at some lag or scale."""
-    n = features.shape[2]
-    coarse = np.empty(n // _BLOCK + 1)
+    coarse = np.empty(features.shape[2] // _BLOCK + 1)
     for variable in range(len(features)):
-        found = False
+        out[variable] = False
         for feature in range(min(features.shape[1], 2)):
             values = features[variable, feature]
-            found = (
-                found or abs(_autocorrelation(values, n, 1)) > enough + feature * _OTHER_SIGNS / 2
-            )
-            for lag in _LAGS:
-                if feature == 0 and not found:
-                    found = abs(_autocorrelation(values, n, lag)) > enough + _OTHER_SIGNS
-            size = n if found else _coarsen(values, n, coarse)
-            while size > 12 and not found:
-                found = _autocorrelation(coarse, size, 1) > enough + _OTHER_SIGNS / 2
-                size = _coarsen(coarse, size, coarse)
-        out[variable] = found
+            out[variable] = out[variable] or _has_memory(values, enough, feature == 0, coarse)
 
 
 @subroutine
-def _roughening(values: FloatArray, size: int, least_rate: float) -> float:
-    """Standard errors by which second differences grow with their span. 0 if it hardly turns."""
+def _count_turns(values: FloatArray, size: int) -> tuple[int, int]:
+    """How often it changes direction, and how often it moves at all."""
     turns = moves = 0
     last = 0.0
     for at in range(1, size):
@@ -73,41 +86,113 @@ def _roughening(values: FloatArray, size: int, least_rate: float) -> float:
         moved = abs(step) > 1e-9
         turns, moves = turns + (moved & (step * last < 0)), moves + moved
         last = step if moved else last
-    if turns < max(_LEAST_TURNS, least_rate * moves):
-        return 0.0
-    total = squares = 0
-    for at in range(_SPANS, size - _SPANS):
-        twice, votes = 2 * values[uint64(at)], 0
-        near = abs(values[uint64(at - 1)] + values[uint64(at + 1)] - twice)
-        for span in range(2, _SPANS + 1):
-            far = abs(values[uint64(at - span)] + values[uint64(at + span)] - twice)
-            votes += int(far > near + 1e-9) - int(far < near - 1e-9)
-        total, squares = total + votes, squares + votes * votes
-    return total / math.sqrt(_OVERLAP * squares) if squares else 0.0
+    return turns, moves
+
+
+@subroutine
+def _turns_enough(values: FloatArray, size: int, least_rate: float) -> bool:
+    """A curve with little noise hardly turns, and any fit leaves a smooth error of it."""
+    turns, moves = _count_turns(values, size)
+    return turns >= max(_LEAST_TURNS, least_rate * moves)
+
+
+@subroutine
+def _remove_polynomial(left: FloatArray, size: int, degree: int, scratch: FloatArray) -> None:
+    """By the recurrence of the polynomials that are orthonormal on evenly spaced points."""
+    now, before, earlier = scratch[0], scratch[1], 0.0
+    for at in range(size):
+        now[at], before[at] = 1 / math.sqrt(size), 0.0
+    for k in range(1, degree + 2):
+        weight, scale = 0.0, k / 2 * math.sqrt((size * size - k * k) / (4.0 * k * k - 1))
+        for at in range(size):
+            weight += left[at] * now[at]
+        for at in range(size):
+            left[at] -= weight * now[at]
+            before[at] = ((at - (size - 1) / 2) * now[at] - earlier * before[at]) * (1 / scale)
+        now, before, earlier = before, now, scale
+
+
+@subroutine
+def _remove_steps(left: FloatArray, size: int, steps: int, is_edge: FloatArray) -> None:
+    """By binary segmentation: each step goes where it lowers the squares most."""
+    for at in range(size):
+        is_edge[at] = 0.0
+    for _ in range(steps + 1):
+        start, best, most = 0, 0, 0.0
+        for stop in range(1, size + 1):
+            if stop == size or is_edge[stop]:
+                mean, running = 0.0, 0.0
+                for at in range(start, stop):
+                    mean += left[at] / (stop - start)
+                for at in range(start, stop):
+                    left[at] -= mean
+                    running += left[at]
+                    spread = (at + 1.0 - start) * (stop - at - 1.0)
+                    if spread > 0 and running * running * (stop - start) > most * spread:
+                        best, most = at + 1, running * running * (stop - start) / spread
+                start = stop
+        is_edge[best] = 1.0
+
+
+@subroutine
+def _leftover_memory(
+    points: FloatArray, size: int, least_rate: float, scratch: FloatArray
+) -> float:
+    """Standard errors of memory that neither a polynomial nor a few steps explain."""
+    if size < _LEAST_POINTS or not _turns_enough(points, size, least_rate):
+        return -np.inf
+    left, coarse, least = scratch[2], scratch[3], np.inf
+    degree, steps = min(_DEGREE, size // 12), min(_STEPS, size // 16)
+    has_blocks = size >= 4 * _LEAST_POINTS and _turns_enough(
+        coarse, _coarsen(points, size, coarse, _BLOCK), _TURNS_OF_MEANS
+    )
+    for is_smooth in (True, False):
+        for at in range(size):
+            left[at] = points[at]
+        if is_smooth:
+            _remove_polynomial(left, size, degree, scratch)
+        else:
+            _remove_steps(left, size, steps, scratch[0])
+        # A fit makes its residuals alternate, by about one part in `size` for each thing fitted.
+        fitted = degree + 1 if is_smooth else 2 * steps + 1
+        found = _autocorrelation(left, size, 1) + fitted / math.sqrt(size)
+        if has_blocks:
+            blocks = _coarsen(left, size, coarse, _BLOCK)
+            found = max(
+                found,
+                _autocorrelation(coarse, blocks, 1) + fitted / math.sqrt(blocks) - _OTHER_SIGNS,
+            )
+        least = min(least, found)
+    return least
 
 
 @kernel
-def find_wandering(
-    features: FloatArray, present: BoolArray, enough: float, out: FloatArray
-) -> None:
-    """For each variable, the most standard errors by which it wanders; it stops at `enough`.
+def find_wandering(features: FloatArray, present: BoolArray, out: FloatArray) -> None:
+    """For each variable, the standard errors by which it wanders.
 
-    Sorting a table leaves noise about a smooth curve or a few steps, so nearby points are no more
-    alike than those a little farther apart. In a series they are. Block means show a walk that
-    lies under heavy noise.
+    Sorting a table leaves white noise about a smooth curve or a few steps. A series has memory
+    even after those are taken out, or turns less often than noise does. Means of blocks show a
+    walk that lies under heavy noise.
     """
-    points = np.empty(features.shape[2])
+    points, scratch = np.empty(features.shape[2]), np.empty((4, _VIEW))
     for variable in range(len(features)):
+        trend, rate, size = features[variable, 0], _TURNS_OF_ROWS, 0
+        # If only its spread has memory, the second feature shows it. Little can then be lost.
+        in_spread = features.shape[1] > 1 and not _has_memory(trend, _SPREAD_ONLY, True, points)
+        for row in range(len(points)):
+            points[size] = features[variable, int(in_spread), row]
+            size += present[variable, row]
         best = -np.inf
-        for feature in range(min(features.shape[1], 2)):
-            size, handicap, rate = 0, feature * _OTHER_SIGNS, 0.05
-            for row in range(len(points) if best < enough else 0):
-                points[size] = features[variable, feature, row]
-                size += present[variable, row]
-            while size >= _LEAST_POINTS and best < enough:
-                best = max(best, _roughening(points, size, rate) - handicap)
-                size, handicap, rate = _coarsen(points, size, points), _OTHER_SIGNS, 0.3
-        out[variable] = max(best, 0.0)
+        if _turns_enough(points, size, rate):  # a walk with much drift shows in no other way
+            turns, moves = _count_turns(points, size)
+            best = (_TURNS_OF_NOISE * moves - turns) / math.sqrt(0.18 * moves)
+        while size and best < CERTAIN:
+            start = max(size - _VIEW, 0) // 2
+            found = _leftover_memory(points[start:], min(size, _VIEW), rate, scratch)
+            best = max(best, found - _OTHER_SIGNS * (rate > _TURNS_OF_ROWS))
+            block, rate = min(_ZOOM, -(-size // _VIEW)), _TURNS_OF_MEANS
+            size = _coarsen(points, size, points, block) if block > 1 else 0
+        out[variable] = best + 2 * in_spread
 
 
 @kernel

@@ -18,14 +18,14 @@ from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Kind, Variables
 from covaria.executors.jobs import Job, map_columns
 from covaria.inference.seasons import find_periods
-from covaria.kernels.cpu.series import find_memory, find_patterns, find_wandering
+from covaria.kernels.cpu.series import CERTAIN, find_memory, find_patterns, find_wandering
 from covaria.measures.distance import DistanceCorrelation
 from covaria.messages import Message, Option
 from covaria.tasks.batches import Batch, CheckedBlock
 from covaria.tasks.question import Question
 from covaria.tasks.significance.nulls import Null
 
-_REMEMBERS, _WANDERS, _MOST_WANDER = 2.8, 2.8, 1.6
+_REMEMBERS, _WANDERS, _HINT = 2.8, 3.0, 0.0
 """In standard errors. The benchmark `series` shows what they let through, and what they cost."""
 _SAMPLED, _LEAST_SAMPLED = 48, 6
 _SEASONAL_SAMPLE, _MOST_CLASSES = 8, 20
@@ -68,7 +68,8 @@ class Series:
         if self.is_certain:
             return both
         one, other = x.wandering[:, None], y.wandering
-        return both & (np.maximum(np.maximum(one, other), (one + other) / 2**0.5) > _WANDERS)
+        together = (np.minimum(one, other) > _HINT) & (one + other > 2**0.5 * _WANDERS)
+        return both & (together | (np.maximum(one, other) > CERTAIN))
 
     def signs(self, batch: Batch, null: Null, timeline: Timeline, tests: int = 1) -> Signs:
         """Of what the null leaves of each column. Memory must stand out among so many `tests`."""
@@ -83,8 +84,8 @@ class Series:
         signs.is_pattern[which] = _are_patterns(batch.variables.select(which))
         if not self.is_certain:
             wandering = np.empty(len(which))
-            find_wandering(values[which], batch.present[which], _WANDERS + 1e-9, wandering)
-            signs.wandering[which] = wandering
+            find_wandering(values[which], batch.present[which], wandering)
+            signs.wandering[which] = wandering.clip(-9)
         return signs
 
 
@@ -148,19 +149,24 @@ def find_series(
             return None, [ASSUMED_INDEPENDENT] * (len(np.unique(target.values)) > _MOST_CLASSES)
         series = list(_in_order(null.features(batch).values[:, 0], timeline))
         is_wide = not question.is_pair and len(question.candidates.names) >= _LEAST_SAMPLED
-        if not guess.is_certain and signs.wandering.item() <= _WANDERS and is_wide:
+        if not guess.is_certain and signs.wandering.item() <= CERTAIN and is_wide:
             signs = _survey(guess, null, timeline, [question.candidates], sampled=True)[0]
     ticks = timeline.ticks[timeline.order]
     found = Counter(period for one in series for period in find_periods(one, ticks))
     periods = [one for one, count in found.most_common(4) if count >= min(2, len(series))]
     is_certain = guess.is_certain or _most_wander(signs)
+    is_certain |= (
+        target is not None and signs.wandering.size == 1 and signs.wandering.item() > CERTAIN
+    )
     return Series(guess.reason, is_certain, forced, sorted(periods)), []
 
 
 def _most_wander(signs: Signs) -> bool:
     """In a short series one variable often fails to show it, where many together do."""
     wandering = signs.wandering[signs.may_be_series]
-    return len(wandering) >= _LEAST_SAMPLED and bool(np.median(wandering) > _MOST_WANDER)
+    return len(wandering) >= _LEAST_SAMPLED and bool(
+        wandering.clip(-3, 2.5).mean() > 0.8 + 2 / np.sqrt(len(wandering))
+    )
 
 
 def _is_time(variable: Variables, timeline: Timeline) -> bool:
