@@ -101,7 +101,7 @@ class Variables:
     def may_have_outliers(self) -> BoolArray:
         """For numbers: a quick look that passes most clean variables, and no dirty one."""
         suspects = np.empty(len(self), np.bool_)
-        find_suspects(self.values, suspects)
+        find_suspects(self.values, self.n, suspects)
         return suspects
 
     def with_values(self, values: FloatArray) -> "Variables":

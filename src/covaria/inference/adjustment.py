@@ -8,6 +8,7 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.inference.covariates import Covariates, Term
 from covaria.inference.features import RankScores
+from covaria.kernels import scratch
 from covaria.kernels.cpu.backfitting import backfit
 
 _COLLINEAR = 1e-11
@@ -101,7 +102,7 @@ class Adjustment:
         return spent
 
     def _project(self, values: FloatArray) -> FloatArray:
-        fits = (values @ self.basis.T) @ self.basis
+        fits = np.matmul(values @ self.basis.T, self.basis, out=scratch.empty(values.shape))
         return np.subtract(self._absorbed(values), fits, out=fits)
 
     def _absorbed(self, values: FloatArray) -> FloatArray:
@@ -187,4 +188,4 @@ def _gram(parts: list[Any]) -> FloatArray:
 
 
 def _squares(rows: FloatArray) -> FloatArray:
-    return np.einsum("ij,ij->i", rows, rows)[:, None]
+    return np.vecdot(rows, rows)[:, None]

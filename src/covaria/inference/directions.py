@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray
 from covaria.data.sparse import SparseVariables
-from covaria.inference.features import TREND, Features, RankScores
+from covaria.data.variables import Variables
+from covaria.inference.features import TREND, UNFITTED, Features, RankScores, gaps_of, running_sums
 from covaria.inference.products import shared_rows
 from covaria.kernels.cpu.cells import sum_by_class
+from covaria.kernels.cpu.rank_scores import RIDGE, correlate_scores
 
 Directions = NDArray[np.int8]
+Orthonormal = NDArray[np.float32]
 
 _NOTICEABLE = 4.0
 """A trend's square, in standard errors."""
@@ -19,38 +22,37 @@ _DOMINANCE = 1.5
 """How many times the bends and waves the trend must explain."""
 
 
-def orthonormal_features(features: Features) -> NDArray[np.float32]:
+def orthonormal_features(features: Features) -> Orthonormal:
     """(features, variables, rows): the trend, and what each later feature adds to those before."""
-    whitening = _whitening(features.gram, features.counts)
+    ridge = RIDGE * features.counts[:, None, None] * np.eye(len(features.shapes))
+    whitening = np.linalg.inv(np.linalg.cholesky(features.gram + ridge))
     return np.ascontiguousarray((whitening @ features.values).swapaxes(0, 1), np.float32)
 
 
-def _whitening(gram: FloatArray, counts: FloatArray) -> FloatArray:
-    """A feature that adds nothing, as a flag's second does, becomes 0."""
-    ridge = 1e-6 * counts[:, None, None] * np.eye(gram.shape[1])
-    return np.linalg.inv(np.linalg.cholesky(gram + ridge))
-
-
-def directions(x: Features, y: Features, prepared_y: NDArray[np.float32]) -> Directions:
+def directions(x: Orthonormal, y: Orthonormal, chance: FloatArray) -> Directions:
     """For each pair of numbers: +1 or -1 if the trends explain most of what the features do."""
-    prepared_x, shared = orthonormal_features(x), shared_rows(x, y)
-    of_x = (prepared_x.reshape(-1, prepared_x.shape[2]) @ prepared_y[TREND].T).reshape(
-        -1, *shared.shape
+    of_x, of_y = x @ y[TREND].T, x[TREND] @ y[1:].swapaxes(1, 2)
+    return _decide(of_x[TREND], of_x[1:], of_y, chance.astype(np.float32))
+
+
+def chance_squares(x: Features, y: Features) -> FloatArray:
+    return shared_rows(x, y) / np.outer(x.counts, y.counts)
+
+
+def directions_against(x: Variables, y: FloatArray) -> Directions:
+    """The same against the (n, 3) features of one complete y, with none written out for x."""
+    is_sparse = isinstance(x, SparseVariables)
+    ranks = RankScores(x.values, None if is_sparse else gaps_of(x))
+    rows = (
+        np.take_along_axis(x.rows, ranks.order, 1)
+        if isinstance(x, SparseVariables)
+        else ranks.order
     )
-    of_y = prepared_x[TREND] @ prepared_y[1:].swapaxes(1, 2)
-    chance = (shared / np.outer(x.counts, y.counts)).astype(np.float32)
-    return _decide(of_x[TREND], of_x[1:], of_y, chance)
-
-
-def sparse_directions(x: SparseVariables, prepared_y: NDArray[np.float32]) -> Directions:
-    """The same against one complete y, in a time that follows the stored entries."""
-    scores = RankScores(x.values, hidden=x.n - x.values.shape[1]).of()
-    of_zero = scores[:, :, -1:]
-    entries = scores - of_zero  # y's features have mean 0, so the zeros now add nothing
-    gram = entries @ entries.swapaxes(1, 2) - x.n * of_zero * of_zero.swapaxes(1, 2)
-    sums = entries @ np.ascontiguousarray(prepared_y[:, 0].T, np.float64).take(x.rows, axis=0)
-    found = (_whitening(gram, np.full(len(x), float(x.n))) @ sums).transpose(1, 2, 0)[..., None]
-    return _decide(found[TREND, TREND], found[1:, TREND], found[TREND, 1:], 1 / x.n)
+    found, hidden = np.empty((5, len(x))), x.n - ranks.n
+    correlate_scores(
+        ranks.rising, rows, ranks.counts, hidden, running_sums(x.n, UNFITTED), y, found
+    )
+    return _decide(found[0], found[3:], found[1:3], 1 / x.n)
 
 
 def _decide(trend: Any, x_bends: Any, y_bends: Any, chance: Any) -> Directions:

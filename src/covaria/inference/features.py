@@ -11,6 +11,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.variables import Kind, Variables
+from covaria.kernels import scratch
 from covaria.kernels.cpu.rank_scores import longest_ties, write_scores
 from covaria.kernels.cpu.sorting import sort_columns
 
@@ -19,6 +20,8 @@ TREND, BEND, WAVE, LEVEL = range(4)
 NORMAL_SCORE, RAMP = 3, 4
 """Two other trends: the normal score unclipped, for fitting; and -cos pi u."""
 SHAPES = (TREND, BEND, WAVE)
+UNFITTED = (RAMP, BEND, WAVE)
+"""Of a series that rises steadily, the ramp fills one cosine term, and a normal score many."""
 MOST_LEVELS = 32
 """Rarer levels share indicators."""
 
@@ -55,12 +58,15 @@ class Features:
     @lazy
     def gram(self) -> FloatArray:
         """(variables, features, features)"""
-        return self.values @ self.values.swapaxes(1, 2)
+        values = self.values
+        if len(self.shapes) > len(SHAPES):
+            return values @ values.swapaxes(1, 2)
+        return np.vecdot(values[:, :, None], values[:, None])  # a third of the time, for so few
 
     @lazy
     def squares(self) -> FloatArray:
         """Each feature's sum of squares; exactly 0 where only rounding is left of it."""
-        squares = np.einsum("kaa->ka", self.gram)
+        squares = np.vecdot(self.values, self.values)
         return np.where(squares > _ROUNDING * self.values.shape[2], squares, 0.0)
 
     def select(self, which: IntArray) -> "Features":
@@ -76,11 +82,8 @@ class Features:
 class RankScores:
     """Sorted columns of numbers, given as (k, n) with NaN in the gaps."""
 
-    def __init__(
-        self, values: FloatArray, present: BoolArray | None = None, hidden: int = 0
-    ) -> None:
-        """`hidden` counts the zeros that a sparse column leaves out."""
-        (k, self.n), self.hidden = values.shape, hidden
+    def __init__(self, values: FloatArray, present: BoolArray | None = None) -> None:
+        k, self.n = values.shape
         self.counts = np.full(k, self.n) if present is None else present.sum(axis=1)
         values = values if present is None else np.where(present, values, _LARGEST)
         self.rising, self.order = sort_columns(Variables(Kind.NUMBER, values).values)
@@ -91,18 +94,18 @@ class RankScores:
     def of(self, functions: tuple[int, ...] = SHAPES, which: IntArray | None = None) -> FloatArray:
         """(columns, functions, rows). Tied values share the mean over their ranks."""
         which = np.arange(len(self.counts)) if which is None else which
-        scores = np.empty((len(which), len(functions), self.n))
-        running = _running_sums(min(self.n + self.hidden, _MOST_STEPS), functions)
-        write_scores(
-            self.rising, self.order, self.counts, self.ties, which, self.hidden, running, scores
-        )
+        scores = scratch.empty((len(which), len(functions), self.n))
+        running = running_sums(self.n, functions)
+        write_scores(self.rising, self.order, self.counts, self.ties, which, running, scores)
         return scores
 
 
 @lru_cache(16)
-def _running_sums(steps: int, functions: tuple[int, ...]) -> FloatArray:
+def running_sums(n: int, functions: tuple[int, ...]) -> FloatArray:
+    """Of these functions, over equal steps of rank: one for each row, up to a limit."""
     from scipy.special import ndtri
 
+    steps = min(n, _MOST_STEPS)
     u = (np.arange(steps) + 0.5) / steps
     normal, cosines = ndtri(u), np.sqrt(2) * np.cos(np.pi * np.outer([2, 3, 1], u))
     table = np.array([normal.clip(-_CLIP, _CLIP), *cosines[:2], normal, -cosines[2]])[
@@ -116,13 +119,13 @@ def gaps_of(variables: Variables) -> BoolArray | None:
     return None if (present := variables.present()).all() else present
 
 
-def features_of(variables: Variables, trend: int = TREND) -> Features:
-    """A vector has the features of each of its coordinates."""
+def features_of(variables: Variables) -> Features:
+    """With nothing fitted. A vector has the features of each of its coordinates."""
     present = gaps_of(variables)
     if variables.kind is Kind.CATEGORY:
         return _indicators(variables.values, present)
     numbers, rows = as_numbers(variables, present)
-    return of_numbers(RankScores(numbers, rows).of((trend, BEND, WAVE)), len(variables), present)
+    return of_numbers(RankScores(numbers, rows).of(UNFITTED), len(variables), present)
 
 
 def as_numbers(

@@ -114,7 +114,7 @@ class RowTerms:
     def totals(self) -> FloatArray:
         if not len(self.modifiers):
             return self.features.squares
-        totals = np.einsum("kan,kan->ka", self.values, self.values)
+        totals = np.vecdot(self.values, self.values)
         return totals * (self._by_feature(self.features.squares) > 0)
 
     @lazy

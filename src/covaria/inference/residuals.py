@@ -22,7 +22,7 @@ from covaria.inference.features import (
 DETERMINED = 1e-3
 """With less than this share of its variance left, a variable is a function of the covariates."""
 _MOST_TIED = 0.04
-_MAY_BE_STEPS = 0.7
+_MAY_BE_STEPS, _MUCH_EXPLAINED = 0.7, 0.5
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _of_numbers(
                 )
             else:
                 left = adjustment.residuals(scores, rows)
-                shares[which] = np.einsum("ij,ij->i", left, left) / ranks.counts[which]
+                shares[which] = np.vecdot(left, left) / ranks.counts[which]
             part = Features(
                 RankScores(left.round(11) if refined else left, rows).of(), shapes, rows
             )
@@ -106,17 +106,26 @@ def _of_numbers(
 def _best_scale(
     scores: FloatArray, numbers: FloatArray, present: BoolArray | None, adjustment: Adjustment
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Fit both the normal scores and the values, and keep whichever leaves less of the bulk."""
-    k = len(scores)
-    centred = numbers / 2 - _medians(numbers, present) / 2
-    centred = np.nan_to_num(centred / np.nanmax(np.abs(centred), axis=1, keepdims=True))
-    centred /= centred.std(axis=1, keepdims=True)
-    both, rows = np.vstack([scores, centred]), None if present is None else np.tile(present, (2, 1))
-    left, spent = adjustment.refined(both, rows)
-    bulk = np.square(_medians(np.abs(left), rows) / _medians(np.abs(both), rows))[:, 0]
-    shares = np.maximum(bulk, left.var(axis=1) / both.var(axis=1))
-    chosen = np.arange(k) + k * (bulk[k:] < 0.8 * bulk[:k])
-    return left[chosen], spent[chosen], np.minimum(shares[:k], shares[k:])
+    """Residuals of the normal scores; or of the values, if those leave less of their bulk.
+
+    That matters only where the covariates explain much, as in a sum of two of them.
+    """
+    left, spent = adjustment.refined(scores, present)
+    shares = np.vecdot(left, left) / np.vecdot(scores, scores)
+    if len(which := np.flatnonzero(shares < _MUCH_EXPLAINED)):
+        rows = None if present is None else present[which]
+        values = numbers[which] / 2 - _medians(numbers[which], rows) / 2
+        values = np.nan_to_num(values / np.nanmax(np.abs(values), axis=1, keepdims=True))
+        values /= values.std(axis=1, keepdims=True)
+        other, other_spent = adjustment.refined(values, rows)
+        bulk, other_bulk = (
+            np.square(_medians(np.abs(part), rows) / _medians(np.abs(whole), rows))[:, 0]
+            for part, whole in [(left[which], scores[which]), (other, values)]
+        )
+        better = other_bulk < 0.8 * bulk
+        left[which[better]], spent[which[better]] = other[better], other_spent[better]
+        shares[which] = np.minimum(shares[which], np.maximum(other_bulk, other.var(axis=1)))
+    return left, spent, shares
 
 
 def _medians(values: FloatArray, present: BoolArray | None) -> FloatArray:

@@ -15,10 +15,11 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import RAMP, WAVE, Features, features_of
+from covaria.inference.features import WAVE, Features, features_of
 from covaria.inference.products import combined, crossed, either, plain_weights
 from covaria.inference.residuals import adjusted, residual_features
 from covaria.inference.seasons import season_columns
+from covaria.kernels import scratch
 from covaria.kernels.cpu.series import accumulate, whiten
 
 _CARRIED = 0.9
@@ -61,12 +62,12 @@ class _Spectra:
     def powers(self) -> FloatArray:
         from scipy.fft import dct
 
-        terms = dct(self.features.values, norm="ortho")
-        return np.square(terms, out=terms)
+        terms = dct(self.features.values.astype(np.float32), norm="ortho", overwrite_x=True)
+        return np.square(terms, out=scratch.empty(terms.shape))
 
     @lazy
     def squares(self) -> FloatArray:
-        return np.square(self.features.values)
+        return np.square(self.features.values, out=scratch.empty(self.features.values.shape))
 
     @lazy
     def stretches(self) -> FloatArray:
@@ -99,22 +100,22 @@ class SeriesTest:
         self.plain = Adjustment(known, seasons) if known or periods else None
         self.differenced = _Differenced(known, seasons, self.steps) if known.numbers else None
 
-    def prepare(self, variables: Variables) -> SeriesFeatures:
-        variables = variables if self.is_in_order else variables.take_rows(self.order)
+    def prepare(self, variables: Variables, unfitted: Features | None = None) -> SeriesFeatures:
+        """`unfitted` is `features_of(variables)`, if that is at hand."""
         if self.plain is None:
-            # Of any steady rise this trend fills one term, where a normal score would fill many.
-            left = levels = features_of(variables, RAMP)
+            left = unfitted or features_of(variables)
+            left = levels = (
+                left if self.is_in_order else left.with_values(left.values.take(self.order, 2))
+            )
             shares = np.ones(len(variables))
         else:
-            refined = bool(self.plain.covariates)
+            refined, variables = bool(self.plain.covariates), variables.take_rows(self.order)
             residuals = residual_features(variables, self.differenced or self.plain, refined)
             levels, shares = adjusted(residuals.features, self.plain, False), residuals.shares
             left = levels if self.differenced is None else residuals.features
-        quick = left.shapes != WAVE
-        series = np.ascontiguousarray(left.values[:, quick]).reshape(-1, len(self.steps))
-        whiten(series, self.steps, filtered := np.empty_like(series))
-        filtered -= filtered.mean(axis=1, keepdims=True)
-        innovations = filtered.reshape(len(left), -1, len(self.steps))
+        quick = np.flatnonzero(left.shapes != WAVE)
+        innovations = scratch.empty((len(left), len(quick), len(self.steps)))
+        whiten(np.ascontiguousarray(left.values), quick, self.steps, innovations)
         innovations[left.squares[:, quick] == 0] = 0.0
         whitened = Features(innovations, left.shapes[quick])
         return SeriesFeatures(_Spectra(levels), _Spectra(whitened), shares < 0.01)

@@ -6,10 +6,12 @@ from covaria.basics import IntArray
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.directions import (
+    Orthonormal,
+    chance_squares,
     directions,
+    directions_against,
     highest_classes,
     orthonormal_features,
-    sparse_directions,
 )
 from covaria.inference.features import TREND, Features, features_of
 from covaria.tasks.batches import Batch, Scores
@@ -31,16 +33,22 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
     shows = strength * np.abs(strength) * scores.n[cells] >= xs.measure.noticeable
     if not len(which := np.flatnonzero(shows.any(axis=1))):
         return
-    y = ys.derived("features", lambda: features_of(ys.variables))
-    prepared_y = ys.derived("orthonormal", lambda: orthonormal_features(y))
-    x, found = xs.variables.select(which), np.zeros(shows.shape, np.int8)
-    if isinstance(x, SparseVariables):
-        found[which] = sparse_directions(x, prepared_y)
-    elif len(ys.places) == 1:
-        found[which] = directions(features_of(x), y, prepared_y)
+    y = _orthonormal(ys)
+    if len(ys.places) == 1 and ys.complete:
+        columns = ys.derived("columns", lambda: np.ascontiguousarray(y[:, 0].T, np.float64))
+        found = directions_against(xs.variables.select(which), columns)
+        scores.directions[xs.places[which], ys.places[0]] = found
     else:
-        found = directions(xs.derived("features", lambda: features_of(xs.variables)), y, prepared_y)
-    scores.directions[cells] = found * shows
+        chance = chance_squares(_features(xs), _features(ys))
+        scores.directions[cells] = directions(_orthonormal(xs), y, chance) * shows
+
+
+def _features(batch: Batch) -> Features:
+    return batch.derived("features", lambda: features_of(batch.variables))
+
+
+def _orthonormal(batch: Batch) -> Orthonormal:
+    return batch.derived("orthonormal", lambda: orthonormal_features(_features(batch)))
 
 
 def describe_residuals(
@@ -59,4 +67,6 @@ def describe_residuals(
             Variables(kind, trends).values, ys.variables.values[0]
         )
     if ys.variables.kind is Kind.NUMBER:
-        scores.directions[np.ix_(places, ys.places)] = directions(x, y, orthonormal_features(y))
+        scores.directions[np.ix_(places, ys.places)] = directions(
+            orthonormal_features(x), orthonormal_features(y), chance_squares(x, y)
+        )

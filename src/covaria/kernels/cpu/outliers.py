@@ -26,8 +26,8 @@ def _middle(a: float, b: float, c: float) -> float:
 
 
 @kernel
-def find_suspects(columns: FloatArray, out: BoolArray) -> None:
-    """One quick pass: whether an octave of distances from a central value is empty."""
+def find_suspects(columns: FloatArray, length: int, out: BoolArray) -> None:
+    """A quick pass: whether a few cells lie beyond an empty octave of distances from the middle."""
     n, sample = columns.shape[1], np.empty(27)
     rows = np.empty(2 * len(sample), np.int64)
     for at in range(len(rows)):  # steps of the golden ratio lock onto no pattern in the rows
@@ -54,7 +54,16 @@ def find_suspects(columns: FloatArray, out: BoolArray) -> None:
             level = (np.float64(distance if distance > 0 else 0.0).view(np.int64) >> 51) - lowest
             seen |= uint64(1) << uint64(min(max(level, int64(0)), int64(62)))
         seen |= seen >> uint64(1)
-        out[column] = (seen & (seen + uint64(1))) != 0
+        top, beyond = 63, 0
+        if seen & (seen + uint64(1)):
+            while not seen >> uint64(top) & uint64(1):
+                top -= 1
+            while seen >> uint64(top) & uint64(1):
+                top -= 1
+            edge = np.int64(lowest + top + 1 << 51).view(np.float64)
+            for row in range(n):
+                beyond += abs(values[row] - centre) >= edge
+        out[column] = 0 < beyond <= MOST_OUTLYING * length
 
 
 @subroutine

@@ -214,38 +214,46 @@ def find_patterns(columns: FloatArray, out: BoolArray) -> None:
 
 
 @kernel
-def whiten(series: FloatArray, steps: IntArray, out: FloatArray) -> None:
-    """The innovations of an autoregression of order 2; just after a gap, of order 1 across it."""
-    n = series.shape[1]
-    for index in range(len(series)):
-        x, own, first, second, cross, oldest = series[index], 0.0, 0.0, 0.0, 0.0, 0.0
-        newest = 1e-300
-        for at in range(2, n):
-            if steps[at] == 1 and steps[at - 1] == 1:
-                now, last, before = x[at], x[at - 1], x[at - 2]
-                own, oldest, newest = (
-                    own + last * last,
-                    oldest + before * before,
-                    newest + now * now,
-                )
-                first, second, cross = (
-                    first + now * last,
-                    second + now * before,
-                    cross + last * before,
-                )
-        rho = first / math.sqrt(own * newest) if own > 0 else 0.0
-        rho = min(max(rho, -0.9999), 0.9999)
-        a, b, determinant = rho, 0.0, own * oldest - cross * cross
-        if determinant > 1e-9 * own * oldest:
-            a = (first * oldest - second * cross) / determinant
-            b = (second * own - first * cross) / determinant
-        left = math.sqrt(max(1 - (a * first + b * second) / newest, 1e-12))
-        for at in range(n):
-            if at > 1 and steps[at] == 1 and steps[at - 1] == 1:
-                out[index, at] = (x[at] - a * x[at - 1] - b * x[at - 2]) / left
-            else:
-                carried = rho ** min(steps[at], 1 << 20) if at else 0.0
-                out[index, at] = (x[at] - carried * x[at - 1]) / math.sqrt(1 - carried**2)
+def whiten(features: FloatArray, which: IntArray, steps: IntArray, out: FloatArray) -> None:
+    """Centred innovations of some features of each variable."""
+    for variable in range(len(features)):
+        for index in range(len(which)):
+            _whiten_one(features[variable, which[index]], steps, out[variable, index])
+
+
+@subroutine
+def _whiten_one(x: FloatArray, steps: IntArray, out: FloatArray) -> None:
+    """By an autoregression of order 2; just after a gap, by one of order 1 across it."""
+    now_now, now_last, now_old, last_last, last_old, old_old = 1e-300, 0.0, 0.0, 0.0, 0.0, 0.0
+    for at in range(2, len(x)):
+        now, last, old = x[uint64(at)], x[uint64(at - 1)], x[uint64(at - 2)]
+        if steps[uint64(at)] + steps[uint64(at - 1)] == 2:
+            now_now, now_last, now_old = (
+                now_now + now * now,
+                now_last + now * last,
+                now_old + now * old,
+            )
+            last_last, last_old, old_old = (
+                last_last + last * last,
+                last_old + last * old,
+                old_old + old * old,
+            )
+    rho = now_last / math.sqrt(last_last * now_now) if last_last > 0 else 0.0
+    rho = min(max(rho, -0.9999), 0.9999)
+    a, b, determinant = rho, 0.0, last_last * old_old - last_old**2
+    if determinant > 1e-9 * last_last * old_old:
+        a = (now_last * old_old - now_old * last_old) / determinant
+        b = (now_old * last_last - now_last * last_old) / determinant
+    scale, total = 1 / math.sqrt(max(1 - (a * now_last + b * now_old) / now_now, 1e-12)), 0.0
+    for at in range(len(x)):
+        if at > 1 and steps[uint64(at)] + steps[uint64(at - 1)] == 2:
+            value = (x[uint64(at)] - a * x[uint64(at - 1)] - b * x[uint64(at - 2)]) * scale
+        else:
+            carried = math.pow(rho, min(steps[at], 1 << 20) * 1.0) if at else 0.0
+            value = (x[at] - carried * x[at - 1]) / math.sqrt(1 - carried**2)
+        out[uint64(at)], total = value, total + value
+    for at in range(len(x)):
+        out[at] -= total / len(x)
 
 
 @kernel

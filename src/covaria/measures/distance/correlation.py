@@ -39,7 +39,7 @@ class DistanceCorrelation(Measure[Form]):
     cost = "n log n; vectors n^2"
     takes_vectors = True
     takes_categories = True
-    noticeable = 5.0
+    noticeable = 6.0
     bias_corrected: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -121,5 +121,5 @@ class BiasCorrectedDistanceCorrelation(DistanceCorrelation):
     name = "dcor_bc"
     title = "bias-corrected distance correlation"
     least_rows = 4
-    noticeable = 2.5
+    noticeable = 3.0
     bias_corrected = True

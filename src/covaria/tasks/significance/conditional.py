@@ -19,7 +19,7 @@ from covaria.tasks.describing import describe_residuals
 from covaria.tasks.significance.nulls import Null, run_sizes, sorted_within
 from covaria.text import counted, excerpt, some
 
-_LEADING = np.log(0.1)
+_LEADING = np.log(0.07)
 _MOSTLY_EXPLAINED = 0.03
 _ROWS_PER_COLUMN, _LEAST_FREEDOM = 3, 4
 

@@ -110,7 +110,8 @@ class Serial(Overriding):
                 yield left, right, test.log_pvalues(x, y), x.is_seasonal[:, None] | y.is_seasonal
 
     def _prepared(self, batch: Batch) -> SeriesFeatures:
-        return batch.derived("series", lambda: self._test.prepare(batch.variables))
+        unfitted = None if self.holds_fixed else self.otherwise.features(batch)
+        return batch.derived("series", lambda: self._test.prepare(batch.variables, unfitted))
 
     def available(self, wanted: int) -> int:
         return min(wanted, self.rows.n - 1) if self.rows.strata is None else wanted

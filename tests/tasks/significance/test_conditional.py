@@ -1,0 +1,167 @@
+"""Tests given covariates, within strata and against censored times."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles.null_models import ALTERNATIVES, HELD_OUT_NULLS, NULLS
+from scipy import sparse
+
+import covaria as cv
+from covaria.estimators import DependenceSelector
+
+
+@pytest.fixture
+def table():
+    a, b, w, noise, other = np.random.default_rng(0).normal(size=(5, 500))
+    columns = {"a": a, "b": b, "w": w, "other": other, "copy": 3 * a, "rounded": a.round()}
+    columns |= {"sum": a + b, "bins": np.digitize(a, [-1, 0, 1]).astype(str)}
+    return pd.DataFrame(columns | {"near": a + 0.2 * other, "y": 2 * a + w + noise})
+
+
+@pytest.mark.parametrize("name", NULLS | HELD_OUT_NULLS)
+def test_false_positives(name):
+    rng, model = np.random.default_rng(1), (NULLS | HELD_OUT_NULLS)[name]
+    draws = (model(rng, 500, 250) for _ in range(4))
+    pvalues = np.concatenate([cv.screen(X, y, given=z).pvalues for X, y, z in draws])
+    # 1.3 times nominal, and three standard errors of 1,000 tests
+    assert (pvalues <= 0.05).mean() < 0.065 + 0.023
+    assert (pvalues <= 0.001).sum() <= 6
+
+
+@pytest.mark.parametrize("name", ALTERNATIVES)
+def test_power(name):
+    rng = np.random.default_rng(2)
+    draws = (ALTERNATIVES[name](rng, 2000, 1) for _ in range(6))
+    assert sum(cv.independence_test(X, y, given=z).pvalue < 0.05 for X, y, z in draws) >= 5
+
+
+def test_what_adds_to_the_covariates_leads_and_their_copies_are_skipped(table):
+    result = cv.screen(table, "y", given=["a", "b"])
+    assert result.top(1) == ["w"] and result.given == ("a", "b")
+    assert set(result.skipped) == {"copy", "rounded", "sum", "bins"}
+    assert set(result.skipped.values()) == {"is all but determined by the covariates"}
+    assert (result.qvalues < 0.05).sum() == 1
+    assert result.scores[0] == pytest.approx(0.5**0.5, abs=0.08) and result.directions[0] == 1
+    assert "Held fixed: 'a', 'b'." in result.notes
+
+
+def test_units_order_and_redundant_covariates_do_not_matter(table):
+    X, z = table[["w", "other"]], table[["a", "b"]]
+    expected = cv.screen(X, table.y, given=z).log10_pvalues
+    dates = np.datetime64("2020-01-01", "ms") + (table.a * 1e10).to_numpy().astype("m8[ms]")
+    for given in [z * [1e-9, 1e12] + [0, 1e13], z.assign(one=1), z.assign(a=dates), [table.a, table.b]]:
+        np.testing.assert_allclose(cv.screen(X, table.y, given=given).log10_pvalues, expected, 1e-4)
+    backwards = cv.screen(X[::-1], table.y[::-1], given=z[::-1]).log10_pvalues
+    np.testing.assert_allclose(backwards, expected, 1e-6)
+    collinear = cv.screen(X, table.y, given=z.assign(twice=2 * table.a, both=table.a + table.b))
+    np.testing.assert_allclose(collinear.log10_pvalues, expected, 0.1, 0.3)
+
+
+def test_every_task_gives_the_same_test(table):
+    X, z = table[["w", "other", "y"]], table[["a", "b"]]
+    screened = cv.screen(X, "y", given=z)
+    for pair in [(table.w, table.y), (table.y, table.w)]:
+        single = cv.independence_test(*pair, given=z)
+        assert (single.statistic, single.log10_pvalue) == pytest.approx((screened.scores[0], screened.log10_pvalues[0]))
+    whole, best = cv.matrix(X, given=z, pvalues=True), cv.top_pairs(X, given=z, k=1)
+    np.testing.assert_allclose(whole.log10_pvalues[:2, 2], screened.log10_pvalues)
+    assert (best.left, best.right) == (["w"], ["y"])
+    assert best.log10_pvalues[0] == pytest.approx(screened.log10_pvalues[0])
+
+
+def test_a_wide_screen_gives_its_leading_columns_the_full_test(monkeypatch):
+    X, y, z = NULLS["interaction"](np.random.default_rng(3), 500, 100)
+    X[:, :5] += 0.3 * y[:, None]
+    X[:, 5], X[:, 6] = z[:, 0].round(), z[:, 0] + z[:, 1]
+    thorough = cv.screen(X, y, given=z)
+    monkeypatch.setattr("covaria.tasks.significance.choice._THOROUGH_CELLS", 0)
+    quick = cv.screen(X, y, given=z)
+    assert quick.skipped.keys() == thorough.skipped.keys() == {5, 6}
+    leading = quick.pvalues < 0.05
+    assert leading[:5].all()
+    np.testing.assert_allclose(quick.log10_pvalues[leading], thorough.log10_pvalues[leading])
+
+
+def test_columns_and_targets_of_every_kind():
+    rng = np.random.default_rng(4)
+    site, (age, signal, noise, spare) = rng.integers(0, 60, 1500), rng.normal(size=(4, 1500))
+    level = rng.normal(size=60)[site] + age
+    X = {
+        "labels": np.digitize(signal + level, [-1, 0, 1]).astype(str),
+        "gappy": np.where(rng.random(1500) < 0.4, np.nan, signal + level),
+        "confounded labels": np.digitize(spare + level, [-1, 0, 1]).astype(str),
+        "confounded": spare + level,
+    }
+    given = {"site": site.astype(str), "age": np.where(np.arange(1500) < 9, np.nan, age)}
+    y = level + 0.5 * signal + noise
+    for target in [y, y > 0, np.digitize(y, [-1, 1]).astype(str), np.c_[y, rng.normal(size=1500)]]:
+        result = cv.screen(X, target, given=given)
+        assert (result.pvalues < 1e-3).tolist() == [True, True, False, False]
+        assert "Left out 9 rows with gaps: 9 in 'age'." in result.notes
+    counts = rng.poisson(0.1 * np.exp(np.c_[age + signal, age]))
+    dense, stored = (cv.screen(one, y, given=given) for one in (counts, sparse.csc_array(counts)))
+    np.testing.assert_allclose(stored.log10_pvalues, dense.log10_pvalues)
+    assert (dense.pvalues < 1e-3).tolist() == [True, False]
+
+
+def test_partial_distance_correlation_keeps_its_values(table):
+    table.loc[:20, "w"] = np.nan
+    result = cv.screen(table[["w", "other", "y", "a"]], "y", given="a", measure="partial_dcor")
+    expected = [cv.partial_dcor(table[x], table.y, table.a, nan_policy="omit") for x in result.names]
+    np.testing.assert_allclose(result.scores * np.abs(result.scores), expected, atol=1e-12)
+    assert result.pvalues is None and result.measure == "partial_dcor"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"given": np.random.default_rng(0).normal(size=(500, 300))}, "too many covariates"),
+        ({"given": np.arange(500).astype(str)}, "too many covariates"),
+        ({"given": np.r_[np.inf, np.arange(499)]}, "holds an infinity"),
+        ({"given": "a", "measure": "xi"}, "takes no measure but"),
+        ({"measure": "partial_dcor"}, "needs given="),
+        ({"event": "a"}, "1 or True where"),
+        ({"event": np.zeros(500)}, "marks 0 events"),
+    ],
+)
+def test_refusals(table, options, message):
+    with pytest.raises(cv.InputError, match=message):
+        cv.screen(table, "y", **options)
+
+
+def test_a_target_with_nothing_left_names_the_way_out(table):
+    with pytest.raises(cv.InputError, match="determine the target"):
+        cv.screen(table, "sum", given=["a", "b"])
+    with pytest.raises(cv.InputError, match=r"constant within every stratum.*clusters="):
+        cv.screen(table, "rounded", strata=table.rounded.astype(str))
+
+
+@pytest.mark.parametrize("options", [{}, {"measure": "dcor"}, {"method": "permutation"}])
+def test_strata_show_a_relation_that_pooling_reverses(options):
+    rng = np.random.default_rng(5)
+    group, (x, noise) = rng.integers(0, 3, 300), rng.normal(size=(2, 300))
+    pair = x + 3 * group, x + noise - 4 * group
+    assert cv.independence_test(*pair, strata=group, **options).pvalue < 0.001
+    assert cv.screen(np.c_[pair], 1, strata=group, **options).directions.tolist() == [1]
+
+
+def test_matched_pairs_keep_the_level():
+    rng, pairs = np.random.default_rng(6), np.arange(200) // 2
+    table = 2 * rng.normal(size=(100, 1))[pairs] + rng.normal(size=(200, 1000))
+    assert 0.02 < (cv.screen(table, np.arange(200) % 2, strata=pairs).pvalues < 0.05).mean() < 0.07
+
+
+def test_censoring_that_depends_on_a_column_is_no_finding():
+    rng = np.random.default_rng(7)
+    age, entry, marker, spare = rng.normal(size=(4, 2000))
+    lives, ends = rng.exponential(np.exp(-age - 0.3 * marker)), rng.exponential(np.exp(1.5 * entry))
+    X = pd.DataFrame({"age": age, "entry": entry, "marker": marker, "grey": age + spare})
+    times, events = np.minimum(lives, ends), lives < ends
+    result = cv.screen(X, times, event=events)
+    assert (result.qvalues < 0.01).tolist() == [True, False, True, True]
+    assert result.top(1) == ["age"] and result.directions[0] == -1
+    assert (cv.screen(X, times, event=events, given="age").qvalues < 0.01).tolist() == [False, True, False]
+    y = np.rec.fromarrays([events, times], names="died,days")
+    selector = DependenceSelector(fdr=0.01, given="age").fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["age", "marker"]
+    assert np.isnan(selector.scores_[0]) and selector.scores_[2] > 0.1
