@@ -8,7 +8,9 @@ def rank_features(values, functions):
     """Each function's mean over the ranks that a value's ties span, for a complete column."""
     n, below = len(values), (values[None] < values[:, None]).sum(axis=1)
     ties = (values[None] == values[:, None]).sum(axis=1)
-    spans = [(np.arange(first, first + size) + 0.5) / n for first, size in zip(below, ties, strict=True)]
+    spans = [
+        (np.arange(first, first + size) + 0.5) / n for first, size in zip(below, ties, strict=True)
+    ]
     return np.array([[function(u).mean() for u in spans] for function in functions])
 
 
@@ -42,7 +44,10 @@ def cox_risks(times, events, design):
 
     def loss(beta):
         index = design @ beta
-        return sum(np.log(np.exp(index[times >= t]).sum()) for t in times[events]) - index[events].sum()
+        return (
+            sum(np.log(np.exp(index[times >= t]).sum()) for t in times[events])
+            - index[events].sum()
+        )
 
     return np.exp(design @ minimize(loss, np.zeros(design.shape[1])).x)
 
@@ -69,13 +74,15 @@ def innovations(series):
     rho = now @ past[:, 0] / np.linalg.norm(now) / np.linalg.norm(past[:, 0])
     second = (series[1] - rho * series[0]) / np.sqrt(1 - rho**2)
     whitened = np.r_[series[0], second, left / np.sqrt(left @ left / (now @ now))]
+    whitened = whitened.clip(-4 * np.abs(whitened).mean(), 4 * np.abs(whitened).mean())
     return whitened - whitened.mean()
 
 
 def series_pvalue(x, y):
     es, fs = (rank_features(one, RAMP_BEND_WAVE) for one in (x, y))
     weights, halves = np.array([1, 0.13, 0.04]), []
-    for left, right in [(es, fs), ([innovations(e) for e in es[:2]], [innovations(f) for f in fs[:2]])]:
+    quick = [[innovations(v - v.mean()), innovations(own[1])] for v, own in [(x, es), (y, fs)]]
+    for left, right in [(es, fs), quick]:
         deviates = np.abs([[series_deviate(e, f) for f in right] for e in left])
         used = weights[: len(left)]
         halves.append(cauchy(2 * stats.norm.sf(deviates), np.outer(used, used)))

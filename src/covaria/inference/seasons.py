@@ -45,7 +45,8 @@ def _strongest_line(series: FloatArray, ticks: IntArray) -> float | None:
     ratios[: _LEAST_CYCLES * size // span] = 0
     if ratios.max() < 2 * np.log(span) + 5:
         return None
-    frequency = ratios.argmax() / size
+    near = np.arange(ratios.argmax() - _PADDING // 2, min(ratios.argmax() + _PADDING // 2 + 1, len(power)))
+    frequency = near[(power[near] / np.sin(np.pi * near / size) ** 2).argmax()] / size  # undifferenced
     for period in _WHOLE_PERIODS:
         if (turns := round(frequency * period)) and abs(frequency - turns / period) * span < 0.3:
             return float(period)

@@ -12,7 +12,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.timeline import Timeline
-from covaria.data.variables import Variables
+from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
 from covaria.inference.features import WAVE, Features, features_of
@@ -20,7 +20,7 @@ from covaria.inference.products import combined, crossed, either, plain_weights
 from covaria.inference.residuals import adjusted, residual_features
 from covaria.inference.seasons import season_columns
 from covaria.kernels import scratch
-from covaria.kernels.cpu.series import accumulate, whiten
+from covaria.kernels.cpu.series import accumulate, standardise, whiten
 
 _CARRIED = 0.9
 _MOST_STRETCHES, _EXCESS = 32, 2.0
@@ -85,6 +85,8 @@ class SeriesFeatures:
     innovations: _Spectra
     is_seasonal: BoolArray
     """Whether the season is all there is to it, as with the day of the week."""
+    held: FloatArray
+    """The share of rows that repeat the value before."""
 
 
 class SeriesTest:
@@ -109,22 +111,44 @@ class SeriesTest:
             )
             shares = np.ones(len(variables))
         else:
-            refined, variables = bool(self.plain.covariates), variables.take_rows(self.order)
-            residuals = residual_features(variables, self.differenced or self.plain, refined)
+            refined, ordered = bool(self.plain.covariates), variables.take_rows(self.order)
+            residuals = residual_features(ordered, self.differenced or self.plain, refined)
             levels, shares = adjusted(residuals.features, self.plain, False), residuals.shares
             left = levels if self.differenced is None else residuals.features
-        quick = np.flatnonzero(left.shapes != WAVE)
-        innovations = scratch.empty((len(left), len(quick), len(self.steps)))
-        whiten(np.ascontiguousarray(left.values), quick, self.steps, innovations)
-        innovations[left.squares[:, quick] == 0] = 0.0
-        whitened = Features(innovations, left.shapes[quick])
-        return SeriesFeatures(_Spectra(levels), _Spectra(whitened), shares < 0.01)
+        cells = variables.values.reshape(len(variables), variables.n, -1)[..., 0]
+        cells = cells if self.is_in_order else cells[:, self.order]
+        held = np.count_nonzero(cells[:, 1:] == cells[:, :-1], axis=1) / variables.n
+        innovations = self._innovations(variables, left)
+        is_seasonal = (shares < 0.01) & (self.plain is not None and not self.plain.covariates)
+        return SeriesFeatures(_Spectra(levels), _Spectra(innovations), is_seasonal, held)
+
+    def _innovations(self, variables: Variables, features: Features) -> Features:
+        """For a number's trend, those of its values: ranks would stretch some steps of a walk."""
+        quick = np.flatnonzero(features.shapes != WAVE)
+        innovations = scratch.empty((len(features), len(quick), len(self.steps)))
+        is_number = variables.kind is Kind.NUMBER
+        for slot in range(is_number, len(quick)):
+            whiten(
+                np.ascontiguousarray(features.values), quick[slot], self.steps, innovations, slot
+            )
+        if is_number:
+            standardise(
+                variables.values, self.order, values := scratch.empty(variables.values.shape)
+            )
+            if fit := self.differenced or self.plain:
+                values = np.ascontiguousarray(fit.refined(values)[0])
+            whiten(values.reshape(len(values), 1, -1), 0, self.steps, innovations, 0)
+        innovations[features.squares[:, quick] == 0] = 0.0
+        return Features(innovations, features.shapes[quick])
 
     def log_pvalues(self, x: SeriesFeatures, y: SeriesFeatures) -> FloatArray:
-        halves = [self._half(x.levels, y.levels), self._half(x.innovations, y.innovations)]
+        # Two series that step at the same rows have up to 3/2 the variance that their terms show.
+        growth = 1 + np.outer(x.held, y.held)[:, None, :, None] / 2
+        growth *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
+        halves = [self._half(x.levels, y.levels, growth), self._half(x.innovations, y.innovations, growth)]
         return either(halves, (len(x.is_seasonal), len(y.is_seasonal)))
 
-    def _half(self, x: _Spectra, y: _Spectra) -> FloatArray:
+    def _half(self, x: _Spectra, y: _Spectra, growth: FloatArray) -> FloatArray:
         """The terms are not independent where both variables jump at the same rows, as subjects
         that lie together do. So the variance is at least that over the rows, and over stretches.
         """
@@ -133,6 +157,6 @@ class SeriesTest:
         by_stretch = x.stretches @ y.stretches.swapaxes(1, 2)
         local = len(by_stretch) * by_stretch.var(axis=0, ddof=1)
         variances += _EXCESS * np.maximum(local.reshape(variances.shape) - variances, 0.0)
-        variances *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
+        variances *= growth
         deviates = crossed(left.values, right.values) / np.sqrt(np.maximum(variances, 1e-300))
         return combined(deviates, plain_weights(left, right), left.squares, right.squares)

@@ -49,7 +49,12 @@ def test_units_order_and_redundant_covariates_do_not_matter(table):
     X, z = table[["w", "other"]], table[["a", "b"]]
     expected = cv.screen(X, table.y, given=z).log10_pvalues
     dates = np.datetime64("2020-01-01", "ms") + (table.a * 1e10).to_numpy().astype("m8[ms]")
-    for given in [z * [1e-9, 1e12] + [0, 1e13], z.assign(one=1), z.assign(a=dates), [table.a, table.b]]:
+    for given in [
+        z * [1e-9, 1e12] + [0, 1e13],
+        z.assign(one=1),
+        z.assign(a=dates),
+        [table.a, table.b],
+    ]:
         np.testing.assert_allclose(cv.screen(X, table.y, given=given).log10_pvalues, expected, 1e-4)
     backwards = cv.screen(X[::-1], table.y[::-1], given=z[::-1]).log10_pvalues
     np.testing.assert_allclose(backwards, expected, 1e-6)
@@ -62,7 +67,9 @@ def test_every_task_gives_the_same_test(table):
     screened = cv.screen(X, "y", given=z)
     for pair in [(table.w, table.y), (table.y, table.w)]:
         single = cv.independence_test(*pair, given=z)
-        assert (single.statistic, single.log10_pvalue) == pytest.approx((screened.scores[0], screened.log10_pvalues[0]))
+        assert (single.statistic, single.log10_pvalue) == pytest.approx(
+            (screened.scores[0], screened.log10_pvalues[0])
+        )
     whole, best = cv.matrix(X, given=z, pvalues=True), cv.top_pairs(X, given=z, k=1)
     np.testing.assert_allclose(whole.log10_pvalues[:2, 2], screened.log10_pvalues)
     assert (best.left, best.right) == (["w"], ["y"])
@@ -107,7 +114,9 @@ def test_columns_and_targets_of_every_kind():
 def test_partial_distance_correlation_keeps_its_values(table):
     table.loc[:20, "w"] = np.nan
     result = cv.screen(table[["w", "other", "y", "a"]], "y", given="a", measure="partial_dcor")
-    expected = [cv.partial_dcor(table[x], table.y, table.a, nan_policy="omit") for x in result.names]
+    expected = [
+        cv.partial_dcor(table[x], table.y, table.a, nan_policy="omit") for x in result.names
+    ]
     np.testing.assert_allclose(result.scores * np.abs(result.scores), expected, atol=1e-12)
     assert result.pvalues is None and result.measure == "partial_dcor"
 
@@ -160,7 +169,11 @@ def test_censoring_that_depends_on_a_column_is_no_finding():
     result = cv.screen(X, times, event=events)
     assert (result.qvalues < 0.01).tolist() == [True, False, True, True]
     assert result.top(1) == ["age"] and result.directions[0] == -1
-    assert (cv.screen(X, times, event=events, given="age").qvalues < 0.01).tolist() == [False, True, False]
+    assert (cv.screen(X, times, event=events, given="age").qvalues < 0.01).tolist() == [
+        False,
+        True,
+        False,
+    ]
     y = np.rec.fromarrays([events, times], names="died,days")
     selector = DependenceSelector(fdr=0.01, given="age").fit(X, y)
     assert selector.get_feature_names_out().tolist() == ["age", "marker"]

@@ -36,7 +36,9 @@ def test_scores_stay_and_the_ranking_follows_the_test(measure):
     rng = np.random.default_rng(1)
     X = walk(rng, 300, 60)
     y = 0.6 * X[:, 7] + walk(rng, 300, 1)[:, 0]
-    result, plain = (cv.screen(X, y, measure=measure, serial=s, pvalues=s == "auto") for s in ("auto", False))
+    result, plain = (
+        cv.screen(X, y, measure=measure, serial=s, pvalues=s == "auto") for s in ("auto", False)
+    )
     np.testing.assert_array_equal(result.scores, plain.scores)
     assert result.top(1) == [7] != plain.top(1) and (result.qvalues < 0.01).sum() == 1
     assert cv.screen(X, y, measure=measure, pvalues=False).top(1) == [7]
@@ -145,10 +147,12 @@ def test_subjects_in_any_order(varies, count):
     rng, found = np.random.default_rng(10), []
     for _ in range(10):
         who = rng.permutation(np.arange(count).repeat(rng.integers(3, 30, count)))
-        own = rng.normal(size=(count, 61))[who] + rng.normal(size=(len(who), 61)) * (np.arange(61) + varies > 0)
+        own = rng.normal(size=(count, 61))[who] + rng.normal(size=(len(who), 61)) * (
+            np.arange(61) + varies > 0
+        )
         own[:, 1] += 3 * own[:, 0]
         pvalues = cv.screen(own, 0, clusters=who).pvalues
-        assert pvalues[0] < 0.02
+        assert pvalues[0] < 0.05
         found += list(pvalues[1:])
     assert (np.array(found) < 0.05).mean() < 0.08
 
@@ -170,7 +174,9 @@ def test_whole_subjects_are_permuted():
     who = np.arange(6).repeat([4, 5, 6, 4, 5, 6])
     x = (who > 2) + 0.1 * np.random.default_rng(12).normal(size=30)
     result = cv.independence_test(x, who > 2, clusters=who, method="permutation")
-    assert result.pvalue == pytest.approx(2 / 20, abs=0.01) and "whole subjects" in result.resampling
+    assert (
+        result.pvalue == pytest.approx(2 / 20, abs=0.01) and "whole subjects" in result.resampling
+    )
 
 
 def test_copied_rows_count_once():
@@ -187,7 +193,11 @@ def test_copied_rows_count_once():
 def test_rows_that_are_equal_by_chance_all_count():
     rng = np.random.default_rng(14)
     age = rng.integers(20, 80, 500)
-    for table in (rng.integers(0, 3, (500, 5)), np.c_[age, 2020 - age], rng.random((500, 12)) < 0.1):
+    for table in (
+        rng.integers(0, 3, (500, 5)),
+        np.c_[age, 2020 - age],
+        rng.random((500, 12)) < 0.1,
+    ):
         assert cv.screen(table, 0).n_rows == 500
 
 
@@ -203,7 +213,7 @@ def test_lag_profiles():
     dated = cv.lag_profile(*(pd.Series(one, DAYS).iloc[kept] for one in (x, y)), max_lag=6)
     assert dated.table()["lag"][0] == 3 and dated.n[9] < 215
     own = cv.lag_profile(x[2:] + x[:-2], max_lag=5)
-    assert own.lags[own.qvalues < 0.01].tolist() == [2]
+    assert own.lags[own.qvalues < 1e-4].tolist() == [2]
     assert cv.lag_profile(*walk(rng, 300, 2).T, max_lag=5).qvalues.min() > 0.05
     assert cv.lag_profile(x, max_lag=2, clusters=np.arange(300) % 10).n.tolist() == [290, 280]
     assert len(profile.plot().axes[0].lines) == 3

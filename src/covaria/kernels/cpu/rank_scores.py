@@ -104,9 +104,17 @@ def correlate_scores(
                 at, scale = uint64(end), 1.0 if size == 1 else 1 / size
                 after = running[0, at], running[1, at], running[2, at]
             else:
-                after = _integral(running[0], end), _integral(running[1], end), _integral(running[2], end)
+                after = (
+                    _integral(running[0], end),
+                    _integral(running[1], end),
+                    _integral(running[2], end),
+                )
                 scale = 1 / (size * width)
-            a, b, c = (after[0] - before[0]) * scale, (after[1] - before[1]) * scale, (after[2] - before[2]) * scale
+            a, b, c = (
+                (after[0] - before[0]) * scale,
+                (after[1] - before[1]) * scale,
+                (after[2] - before[2]) * scale,
+            )
             aa, ab, ac = aa + size * a * a, ab + size * a * b, ac + size * a * c
             bb, bc, cc = bb + size * b * b, bc + size * b * c, cc + size * c * c
             if is_hidden:

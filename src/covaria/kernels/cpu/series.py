@@ -13,6 +13,8 @@ _BLOCK = 3
 _LAGS = (2, 3, 4, 7, 12)
 _OTHER_SIGNS = 0.7
 """A correlation but that of neighbours needs so many more standard errors, as many are tried."""
+_CLIP = 4.0
+"""In mean absolute innovations: about three standard deviations of a normal one."""
 CERTAIN = 7.0
 """Wandering by so many standard errors needs no other sign."""
 _VIEW, _ZOOM = 512, 8
@@ -20,7 +22,7 @@ _VIEW, _ZOOM = 512, 8
 _DEGREE, _STEPS = 12, 7
 """What sorting may leave: a polynomial of this degree, or this many steps."""
 _LEAST_POINTS, _LEAST_TURNS = 24, 10
-_SPREAD_ONLY = 3.0
+_SPREAD_ONLY = 2.8
 _TURNS_OF_NOISE = 0.62
 """A little under 2/3, to allow for the slope of a curve beneath it."""
 _TURNS_OF_ROWS, _TURNS_OF_MEANS = 0.05, 0.42
@@ -214,16 +216,41 @@ def find_patterns(columns: FloatArray, out: BoolArray) -> None:
 
 
 @kernel
-def whiten(features: FloatArray, which: IntArray, steps: IntArray, out: FloatArray) -> None:
-    """Centred innovations of some features of each variable."""
+def standardise(columns: FloatArray, order: IntArray, out: FloatArray) -> None:
+    """Each column in this order, with mean 0 and a mean absolute value of 1."""
+    n = len(order)
+    for column in range(len(columns)):
+        values, scaled, mean, size = columns[column], out[column], 0.0, 0.0
+        for at in range(n):
+            scaled[at] = (values[uint64(order[at])] / 2 - values[0] / 2) * (1 / n)
+            mean += scaled[at]
+        for at in range(n):
+            scaled[at] -= mean / n
+            size += abs(scaled[at])
+        for at in range(n):
+            scaled[at] = scaled[at] / size * n if size else 0.0
+
+
+@kernel
+def whiten(features: FloatArray, which: int, steps: IntArray, out: FloatArray, slot: int) -> None:
+    """The innovations of one feature of each variable, clipped so that no one jump rules."""
+    n = len(steps)
     for variable in range(len(features)):
-        for index in range(len(which)):
-            _whiten_one(features[variable, which[index]], steps, out[variable, index])
+        innovations, total = out[variable, slot], 0.0
+        limit = _CLIP * _whiten_one(features[variable, which], steps, innovations) / n
+        for at in range(n):
+            innovations[at] = min(max(innovations[at], -limit), limit)
+            total += innovations[at]
+        for at in range(n):
+            innovations[at] -= total / n
 
 
 @subroutine
-def _whiten_one(x: FloatArray, steps: IntArray, out: FloatArray) -> None:
-    """By an autoregression of order 2; just after a gap, by one of order 1 across it."""
+def _whiten_one(x: FloatArray, steps: IntArray, out: FloatArray) -> float:
+    """By an autoregression of order 2; just after a gap, by one of order 1 across it.
+
+    It returns the sum of their sizes.
+    """
     now_now, now_last, now_old, last_last, last_old, old_old = 1e-300, 0.0, 0.0, 0.0, 0.0, 0.0
     for at in range(2, len(x)):
         now, last, old = x[uint64(at)], x[uint64(at - 1)], x[uint64(at - 2)]
@@ -251,9 +278,8 @@ def _whiten_one(x: FloatArray, steps: IntArray, out: FloatArray) -> None:
         else:
             carried = math.pow(rho, min(steps[at], 1 << 20) * 1.0) if at else 0.0
             value = (x[at] - carried * x[at - 1]) / math.sqrt(1 - carried**2)
-        out[uint64(at)], total = value, total + value
-    for at in range(len(x)):
-        out[at] -= total / len(x)
+        out[uint64(at)], total = value, total + abs(value)
+    return total
 
 
 @kernel

@@ -25,7 +25,7 @@ from covaria.tasks.batches import Batch, CheckedBlock
 from covaria.tasks.question import Question
 from covaria.tasks.significance.nulls import Null
 
-_REMEMBERS, _WANDERS, _HINT = 2.8, 3.0, 0.0
+_REMEMBERS, _WANDERS, _HINT = 2.8, 2.5, 0.0
 """In standard errors. The benchmark `series` shows what they let through, and what they cost."""
 _SAMPLED, _LEAST_SAMPLED = 48, 6
 _SEASONAL_SAMPLE, _MOST_CLASSES = 8, 20
@@ -165,7 +165,7 @@ def _most_wander(signs: Signs) -> bool:
     """In a short series one variable often fails to show it, where many together do."""
     wandering = signs.wandering[signs.may_be_series]
     return len(wandering) >= _LEAST_SAMPLED and bool(
-        wandering.clip(-3, 2.5).mean() > 0.8 + 2 / np.sqrt(len(wandering))
+        wandering.clip(-3, 2.5).mean() > 0.6 + 1.5 / np.sqrt(len(wandering))
     )
 
 
