@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 
 @dataclass
 class Figure:
@@ -84,3 +86,28 @@ def describe_machine():
         f"{get_host_cpu_name()}{', AVX-512' * wide}), with Python {platform.python_version()}, "
         f"NumPy {version('numpy')} and Numba {version('numba')}."
     )
+
+
+def false_positives(label, pvalues, most):
+    """The worst rate over its limit, after allowing two standard errors of the simulation.
+
+    `pvalues` has an array for each draw. `most` maps a level to its limit, in times nominal. Tests
+    of one draw share their target, so the error is that between draws if that is the larger.
+    """
+    pvalues = [one[~np.isnan(one)] for one in pvalues]
+    tests, worst, details = sum(map(len, pvalues)), 0.0, []
+    for level, limit in most.items():
+        rates = np.array([(one <= level).mean() for one in pvalues if len(one)]) / level
+        error = max(rates.std() / len(rates) ** 0.5, (limit / level / tests) ** 0.5)
+        worst = max(worst, rates.mean() / (limit + 2 * error))
+        details.append(f"{rates.mean():.2f} at {level:g}")
+    return Figure(
+        label, worst, "of the limit", at_most=1, detail=f"{', '.join(details)}; {tests:,} tests"
+    )
+
+
+def cost(label, ours, plain, at_most, rounds=5):
+    """How many times as long `ours` takes."""
+    (our_time, plain_time), _ = race(ours, plain, rounds=rounds)
+    detail = f"{duration(our_time)} against {duration(plain_time)}"
+    return Figure(label, our_time / plain_time, at_most=at_most, detail=detail)

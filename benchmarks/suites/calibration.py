@@ -8,10 +8,9 @@ from two million independent pairs with the same margins."""
 from itertools import product
 
 import numpy as np
-from scipy.signal import lfilter
 
 import covaria as cv
-from benchmarks.harness import Figure
+from benchmarks.harness import Figure, false_positives
 from covaria.data.variables import Kind, Variables
 from covaria.measures import CATALOGUE, Pairs
 from tests.oracles import rare
@@ -87,10 +86,18 @@ def power(rng, name):
         )
 
 
-def serial(rng):
-    series = lfilter([1], [1, -0.9], rng.normal(size=(1000, 2, 500)))[..., 200:]
-    rejected = np.mean([cv.independence_test(*pair, serial=True).pvalue <= 0.05 for pair in series])
-    return Figure("independent AR(0.9) series rejected at 0.05", 100 * rejected, "%", at_most=8)
+def long_and_dirty(rng):
+    """The default, with its guard; fewer tests, as these are long."""
+
+    def dirty(rng, shape):
+        cells = rng.normal(size=shape) * np.where(rng.random(shape) < 2 / shape[0], 1e4, 1)
+        return np.where(rng.random(shape) < 0.01, -999, cells)
+
+    for n, width in [(200, 500), (2000, 250), (20_000, 100)]:
+        for name, draw in (({} if n == 200 else NULLS) | {"dirty": dirty}).items():
+            sides = ((draw(rng, (n, width)), draw(rng, (n, width))) for _ in range(2))
+            found = [row for two in sides for row in cv.matrix(*two, pvalues=True).pvalues]
+            yield false_positives(f"{name}, n = {n:,}", found, dict.fromkeys(LEVELS.tolist(), 1.3))
 
 
 def run():
@@ -108,4 +115,4 @@ def run():
     yield null_studies(rng)
     for name in MEASURES:
         yield from power(rng, name)
-    yield serial(rng)
+    yield from long_and_dirty(rng)

@@ -45,12 +45,13 @@ def _strongest_line(series: FloatArray, ticks: IntArray) -> float | None:
     ratios[: _LEAST_CYCLES * size // span] = 0
     if ratios.max() < 2 * np.log(span) + 5:
         return None
-    near = np.arange(ratios.argmax() - _PADDING // 2, min(ratios.argmax() + _PADDING // 2 + 1, len(power)))
-    frequency = near[(power[near] / np.sin(np.pi * near / size) ** 2).argmax()] / size  # undifferenced
+    frequency = ratios.argmax() / size
     for period in _WHOLE_PERIODS:
         if (turns := round(frequency * period)) and abs(frequency - turns / period) * span < 0.3:
             return float(period)
-    return float(1 / frequency)
+    near = frequency + np.linspace(-0.5, 0.5, 17) / span  # differences blur a slow season
+    heights = [abs(series @ np.exp(2j * np.pi * one * ticks)) for one in near]
+    return float(1 / near[np.argmax(heights)])
 
 
 def season_columns(periods: list[float], ticks: IntArray) -> FloatArray:

@@ -145,7 +145,10 @@ class SeriesTest:
         # Two series that step at the same rows have up to 3/2 the variance that their terms show.
         growth = 1 + np.outer(x.held, y.held)[:, None, :, None] / 2
         growth *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
-        halves = [self._half(x.levels, y.levels, growth), self._half(x.innovations, y.innovations, growth)]
+        halves = [
+            self._half(x.levels, y.levels, growth),
+            self._half(x.innovations, y.innovations, growth),
+        ]
         return either(halves, (len(x.is_seasonal), len(y.is_seasonal)))
 
     def _half(self, x: _Spectra, y: _Spectra, growth: FloatArray) -> FloatArray:

@@ -23,8 +23,8 @@ _DEGREE, _STEPS = 12, 7
 """What sorting may leave: a polynomial of this degree, or this many steps."""
 _LEAST_POINTS, _LEAST_TURNS = 24, 10
 _SPREAD_ONLY = 2.8
-_TURNS_OF_NOISE = 0.62
-"""A little under 2/3, to allow for the slope of a curve beneath it."""
+_TURNS_OF_NOISE = 0.55
+"""Noise turns at 2/3 of its moves; this allows for the slope of a curve beneath it."""
 _TURNS_OF_ROWS, _TURNS_OF_MEANS = 0.05, 0.42
 """The least share of moves that are turns. The block means of a walk have about 0.45."""
 
