@@ -35,7 +35,7 @@ class AsTested:
                 # A number would name a column of any array, and not always the right one.
                 if not all(isinstance(name, str) and name in known for name in names):
                     raise InputError(f"this plot needs {option}=, as the task had it")
-                about_rows[option] = names
+                about_rows[option] = self.source.named(names)[0]
         self.adjustment: Adjustment | None = None
         self.rows: Any = slice(None)
         self.events = None

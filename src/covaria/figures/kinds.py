@@ -166,7 +166,12 @@ def _marker_map(result: Markers, top: int = 3, level: float = LEVEL) -> Drawing:
     each = list(result.screenings.values())
     places = [each[0].names.index(name) for name in names]
     signed = [np.abs(one.scores[places]) * np.asarray(one.directions)[places] for one in each]
-    qvalues = [one.qvalues[places] for one in each if one.qvalues is not None]
+    # A dependence without a direction is drawn as 0, and marks nothing.
+    marks = [
+        (one.qvalues[places] <= level) & (values != 0)
+        for one, values in zip(each, signed, strict=True)
+        if one.qvalues is not None
+    ]
     return partial(
         heatmap.heat_map,
         titled("The leading markers of each class", result.given + result.strata),
@@ -175,7 +180,7 @@ def _marker_map(result: Markers, top: int = 3, level: float = LEVEL) -> Drawing:
         list(result.screenings),
         "score: + higher, - lower than the rest",
         signed=True,
-        significant=np.column_stack(qvalues) <= level if len(qvalues) == len(each) else None,
+        significant=np.column_stack(marks) if len(marks) == len(each) else None,
     )
 
 

@@ -91,6 +91,8 @@ def tested_pair(
     seen = AsTested(result, data, given=given, strata=strata, event=event)
     source = seen.source
     free = [at for at, name in enumerate(source.names) if name not in seen.about_rows]
+    if not free:
+        raise InputError("every column of the data is held fixed, so nothing is left to draw")
     ys = _target(result, source, source.names[free[-1]] if target is None else target)
     xs = [at for at in free if not _is_part(ys, source, at)]
     places = [(x, y) for x in xs for y in range(len(ys.names))][:top]

@@ -48,6 +48,7 @@ def scatter_panels(title: str, pairs: Sequence[tuple[Axis, Axis]], captions: lis
     columns = 1 if is_narrow() else min(len(pairs), 2 if len(pairs) == 4 else 3)
     rows = -(-len(pairs) // columns)
     figure = canvas(title, 0.5 + rows * (2.6 if is_narrow() else {1: 4.4, 2: 3.0, 3: 2.6}[columns]))
+    figure.set_layout_engine("constrained", h_pad=0.08)  # parts a caption from the axis above
     room = letters(0.8) // columns
     names = iter(
         labels(

@@ -35,7 +35,10 @@ _CAPTIONS = {
     "sources": "Each source, with the distribution of its values at the right.",
     "mixing": "Each channel as a mixture of the sources. A negative share enters upside down.",
 }
-_MARKERS = "Red where a column is higher in a class than in the rest, and blue where it is lower."
+_MARKERS = (
+    "Red where a column is higher in a class than in the rest, blue where it is lower, "
+    "and 0 where it is neither."
+)
 _LEFT_OVER = (
     " Numbers are drawn as what is left of them: 0 is just what the columns held fixed would "
     "predict. A slope or curve here is a link that those do not explain."
