@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _LEAST_BYTES, _MOST_BYTES, _MOST_BUFFERS = 1 << 16, 1 << 24, 16
+_PAGE = 1 << 21
 
 buffers: ContextVar[list[tuple[memoryview, weakref.ref[Any]]] | None] = ContextVar(
     "covaria_buffers", default=None
@@ -26,15 +27,27 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]
     kept, count = buffers.get(), prod(shape)
     size = count * np.dtype(dtype).itemsize
     if kept is None or not _LEAST_BYTES <= size <= _MOST_BYTES:
-        return np.empty(shape, dtype)
+        return (
+            np.empty(shape, dtype) if size < 2 * _PAGE else _paged(size).view(dtype).reshape(shape)
+        )
     for place, (buffer, borrower) in enumerate(kept):
         if borrower() is None and size <= len(buffer) < 1.5 * size:
             del kept[place]
             break
     else:
-        buffer = np.empty(size + size // 8, np.uint8).data  # blocks differ by a column or so
+        buffer = _paged(size + size // 8).data  # blocks differ by a column or so
     # Views name this array as their base, since its own base is no array.
     array = np.frombuffer(buffer, dtype, count)
     kept.append((buffer, weakref.ref(array)))
     del kept[:-_MOST_BUFFERS]
     return array.reshape(shape)
+
+
+def _paged(size: int) -> NDArray[np.uint8]:
+    """Bytes that lie within whole huge pages, which NumPy asks Linux for. The two ragged ends of a
+    plain array would take 500 small page faults, and longer than all the rest."""
+    if size < 2 * _PAGE:
+        return np.empty(size, np.uint8)
+    raw = np.empty(size + -size % _PAGE + _PAGE, np.uint8)
+    start = -raw.ctypes.data % _PAGE
+    return raw[start : start + size]

@@ -4,6 +4,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, slices
 from covaria.executors.threads import parallel_map
+from covaria.kernels import scratch
 from covaria.kernels.cpu import partition as kernels
 from covaria.kernels.cpu.distance import tree_shape
 from covaria.kernels.cpu.tree import WORD
@@ -17,7 +18,10 @@ class Lookup:
 
     def __init__(self, values: FloatArray, order: RowArray, diagonal: float) -> None:
         self.values, self.diagonal = values, diagonal
-        self.keys, self.row_sums = np.empty_like(order), np.empty_like(values)
+        self.keys, self.row_sums = (
+            scratch.empty(order.shape, np.uint32),
+            scratch.empty(values.shape),
+        )
         found = self.keys, self.row_sums
         parallel_map(lambda side: kernels.write_keys(values, order, diagonal, side, *found), (0, 1))
 
@@ -27,7 +31,8 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
     n = len(x)
     half = n - n // 2
     buckets = -(-half // kernels.BUCKET)
-    scattered, ranks = np.empty((half, kernels.SCATTERED_FIELDS)), np.empty(half, np.uint16)
+    scattered = scratch.empty((half, kernels.SCATTERED_FIELDS))
+    ranks = scratch.empty((half,), np.uint16)
 
     def cross_side(outermost: int, inwards: int, size: int) -> tuple[float, float]:
         chunks = slices(size, max(_LEAST_CHUNK, n // _MOST_CHUNKS))

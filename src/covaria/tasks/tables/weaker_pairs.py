@@ -35,6 +35,7 @@ _COLUMNS, _PARTNERS = 100, 100
 _SECONDS, _USUAL_DRAWS = 2.0, 1000
 """It has fewer partners if so many resamples of each pair would take longer on one core."""
 _STANDARD_ERRORS = 3.0
+_SECONDS_PER_CALL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -47,20 +48,35 @@ class _ScoreRun(Job[tuple[IntArray, IntArray], Scores]):
         return [(self.left, run[0]), (self.right, run[1])]
 
     def __call__(self, run: tuple[IntArray, IntArray]) -> Scores:
-        xs, y = (self.scorer.check(source.read(columns)) for source, columns in self.reads(run))
-        return self.scorer.score(xs, y)
+        xs, ys = (self.scorer.check(source.read(columns)) for source, columns in self.reads(run))
+        return self.scorer.score(xs, ys)
 
 
 def rescored(pairs: ScoredPairs, scorer: Scorer) -> ScoredPairs:
     """The same pairs, with all that this scorer finds."""
-    scores, runs = scorer.blank(pairs.left.shape), list(pieces(pairs, np.arange(len(pairs.left))))
+    scores, groups = scorer.blank(pairs.left.shape), _groups(pairs, scorer)
     job = _ScoreRun(scorer, pairs.left_source, pairs.right_source)
-    items = [(pairs.left[at], pairs.right[at[:1]]) for at in runs]
+    items = [(np.unique(pairs.left[at]), np.unique(pairs.right[at])) for at in groups]
     run: Any = map_lightly if scorer.null is None else map_job
-    for at, found in zip(runs, run(job, items, "Testing"), strict=True):
+    for at, (left, right), found in zip(groups, items, run(job, items, "Testing"), strict=True):
+        cells = np.searchsorted(left, pairs.left[at]), np.searchsorted(right, pairs.right[at])
         for name, array in scores.arrays().items():
-            array[at] = getattr(found, name)[:, 0]
+            array[at] = getattr(found, name)[cells]
     return replace(pairs, scores=scores)
+
+
+def _groups(pairs: ScoredPairs, scorer: Scorer) -> list[IntArray]:
+    """Pairs to be scored as one grid, where its other cells cost less than separate calls would."""
+    groups: list[list[IntArray]] = []
+    seconds = pairs.measure.seconds_per_pair(pairs.left_source.n_rows, pairs.kinds) + 1e-6
+    spare, size = 0 if scorer.null and scorer.null.is_analytic else _SECONDS_PER_CALL / seconds, 0
+    for run in filter(len, pieces(pairs, np.arange(len(pairs.left)))):
+        if not groups or (size + len(run)) * len(groups[-1]) > spare:
+            groups.append([])
+            size = 0
+        groups[-1].append(run)
+        size += len(run)
+    return list(map(np.concatenate, groups))
 
 
 def with_weaker_pairs(
@@ -78,7 +94,8 @@ def with_weaker_pairs(
     if partners < 2:
         return found
     left, right, is_all = _sample(tiling, partners, seed_of(testing.options.rng))
-    sample = rescored(replace(kept, left=left, right=right), testing.scorer(tiling.scorer.min_rows))
+    scorer = replace(testing.scorer(tiling.scorer.min_rows), describes=False)
+    sample = rescored(replace(kept, left=left, right=right), scorer)
     brief, limit = copy(testing), testing.options.n_resamples or USUAL_RESAMPLES
     brief.options = replace(testing.options, n_resamples=min(limit, USUAL_RESAMPLES))
     log_p = brief.run(sample, len(left)).log_pvalues
