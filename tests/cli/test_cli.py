@@ -177,13 +177,28 @@ def test_lags_whichever_way_the_dates_run(run):
     up, down = (
         run(f"lags {way}.csv --column x --max-lag 3 --format json") for way in ("up", "down")
     )
-    assert up.json() == down.json() and up.json()["selected"] == [1]
-    assert "run backwards" in down.err
+    assert up.json()["results"] == down.json()["results"] and up.json()["selected"] == [1]
     frame.sample(fraction=1, shuffle=True, seed=0).write_csv("mixed.csv")
-    mixed = run("lags mixed.csv --column x --max-lag 3 --format json")
-    assert mixed.json() == up.json() and "sorted by them" in mixed.err
-    pl.concat([frame, frame]).write_csv("twice.csv")
-    assert "some repeat" in run("lags twice.csv --column x --max-lag 1").err
+    mixed = run("lags mixed.csv --column x --lags 1,2,3 --format json --lagged out.csv")
+    assert mixed.json()["results"] == up.json()["results"]
+    table = pl.read_csv("out.csv").sort("day")
+    assert table.columns == ["day", "x", "lag 1"] and table["lag 1"][1:].equals(table["x"][:-1])
+    other = frame.with_columns(x=pl.col("x").reverse(), shop=pl.lit("b"))
+    pl.concat([frame.with_columns(shop=pl.lit("a")), other]).sort("day").write_csv("two.csv")
+    assert "--clusters" in run("lags two.csv --column x --max-lag 1").err
+    assert run("lags two.csv --column x --max-lag 1 --clusters shop --format json").json()[
+        "selected"
+    ]
+
+
+def test_select_and_noise_take_subjects(run):
+    rng, subjects = np.random.default_rng(0), np.arange(300) % 50
+    traits = rng.normal(size=(50, 3))[subjects] + rng.normal(0, 0.01, (300, 3))
+    pl.DataFrame(traits, ["a", "b", "y"]).with_columns(id=subjects).write_csv("s.csv")
+    assert run("select s.csv --target y --exclude id --format json").json()["selected"]
+    assert not run("select s.csv --target y --clusters id --format json").json()["selected"]
+    noise = run("noise s.csv --target y --clusters id --format json").json()
+    assert noise["results"][0]["predictability"] < 0.1
 
 
 def test_ica_writes_a_row_of_sources_for_each_row(run):

@@ -1,7 +1,8 @@
 """The commands built on residual variance: noise, select, lags and ica."""
 
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
@@ -13,6 +14,7 @@ from covaria.cli.options import (
     Names,
     Output,
     Reduced,
+    RowOptions,
     Searching,
     Target,
     Work,
@@ -20,21 +22,24 @@ from covaria.cli.options import (
     parse_measure,
 )
 from covaria.cli.run import Run, save_table
+from covaria.display import as_polars
 from covaria.noise.methods import METHODS
 from covaria.tasks.modelling.ica import Separation, ica as separate
 from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
 from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.modelling.weighting import Weighting, weight_inputs
-from covaria.text import excerpt, keyword
+from covaria.text import keyword
 
-if TYPE_CHECKING:
-    import polars as pl
+Guard = Annotated[
+    bool, Option("--guard/--no-guard", help="Whether gross outliers and sentinels are pulled in.")
+]
 
 
 def noise(
     source: Input,
     target: Target,
+    rows: RowOptions,
     output: Output,
     work: Work,
     method: Annotated[
@@ -60,10 +65,11 @@ def noise(
         bandwidth=bandwidth, debias=debias, order=order, neighbours=neighbours, smoothing=smoothing
     )
     is_gamma = method == "gamma" and set(options) <= {"neighbours"}
-    run = Run(source, output, work, GammaTest if is_gamma else NoiseEstimate, [target])
+    required = [target, *rows.columns().values()]
+    run = Run(source, output, work, GammaTest if is_gamma else NoiseEstimate, required)
     targets = run.names(target)
     X, y = run.frame, targets if len(targets) > 1 else targets[0]
-    options |= _whole_rows(run, source)
+    options |= _whole_rows(run, source) | rows.arguments() | run.named(rows.columns())
     result: Any
     if is_gamma:
         result = gamma_test(X, y, rng=work.seed, **options, **work.arguments())
@@ -80,6 +86,7 @@ def _whole_rows(run: Run, source: Input) -> dict[str, Any]:
 def select(
     source: Input,
     target: Target,
+    rows: RowOptions,
     searching: Searching,
     output: Output,
     work: Work,
@@ -90,9 +97,10 @@ def select(
         float | None, Option(help="With --weights, the least weight to keep; by default 0.1.")
     ] = None,
     max_candidates: Annotated[
-        int | None, Option(min=1, help="Screen a wider table to this many columns first.")
+        int | None, Option(min=1, help="How many columns neighbours search; by default 24.")
     ] = None,
     min_rows: MinRows = None,
+    guard: Guard = True,
     reduced: Reduced = None,
 ) -> None:
     """Find the inputs that the target needs together.
@@ -104,67 +112,98 @@ def select(
         raise InputError("--search and --max-inputs do not apply with --weights")
     if threshold is not None and not weights:
         raise InputError("--threshold applies only with --weights")
-    run = Run(source, output, work, Weighting if weights else Selection, [target], reduced=reduced)
-    targets = run.names(target)
-    if not (inputs := run.others(targets)):
+    kind, required = Weighting if weights else Selection, [target, *rows.columns().values()]
+    run = Run(source, output, work, kind, required, reduced=reduced)
+    targets, named = run.names(target), run.named(rows.columns())
+    if not run.others(targets, *named.values()):
         raise InputError("there are no input columns")
     task: Any = weight_inputs if weights else select_inputs
-    options |= {"min_rows": min_rows, "rng": work.seed, **work.arguments()}
-    result = task(run.part(inputs), run.part(targets), **options)
+    options |= {"min_rows": min_rows, "guard": guard, "rng": work.seed, **work.arguments()}
+    y = targets if len(targets) > 1 else targets[0]
+    result = task(run.frame, y, **named, **rows.arguments(), **options)
     run.finish(result, f"The inputs to keep for {', '.join(targets)}", target=targets)
     if reduced is not None:
-        save_table(run.part([*result.selected, *targets]), reduced)
+        kept = dict.fromkeys([*result.selected, *chain(*named.values()), *targets])
+        save_table(run.part(kept), reduced)
 
 
 def lags(
     source: Input,
-    column: Annotated[str, Option(metavar="NAME", help="The series, evenly spaced in time.")],
+    column: Annotated[str, Option(metavar="NAME", help="The series.")],
+    rows: RowOptions,
     searching: Searching,
     output: Output,
     work: Work,
     max_lag: Annotated[int, Option(min=1, help="Try lags from 1 to this.")] = 10,
+    lags: Annotated[
+        str | None, Option(metavar="1,2,24", help="Try these lags, in place of a range.")
+    ] = None,
     horizon: Annotated[int, Option(min=1, help="How many steps ahead to forecast.")] = 1,
     others: Annotated[
         Names, Option(metavar="NAMES", help="Try the lags of these series too; as --columns.")
     ] = None,
+    known: Annotated[
+        Names, Option(metavar="NAMES", help="Drivers that are known at the time to forecast.")
+    ] = None,
     window: Annotated[
         int | None, Option(min=0, help="Theiler window: closer times are never neighbours.")
+    ] = None,
+    guard: Guard = True,
+    lagged: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", help="Write the series and its selected lags.", rich_help_panel="Output"
+        ),
     ] = None,
 ) -> None:
     """Find the past values that a forecast needs.
 
-    Plots: path, importance.
+    A column of dates gives the order of the rows. Plots: lags, path, importance.
     """
+    if rows.serial is False:
+        raise InputError("lags need a series; leave out --no-serial")
     source.columns = [*(source.columns or []), *(others or [])]
-    run = Run(source, output, work, LagSelection, [[column]], only_required=True)
+    about = rows.columns() | {"known": known}
+    required = [[column], *about.values()]
+    run = Run(
+        source,
+        output,
+        work,
+        LagSelection,
+        required,
+        only_required=True,
+        with_dates=True,
+        lagged=lagged,
+    )
     if len(series := run.names([column])) > 1:
         raise InputError(f"--column {column!r} names several columns; give the rest to --others")
-    if (dates := run.reading.unsorted_dates) is not None:
-        _put_in_order(run, dates)
-    rest = run.others(series)
+    named = run.named(about)
+    dates = [name for name, kind in run.frame.schema.items() if str(kind).startswith("Date")]
+    rest = run.others(series, dates, *named.values())
     result = select_lags(
-        run.part(series),
+        run.part(dict.fromkeys([*series, *dates, *chain(*named.values())])),
         max_lag=max_lag,
+        lags=None if lags is None else _parse_lags(lags),
         horizon=horizon,
         others=run.part(rest) if rest else None,
         window=window,
+        guard=guard,
+        **named,
         **searching.arguments(),
         **work.arguments(),
     )
     run.finish(result, f"The lags that forecast {series[0]}", target=series)
+    if lagged is not None:
+        own = run.part(run.others(rest, named.get("known", ())))
+        table = as_polars(result.lagged_table()).drop("target")
+        save_table(own.with_columns(table.get_columns()), lagged)
 
 
-def _put_in_order(run: Run, dates: "pl.Series") -> None:
-    subject, dates = f"The dates in {excerpt(dates.name)}", dates.alias("date")
-    known = dates.drop_nulls()
-    if known.is_sorted(descending=True):
-        run.frame = run.frame.reverse()
-        run.note(f"{subject} run backwards, so the rows were reversed.")
-    elif known.n_unique() == len(dates):
-        run.frame = run.frame[dates.arg_sort()]
-        run.note(f"{subject} are out of order, so the rows were sorted by them.")
-    else:  # the hour that summer time repeats, or several series end to end
-        run.note(f"{subject} are out of order, and some repeat or are missing; the rows stay put.")
+def _parse_lags(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--lags takes whole numbers with commas, not {text!r}") from None
 
 
 def ica(

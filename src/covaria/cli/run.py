@@ -36,6 +36,7 @@ class Run:
         result_type: type[Result],
         required: Iterable[Names],
         only_required: bool = False,
+        with_dates: bool = False,
         **tables: Path | None,
     ) -> None:
         """Check the destinations, `tables` among them, and read the file."""
@@ -60,6 +61,7 @@ class Run:
             [text for names in required for text in names or ()],
             source.categorical or (),
             source.numeric or (),
+            with_dates,
         )
         with terminal.waiting("Reading", work.progress):
             self.scanning = None

@@ -62,6 +62,21 @@ def pulled(numbers: Variables) -> tuple[Variables, dict[int, int]]:
     return numbers.with_values(values), dict(moved)
 
 
+def without_dirt(column: Variables) -> tuple[Variables, int]:
+    """One column with its outliers made missing, and their number. A fit is then as if clean.
+
+    Many outliers that differ may be real, as where a rare group lies far off. Those are pulled in.
+    """
+    tamed, counts = pulled(column) if column.kind is Kind.NUMBER else (column, {})
+    if not counts:
+        return column, 0
+    moved = column.present() & (tamed.values != column.values)
+    is_dirt = counts[0] <= max(2, column.n / 100) or len(np.unique(column.values[moved])) <= 2
+    return Variables(
+        Kind.NUMBER, np.where(moved, np.nan, column.values)
+    ) if is_dirt else tamed, counts[0]
+
+
 def _standardised(column: Variables) -> Variables:
     """With a standard deviation of 1/2, as a balanced flag has."""
     values = column.values

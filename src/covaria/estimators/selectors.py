@@ -86,7 +86,8 @@ class DependenceSelector(_Selector):
     Parameters
     ----------
     k : int or "all", optional
-        The most features to keep. The default is n / log n, or no limit if `fdr` is given.
+        The most features to keep. The default is n / log n; no limit if `fdr` is given; and if
+        `iterative`, those that are worth adding.
     fdr : float, optional
         Keep only features whose Benjamini-Hochberg q-value is at most this.
     target_type : {"auto", "classes", "numeric"}
@@ -139,6 +140,11 @@ class DependenceSelector(_Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def _steps(self) -> bool | int:
+        """Steps beyond the k-th would be wasted, unless `fdr` passes over some."""
+        is_limited = self.iterative and isinstance(self.k, Integral) and self.fdr is None
+        return max(int(self.k), 1) if is_limited else bool(self.iterative)  # type: ignore[arg-type]
+
     def _select(self, X: Any, y: Any) -> BoolArray:
         check_count("k", None if self.k == "all" else self.k, 0)
         check_positive("fdr", self.fdr, 1)
@@ -154,7 +160,7 @@ class DependenceSelector(_Selector):
             time=self.time,
             clusters=self.clusters,
             pvalues=self.fdr is not None,
-            iterative=self.iterative,
+            iterative=self._steps(),
             categorical=self.categorical,
             min_rows=self.min_rows,
             rng=seed_from(self.random_state),
@@ -179,7 +185,8 @@ class DependenceSelector(_Selector):
         if isinstance(self.k, Integral):
             kept = kept[: int(self.k)]
         elif self.k is None and self.fdr is None:
-            kept = kept[: model_size(result.n_rows)]
+            enough = result.n_worthwhile
+            kept = kept[: model_size(result.n_rows) if enough is None else enough]
         covariates = [at for at, name in enumerate(features) if name in result.given]
         is_own = not hasattr(self.given, "shape") or len(self.given) != X.shape[0]
         return np.isin(np.arange(len(features)), [*places[kept], *covariates * is_own])
@@ -195,6 +202,8 @@ class InputSelector(_Selector):
     ----------
     search, max_inputs, categorical, min_rows, n_jobs
         As in `covaria.select_inputs`.
+    serial, time, clusters
+        As there. Name columns of X, so that they follow the rows into each fold.
     target_type : {"auto", "classes", "numeric"}
         As in `DependenceSelector`.
     random_state : int, RandomState or None
@@ -212,6 +221,9 @@ class InputSelector(_Selector):
         max_inputs: int | None = None,
         *,
         search: str = "auto",
+        serial: IsSerial = "auto",
+        time: Any = None,
+        clusters: Any = None,
         target_type: str = "auto",
         categorical: Any = None,
         min_rows: int | None = None,
@@ -220,6 +232,9 @@ class InputSelector(_Selector):
     ) -> None:
         self.max_inputs = max_inputs
         self.search = search
+        self.serial = serial
+        self.time = time
+        self.clusters = clusters
         self.target_type = target_type
         self.categorical = categorical
         self.min_rows = min_rows
@@ -237,6 +252,9 @@ class InputSelector(_Selector):
             as_target(y, self.target_type, takes_categories=True),
             search=self.search,
             max_inputs=self.max_inputs,
+            serial=self.serial,
+            time=self.time,
+            clusters=self.clusters,
             categorical=self.categorical,
             min_rows=self.min_rows,
             rng=seed_from(self.random_state),
@@ -244,4 +262,4 @@ class InputSelector(_Selector):
             progress=False,
         )
         selected = set(result.selected)
-        return np.array([name in selected for name in result.names])
+        return np.array([name in selected for name in as_source(X).names])

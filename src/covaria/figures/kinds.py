@@ -16,6 +16,7 @@ from covaria.display import pvalue_text
 from covaria.figures import bars, curves, heatmap, network, of_data
 from covaria.figures.as_tested import titled
 from covaria.figures.canvas import WIDTH, Drawing, styled
+from covaria.figures.lags import lag_axis
 from covaria.figures.profiles import lag_stems
 from covaria.measures.catalogue import CATALOGUE
 from covaria.tasks.modelling.ica import Separation
@@ -86,6 +87,16 @@ def _ranking(
     result: Screening | Matrix | TopPairs, top: int = _BARS, level: float = LEVEL
 ) -> Drawing:
     table = result.table()
+    if "gain" in table:
+        return partial(
+            bars.ranked_bars,
+            titled("What each column adds, in the order chosen", result.given + result.strata),
+            list(table["column"][:top]),
+            table["gain"][:top],
+            "share of the target's variance added",
+            table["worthwhile"][:top],
+            ("worth adding", "no better than chance"),
+        )
     if "column" in table:
         names, noun = list(table["column"][:top]), "columns"
     else:
@@ -257,6 +268,17 @@ def _profile(result: LagProfile, level: float = LEVEL) -> Drawing:
     return partial(lag_stems, result, level)
 
 
+def _lags(result: LagSelection, top: int = _OUTPUTS) -> Drawing:
+    importances = dict(zip(result.selected, result.importances, strict=True))
+    series: dict[str, dict[int, float]] = {}
+    for lag in result.names:
+        name, step = lag if isinstance(lag, tuple) else ("the series itself", lag)
+        series.setdefault(str(name), {})[step] = importances.get(lag, np.nan)
+    needed = [name for name, lags in series.items() if not np.isnan(list(lags.values())).all()]
+    shown = {name: series[name] for name in needed[:top] or list(series)[:1]}
+    return partial(lag_axis, "The lags that the forecast needs", shown)
+
+
 def _importance(result: Selection, top: int = _BARS) -> Drawing:
     order = np.argsort(-result.importances, kind="stable")
     names = [result.label(result.selected[at]) for at in order[:top]]
@@ -314,7 +336,7 @@ _KINDS: dict[type, dict[str, Callable[..., Drawing]]] = {
     NoiseEstimate: {"variance": _variance, "m_test": _m_test_of_estimate},
     GammaTest: {"m_test": _m_test, "line": _gamma_line, "variance": _gamma_variance},
     Selection: {"path": _path, "importance": _importance, "scatter": of_data.selected_inputs},
-    LagSelection: {"path": _path, "importance": _importance},
+    LagSelection: {"lags": _lags, "path": _path, "importance": _importance},
     LagProfile: {"profile": _profile},
     Weighting: {
         "weights": _weights,

@@ -74,7 +74,6 @@ class Scanning:
     columns: list[str]
     label: str
     log: Log
-    unsorted_dates = None
 
     def account(self, label: str = "") -> list[str]:
         shape = f"{counted(self.table.n_rows, 'row')} and {counted(len(self.columns), 'column')}"

@@ -29,13 +29,12 @@ from covaria.files.layout.body import find_body, left_out, without_annotations
 from covaria.files.layout.totals import find_totals
 from covaria.files.limits import check_shape
 from covaria.files.options import Column, FileOptions, Log
-from covaria.files.wanted import Wanted
+from covaria.files.wanted import LEADING_COLUMNS, Wanted, match_columns
 from covaria.forks import check_polars
 from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
 
 _SHOWN_CAUTIONS = 12
-_LEADING_COLUMNS = 200
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,6 @@ class Reading:
     frame: pl.DataFrame
     label: str
     log: Log
-    unsorted_dates: pl.Series | None
-    """The first column of dates, wanted or not, unless some such column rises from row to row."""
 
     def account(self, label: str = "") -> list[str]:
         """What was read and what was left out, in sentences."""
@@ -61,12 +58,13 @@ def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Readi
     try:
         with running(pl.thread_pool_size(), progress=False):
             columns, wanted = _read(location, options, wanted, log)
-        chosen = [columns[at] for at in wanted.positions([one.name for one in columns]).tolist()]
+        positions = wanted.positions([one.name for one in columns]).tolist()
+        chosen = [columns[at] for at in sorted({*positions, *_dates(columns, wanted)})]
         log.cautions += remarks_on(chosen)
     except InputError as error:
         raise InputError(f"cannot read {label}: ", error.message) from None
     frame = pl.DataFrame([column.series.alias(column.name) for column in chosen])
-    return Reading(frame, label, log, _unsorted_dates(columns))
+    return Reading(frame, label, log)
 
 
 def remarks_on(columns: list[Column]) -> list[str]:
@@ -81,14 +79,15 @@ def remarks_on(columns: list[Column]) -> list[str]:
     return [line for _, line in cautions]
 
 
-def _unsorted_dates(columns: list[Column]) -> pl.Series | None:
-    dates = [
-        column.series.alias(column.name)
-        for column in columns[:_LEADING_COLUMNS]
-        if column.series.dtype in (pl.Date, pl.Datetime) and not column.doubt
+def _dates(columns: list[Column], wanted: Wanted) -> list[int]:
+    if not wanted.with_dates:
+        return []
+    excluded = match_columns([one.name for one in columns], wanted.exclude)
+    return [
+        at
+        for at, column in enumerate(columns[:LEADING_COLUMNS])
+        if column.series.dtype in (pl.Date, pl.Datetime) and not column.doubt and at not in excluded
     ]
-    rising = (column.alias("date").drop_nulls().is_sorted() for column in dates)
-    return dates[0] if dates and not any(rising) else None
 
 
 def _read(

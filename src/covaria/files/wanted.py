@@ -12,6 +12,8 @@ from covaria.data.names import Names, find_columns
 from covaria.messages import Message, Option
 from covaria.text import folded
 
+LEADING_COLUMNS = 200
+"""Dates are sought among so many."""
 NO_COLUMNS = Message(Option("columns", ...), " and ", Option("exclude", ...), " leave no column")
 
 
@@ -54,6 +56,8 @@ class Wanted:
     """Kept as the text that they are."""
     numeric: Sequence[str] = ()
     """Read as numbers, whatever else they hold."""
+    with_dates: bool = False
+    """Whether the columns of dates are wanted too, unless excluded, since they order the rows."""
 
     def positions(self, names: Names) -> IntArray:
         """In the file's order."""
@@ -68,6 +72,7 @@ class Wanted:
     def to_load(self, names: Names) -> IntArray:
         """The wanted columns, and the others that are named, so that they can be found again."""
         named = match_columns(names, self._texts())
+        named += range(min(len(names), LEADING_COLUMNS) * self.with_dates)
         return np.union1d(self.positions(names), np.array(named, np.int64))
 
     def kinds(self, names: Names) -> tuple[IntArray, IntArray]:

@@ -42,6 +42,30 @@ def rank_means(design: Design, outputs: Outputs, ranks: int) -> tuple[FloatArray
     return means[:, -1], means[:, :-1]
 
 
+def rank_means_across(
+    design: Design, y: FloatArray, ranks: int, folds: list[tuple[IntArray, IntArray]]
+) -> tuple[FloatArray, FloatArray]:
+    """`rank_means`, where the second rows of each fold find their neighbours among the first."""
+
+    def add_up(fold: tuple[IntArray, IntArray]) -> FloatArray:
+        known, asked = sides = [design.of_rows(rows) for rows in fold]
+        theirs, own = (side.gather(y[rows]) for side, rows in zip(sides, fold, strict=True))
+        sums, counts = np.zeros((ranks, y.shape[1] + 1)), np.r_[known.counts, asked.counts]
+        moments = np.vstack([theirs.means, own.means]), np.vstack([theirs.variances, own.variances])
+        points, queries = np.vstack([known.sites, asked.sites]), np.arange(len(counts))
+        arguments = counts, *moments, sums
+        _search(known, points, queries[len(known.sites) :], ranks + 2, add_rank_sums, arguments)
+        return sums / sum(len(rows) for _, rows in folds)
+
+    means = np.sum(parallel_map(add_up, folds, "Finding neighbours"), axis=0)
+    return means[:, -1], means[:, :-1]
+
+
+def local_neighbours(n: int) -> int:
+    """How many a `local_fit` to so many rows takes."""
+    return max(2, min(round(n**0.5 / 2), 16))
+
+
 def query_pieces(design: Design) -> list[slice]:
     """A search slows down with the dimension, and each piece must end soon."""
     return slices(len(design.sites), max(64, 16_384 >> design.sites.shape[1] // 2))

@@ -22,13 +22,16 @@ _HEADINGS = {
     "noise_sd": "typical error",
     "v_ratio": "V-ratio",
 }
-_SCORES = ("score", "statistic", "importance", "weight", "predictability", "variance_share")
+_SCORES = ("gain", "score", "statistic", "importance", "weight", "predictability", "variance_share")
 """The first of these in a table gets bars."""
 _DIRECTIONS = {1: "↗ rises", -1: "↘ falls", 0: "\N{EN DASH}"}
 _LEVELS = _DIRECTIONS | {1: "↑ higher", -1: "↓ lower"}
 _LEAST_ERROR = "The least mean squared error that any model of these inputs can reach."
 _MEANINGS = {
-    "residual": "The score of what is left of the column once the better ones are taken out.",
+    "gain": "The share of the target's variation that this column explains beyond those above it. "
+    "Of two columns that act only together, the second gets the gain.",
+    "worthwhile": "Whether the column comes before the point from which chance could add as much.",
+    "linear_variance": "The mean squared error of a straight-line model on unseen rows.",
     "direction": "Whether one mainly rises or falls as the other rises. A dash means neither: a "
     "hump, a U, a change of spread, a category, or too little to tell.",
     "highest_in": "The class of the target in which this column tends to be highest. It means "
@@ -110,7 +113,7 @@ def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> C
         texts = list(map(_chance, keys))
     if name == "pvalue":
         texts, meaning = _with_floor(result, keys, texts, meaning)
-    if name in (*_SCORES, "residual"):
+    if name in _SCORES:
         is_small = np.nanmax(np.abs(cells), initial=0) < 0.01  # as covariances can be
         texts = [f"{key:z.3f}" if key == key and not is_small else _number(key) for key in keys]
     if name in ("score", "statistic"):
@@ -175,11 +178,11 @@ def _marks(table: Table, found: BoolArray) -> Column:
 def _order(table: Table) -> str:
     if "class" in table:
         return "The rank within the class. Columns that are higher in it come first."
+    if "gain" in table:
+        return "The order of choice: each column is judged by what it adds to those above it."
     scores = table.get("score", np.zeros(1))
     if (np.diff(scores) <= 0).all() or (np.diff(np.abs(scores)) <= 0).all():
         return ""
-    if "residual" in table:
-        return "The order of choice: each column is judged by what it adds to those above it."
     return (
         "The ranking goes by the weight of the evidence, so a higher score can stand lower: it may "
         "rest on fewer rows, or be easier to get by chance."

@@ -30,7 +30,12 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
     names = getattr(subject.target, "columns", subject.target)
     about = listed(list(map(quoted, names))) if isinstance(names, list) else "the target"
     if isinstance(result, Screening | Matrix | TopPairs):
-        return _ranked(result, table, about, _nonlinear(result, subject, table))
+        alone = _ranked(result, table, about, _nonlinear(result, subject, table))
+        return (
+            [_worth_adding(table, about), f"Taken one at a time: {alone[0]}"]
+            if "gain" in table
+            else alone
+        )
     if isinstance(result, Markers):
         return _markers(result, table)
     if isinstance(result, HypothesisTest):
@@ -100,6 +105,15 @@ def _first(sentences: list[str]) -> list[str]:
 def _name(table: Table, row: int) -> str:
     return " with ".join(
         quoted(table[key][row]) for key in ("column", "left", "right") if key in table
+    )
+
+
+def _worth_adding(table: Table, about: str) -> str:
+    if not (kept := table["worthwhile"]).any():
+        return f"No column explains more of {about} than chance would."
+    return (
+        f"To explain {about}, keep {listed(list(map(quoted, table['column'][kept])), 12)}. That "
+        f"accounts for {table['gain'][kept].sum():.0%} of its variation in these rows."
     )
 
 

@@ -31,6 +31,7 @@ _CAPTIONS = {
     "inputs are equal and only noise is left.",
     "path": "How the search went, step by step.",
     "importance": "How much less of the target can be predicted when one input is dropped.",
+    "lags": "Each lag that was tried, and how much less can be forecast without those selected.",
     "weights": "The target changes fastest along the inputs that weigh most.",
     "sources": "Each source, with the distribution of its values at the right.",
     "mixing": "Each channel as a mixture of the sources. A negative share enters upside down.",
@@ -76,6 +77,8 @@ def caption(result: Result, kind: str) -> str:
     text = _MARKERS if isinstance(result, Markers) else _CAPTIONS.get(kind, "")
     if kind in ("ranking", "heatmap") and getattr(result, "method", None):
         text += " Significant means a finding: chance is an unlikely explanation."
+    if kind == "ranking" and getattr(result, "gains", None) is not None:
+        text = "Each column is judged by what it adds to those above it, so a copy adds nothing."
     if kind == "scatter":
         text += _LEFT_OVER * bool(holds_fixed(result))
         text += _CENSORED * bool(getattr(result, "event", ()))

@@ -14,7 +14,9 @@ from covaria.basics import InputError, IntArray, slices
 from covaria.checks import check_choice
 from covaria.executors.threads import parallel_imap
 from covaria.messages import Option
-from covaria.search.subsets import Candidates, Subset
+from covaria.search.fits import Subset
+from covaria.search.forward import columns_of
+from covaria.search.subsets import MOST_FOR_NEIGHBOURS, Candidates
 
 SEARCHES = ("auto", "exhaustive", "stepwise")
 MOST_EXHAUSTIVE = 16
@@ -32,7 +34,8 @@ Under much noise that hardly shows, so the price is higher there.
 _EXHAUSTIVE_WORK = 300_000
 _PAIRS_WORK = 4_000_000
 _LOOK_AHEAD_WORK = 500_000
-_LEAST_SAMPLE = 250
+_ROWS_PER_FIT, _LEAST_SAMPLE = 140, 250
+_FEW_DIMENSIONS = 4
 _FINALISTS = 20
 _RUNNERS_UP = 4
 _SUBSETS_PER_CALL = 8
@@ -52,7 +55,7 @@ class Search:
     def __init__(
         self, candidates: Candidates, strategy: str, max_inputs: int | None, pool: Subset = ()
     ) -> None:
-        self.candidates, self.pool = candidates, pool or tuple(range(len(candidates.inputs)))
+        self.candidates, self.pool = candidates, pool or candidates.pool
         self.width = len(self.pool)
         self.n = len(candidates.training)
         self.most = min(self.width, max_inputs or self.width)
@@ -66,11 +69,16 @@ class Search:
                 ", or set ",
                 Option("max_inputs"),
             )
-        cheap = subsets * max(self.n, 140) <= _EXHAUSTIVE_WORK
+        least = _ROWS_PER_FIT * len(candidates.folds(candidates.training))
+        cheap = subsets * max(self.n, least) <= _EXHAUSTIVE_WORK
         self.strategy = strategy if strategy != "auto" else "exhaustive" if cheap else "stepwise"
         self.seen: dict[Subset, Step] = {(): Step((), log(1 + candidates.floor), 0.0)}
         self.tried = 0
         self.price = PRICE if candidates.smoothing == 1 else NOISY_PRICE
+        self.price *= sqrt(candidates.rows_per_sample)
+
+    def price_of_input(self, n: int) -> float:
+        return self.price / sqrt(n * self.candidates.neighbours(n))
 
     def run(self) -> list[Step]:
         """The steps taken from the empty subset; if exhaustive, the best subset of each size."""
@@ -98,10 +106,12 @@ class Search:
         return [step for step in map(self._best, by_size) if step.cost < inf]
 
     def _stepwise(self) -> list[Step]:
-        path = [self.seen[()]]
+        path = self._along_forward_selection()
         while True:
             here = path[-1]
             step = self._best(self._one_move_away(here.subset), f"Step {len(path)}")
+            if step.cost >= here.cost:
+                step = self._best([here.subset, *self._swaps(here.subset)])
             # The best single input can lead away from the best pair, so the first step tries both.
             if step.cost >= here.cost or len(path) == 1:
                 step = self._best([step.subset, *self._look_ahead(here.subset, 2)])
@@ -111,12 +121,31 @@ class Search:
                 return path
             path.append(step)
 
+    def _along_forward_selection(self) -> list[Step]:
+        """The first steps are those of the additive fit, as far as each lowers the cost."""
+        order = [index for index in columns_of(self.candidates.fits.terms) if index in self.pool]
+        path = [self.seen[()]]
+        for size in range(1, min(len(order), self.most, MOST_FOR_NEIGHBOURS) + 1):
+            if (step := self._best([_with((), order[:size])])).cost < path[-1].cost:
+                path.append(step)
+            elif size > len(path[-1].subset) + 1:
+                break
+        return path
+
     def _one_move_away(self, subset: Subset) -> list[Subset]:
-        """The subset itself, and those that drop, add or swap one input."""
+        """The subset itself, and those that drop or add one input."""
+        others = [index for index in self.pool if index not in subset and len(subset) < self.most]
+        return [subset, *_smaller(subset), *(_with(subset, [new]) for new in others)]
+
+    def _swaps(self, subset: Subset) -> list[Subset]:
         others = [index for index in self.pool if index not in subset]
-        smaller = [tuple(kept for kept in subset if kept != gone) for gone in subset]
-        bases = [subset, *smaller] if len(subset) < self.most else smaller
-        return [subset, *smaller, *(_with(base, [new]) for base in bases for new in others)]
+        subsets = [_with(base, [new]) for base in _smaller(subset) for new in others]
+        return subsets if len(subsets) * self.n <= self._affordable(subset) else []
+
+    def _affordable(self, subset: Subset) -> int:
+        """A neighbour takes longer to find in more dimensions."""
+        dimension = sum(self.candidates.inputs[index].shape[1] for index in subset)
+        return _LOOK_AHEAD_WORK * _FEW_DIMENSIONS // max(dimension, _FEW_DIMENSIONS)
 
     def _look_ahead(self, subset: Subset, size: int) -> list[Subset]:
         """Additions of several inputs at once, which an interaction needs.
@@ -125,16 +154,13 @@ class Search:
         """
         others = [index for index in self.pool if index not in subset]
         count, first_pairs = comb(len(others), size), not subset and size == 2
-        rows = (_PAIRS_WORK if first_pairs else _LOOK_AHEAD_WORK) // max(count, 1)
+        rows = (_PAIRS_WORK if first_pairs else self._affordable(subset)) // max(count, 1)
         if len(subset) + size > self.most or (
             rows < min(self.n, _LEAST_SAMPLE) and not first_pairs
         ):
             return []
         subsets = [_with(subset, added) for added in combinations(others, size)]
-        label, rows = (
-            "Looking for interactions",
-            max(rows, _LEAST_SAMPLE + 4 * self.candidates.window),
-        )
+        label, rows = "Looking for interactions", max(rows, _LEAST_SAMPLE)
         if rows >= self.n:
             return [self._best([subset, *subsets], label).subset]
         sample = self.candidates.training[np.arange(rows) * self.n // rows]
@@ -152,14 +178,13 @@ class Search:
 
     def _score(self, subsets: list[Subset], rows: IntArray, label: str) -> list[Step]:
         def score(subset: Subset) -> Step:
-            fit = self.candidates.fit(subset, rows, rows)
+            fit = self.candidates.cross_fit(subset, rows)
             if fit is None:
                 return Step(subset, inf, np.nan)
             share, n = fit.noise_share(), len(fit.y)
-            price = self.price / sqrt(n * self.candidates.neighbours(n))
             # Missing cells leave a sample of the rows, which may be an easy one by luck.
             luck = 2 * sqrt(2 * (1 / n - 1 / len(rows)))
-            cost = log(share + self.candidates.floor) + price * len(subset) + luck
+            cost = log(share + self.candidates.floor) + self.price_of_input(n) * len(subset) + luck
             # Copies of a column must tie exactly, whatever their units.
             return Step(subset, round(cost, 10), 1 - share)
 
@@ -167,6 +192,10 @@ class Search:
         pieces = slices(len(subsets), _SUBSETS_PER_CALL)
         scored = parallel_imap(lambda piece: list(map(score, subsets[piece])), pieces, label)
         return [step for steps in scored for step in steps]
+
+
+def _smaller(subset: Subset) -> list[Subset]:
+    return [tuple(kept for kept in subset if kept != gone) for gone in subset]
 
 
 def _with(subset: Subset, added: Iterable[int]) -> Subset:

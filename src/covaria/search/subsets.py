@@ -4,38 +4,29 @@ The noise estimate is the error of a fit to each row's neighbours, over 1 + the 
 weights. With one neighbour that is the Delta test; more neighbours cut its variance and its bias.
 """
 
-from dataclasses import dataclass, replace
-from math import sqrt
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.noise.design import Design
-from covaria.noise.neighbours import local_fit
-
-Subset = tuple[int, ...]
+from covaria.noise.neighbours import local_fit, local_neighbours
+from covaria.search.fits import Fit, Fits, Subset
+from covaria.search.units import Fold, Units
 
 SMOOTHINGS = (1, 2, 4, 8)
 NEEDED_T = 2.0
 """Held-out predictions must correlate with y by this many standard errors."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    """y and its predictions, both measured from the mean of the rows that made them."""
-
-    y: FloatArray
-    predictions: FloatArray
-    leverage: FloatArray
-
-    def noise_share(self) -> float:
-        errors = np.square(self.y - self.predictions).sum(axis=1) / (1 + self.leverage)
-        return float(errors.mean() / self.y.var(axis=0, ddof=1).sum())
+SURE_T = 6.0
+"""Between stretches or subjects, this is enough even on the rows searched. The end of a series may
+leave the range seen so far, and a few held-out subjects prove little."""
+MOST_FOR_NEIGHBOURS = 12
+"""With more inputs, neighbours are far apart and slow to find."""
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Inputs to choose from. Rows at most `window` apart never count as neighbours."""
+    """Inputs to choose from. Neighbours never come from a row's own subject or stretch of time."""
 
     inputs: list[FloatArray]
     """The (n, d) coordinates of each, with NaN where it is missing."""
@@ -45,11 +36,13 @@ class Candidates:
     """Rising row numbers, as are `held_out`."""
     held_out: IntArray
     min_rows: int
-    window: int = 0
-    rows_per_sample: float = 1.0
-    """How many rows of a series are worth one independent row."""
+    units: Units
+    fits: Fits
+    pool: Subset
+    """The inputs that a search by neighbours may take."""
     smoothing: int = 1
     """A factor on the number of neighbours."""
+    _folds: dict[int, list[Fold]] = field(default_factory=dict)
 
     @property
     def floor(self) -> float:
@@ -59,44 +52,81 @@ class Candidates:
         """
         return 5 / len(self.training)
 
+    @lazy
+    def rows_per_sample(self) -> float:
+        """How many rows are worth one independent row, in y or in what a fit leaves of it."""
+        if self.units.are_independent:
+            return 1.0
+        fit = self.fits.additive(tuple(range(len(self.inputs))))
+        units, sides = self.units.take(fit.rows), (fit.y.T, (fit.y - fit.predictions).T)
+        return max(float(units.inflation(units.profiles(one), one).mean()) for one in sides)
+
     def neighbours(self, n: int) -> int:
-        return max(2, min(round(sqrt(n) / 2), 16)) * self.smoothing
+        return local_neighbours(n) * self.smoothing
 
     def smoothed_for(self, subset: Subset) -> "Candidates":
         """With the smoothing that predicts best from this subset: more, the noisier y is."""
         options = [replace(self, smoothing=factor) for factor in SMOOTHINGS]
-        fits = [option.fit(subset, self.training, self.training) for option in options]
+        fits = [option.cross_fit(subset, self.training) for option in options]
         errors = [np.square(fit.y - fit.predictions).mean() if fit else np.inf for fit in fits]
         return options[int(np.argmin(errors))]
 
-    def fit(self, subset: Subset, known: IntArray, asked: IntArray) -> Fit | None:
-        """Predict the `asked` rows from the `known` ones; None if too few of them are complete."""
-        (known_points, known), (asked_points, asked) = (
-            self._complete(subset, rows) for rows in (known, asked)
-        )
-        neighbours = self.neighbours(len(known))
-        if len(known) < max(self.min_rows, neighbours + 2 * self.window + 1) or len(asked) < 4:
-            return None
-        level, target = self.y[known].mean(axis=0), self.y[asked]
-        if (target == target[0]).all():
-            return None
-        barred = known.searchsorted(asked[:, None] + [-self.window, self.window + 1])
-        design = Design(known_points, self.slack)
-        fitted = local_fit(design, self.y[known] - level, asked_points, barred, neighbours)
-        return Fit(target - level, *fitted)
+    def folds(self, rows: IntArray) -> list[Fold]:
+        """Of the training rows, or of an even sample of them."""
+        if self.units.are_independent:
+            return [(rows, rows)]
+        if len(rows) not in self._folds:
+            self._folds[len(rows)] = [(rows[a], rows[b]) for a, b in self.units.take(rows).folds()]
+        return self._folds[len(rows)]
+
+    def cross_fit(self, subset: Subset, rows: IntArray) -> Fit | None:
+        """Predict each of these rows from the others; None if too few of them are complete."""
+        return self._fit(subset, self.folds(rows), rows)
+
+    def held_out_fits(self, subset: Subset) -> list[Fit]:
+        """The linear fit, the additive one, and if it can be made, that by neighbours."""
+        fits = [fit(subset, self.held_out) for fit in (self.fits.linear, self.fits.additive)]
+        folds = [(self.training, self.held_out)] * (len(subset) <= MOST_FOR_NEIGHBOURS)
+        return fits + list(filter(None, [self._fit(subset, folds, self.training)]))
 
     def validate(self, subset: Subset) -> tuple[float, bool]:
-        """The predictability on the held-out rows, and whether it is more than chance."""
-        fit = self.fit(subset, self.training, self.held_out) if subset else None
-        if fit is None:
-            return (np.nan if subset else 0.0), False
-        y, predictions = (part - part.mean(axis=0) for part in (fit.y, fit.predictions))
-        norms = np.linalg.norm(y) * np.linalg.norm(predictions)
-        correlation = np.vdot(y, predictions) / norms if norms else 0.0
-        freedom = max(len(y) / self.rows_per_sample - 2, 1.0)
-        significant = correlation * sqrt(freedom) > NEEDED_T * sqrt(max(1 - correlation**2, 0.0))
+        """The best predictability on the held-out rows, and whether it is more than chance."""
+        if not subset:
+            return 0.0, False
+        fits = [fit for fit in self.held_out_fits(subset) if (fit.y != fit.y[0]).any()]
+        if not fits:
+            return np.nan, False
+        fit = min(fits, key=Fit.noise_share)
         score = 1 - fit.noise_share()
-        return score, bool(significant and score > 0)
+        if score > 0 and self._agreement(fit) > NEEDED_T:
+            return score, True
+        if self.units.are_independent or self.units.horizon:
+            return score, False
+        near = self.cross_fit(subset, self.training) if len(subset) <= MOST_FOR_NEIGHBOURS else None
+        searched = filter(None, [self.fits.additive(subset), near])
+        return score, max(map(self._agreement, searched)) > SURE_T
+
+    def _agreement(self, fit: Fit) -> float:
+        return self.units.take(fit.rows).agreement(fit.y, fit.predictions)
+
+    def _fit(self, subset: Subset, folds: list[Fold], seen: IntArray) -> Fit | None:
+        level, parts = self.y[seen].mean(axis=0), []
+        for fold in folds:
+            (known_points, known), (asked_points, asked) = (self._complete(subset, r) for r in fold)
+            neighbours, least = (
+                self.neighbours(len(known)),
+                self.min_rows * len(fold[0]) / len(seen),
+            )
+            if len(known) < max(least, neighbours + 1):
+                return None
+            own = known.searchsorted(asked[:, None] + [0, 1])
+            design = Design(known_points, self.slack)
+            fitted = local_fit(design, self.y[known] - level, asked_points, own, neighbours)
+            parts.append((self.y[asked] - level, *fitted, asked))
+        if sum(len(part[0]) for part in parts) < 4:
+            return None
+        fit = Fit(*map(np.concatenate, zip(*parts, strict=True)))
+        return fit if (fit.y != fit.y[0]).any() else None
 
     def _complete(self, subset: Subset, rows: IntArray) -> tuple[FloatArray, IntArray]:
         points = np.hstack([self.inputs[index].take(rows, axis=0) for index in subset])

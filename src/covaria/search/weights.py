@@ -1,5 +1,6 @@
 """Muller's U on weighted inputs, and its gradient: equation 8 of Reyhani and Lendasse."""
 
+from collections.abc import Sequence
 from math import log, sqrt
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from covaria.basics import FloatArray, slices
 from covaria.executors.threads import parallel_map, tracked
-from covaria.search.subsets import Candidates, Subset
+from covaria.search.fits import Subset
+from covaria.search.subsets import Candidates
+from covaria.search.units import Fold
 
 PRICE = 12.0
 """A unit of weight must lower log(noise) by PRICE / sqrt(rows)."""
@@ -18,10 +21,18 @@ _MOST_ITERATIONS = 60
 class WeightedNoise:
     """U at a fixed bandwidth, as a function of one weight for each input.
 
-    A missing cell counts at its expected squared distance from the others.
+    A missing cell counts at its expected squared distance from the others. With `folds`, a row
+    is compared only with those that its fold may know.
     """
 
-    def __init__(self, inputs: list[FloatArray], y: FloatArray, bandwidth: float) -> None:
+    def __init__(
+        self, inputs: list[FloatArray], y: FloatArray, bandwidth: float, folds: Sequence[Fold] = ()
+    ) -> None:
+        self.fold_of_row = np.full(len(y), len(folds))
+        self.bars = np.zeros((len(folds) + 1, len(y)))
+        for fold, (known, asked) in enumerate(folds):
+            self.fold_of_row[asked], self.bars[fold] = fold, -np.inf
+            self.bars[fold, known] = 0.0
         points = np.hstack(inputs)
         self.owners = np.repeat(np.arange(len(inputs)), [one.shape[1] for one in inputs])
         missing = np.isnan(points)
@@ -42,6 +53,8 @@ class WeightedNoise:
             kernel = (points[rows] * squared_weights) @ points.T - half_norms
             selves = np.arange(len(kernel)), np.arange(rows.start, rows.stop)
             kernel[selves] = -np.inf
+            if len(self.bars) > 1:
+                kernel += self.bars[self.fold_of_row[rows]]
             kernel -= kernel.max(axis=1, keepdims=True)
             np.exp(np.maximum(kernel, -300.0, out=kernel), out=kernel)
             kernel /= kernel.sum(axis=1, keepdims=True)
@@ -69,8 +82,9 @@ def descend(candidates: Candidates, hint: Subset) -> tuple[FloatArray, FloatArra
     # So narrow that the price, and not the bound of 1, holds most weights back.
     y, bandwidth = candidates.y[rows], 0.2 * len(rows) ** -0.2
     variance = y.var(axis=0, ddof=1).sum() or 1.0
-    noise = WeightedNoise([one[rows] for one in candidates.inputs], y, bandwidth)
-    price = PRICE / sqrt(len(rows))
+    folds = [] if candidates.units.are_independent else candidates.units.take(rows).folds()
+    noise = WeightedNoise([one[rows] for one in candidates.inputs], y, bandwidth, folds)
+    price = PRICE / sqrt(len(rows) / candidates.rows_per_sample)
     starts = [np.full(width, 2 * bandwidth / width**0.25)]
     if hint:
         starts.append(np.where(np.isin(np.arange(width), hint), 0.2, 0.1 / sqrt(width)))

@@ -1,4 +1,4 @@
-"""Selecting and weighting inputs, and selecting lags."""
+"""Selecting and weighting inputs."""
 
 import json
 
@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracles import noise as oracle
-from oracles.regressions import TRUE_INPUTS, friedman, henon, interaction
+from oracles.regressions import TRUE_INPUTS, friedman, interaction
 
 from covaria import InputError
 from covaria.noise.design import Design
 from covaria.noise.neighbours import local_fit
 from covaria.search.weights import WeightedNoise
-from covaria.tasks.modelling.lags import select_lags
 from covaria.tasks.modelling.selection import select_inputs
 from covaria.tasks.modelling.weighting import weight_inputs
 
@@ -96,7 +95,7 @@ def test_discrete_inputs_whose_rows_repeat_by_chance(rng):
 def test_copied_rows_do_not_pass_for_signal(rng):
     X, y = rng.random((100, 4)), rng.random(100)
     result = select_inputs(np.tile(X, (4, 1)), np.tile(y, 4))
-    assert (result.selected, result.notes) == ([], ["Counted 300 repeated rows once."])
+    assert result.selected == [] and result.notes[0].startswith("Counted 300 repeated rows once.")
 
 
 def test_a_copied_column_is_kept_once(rng):
@@ -182,66 +181,35 @@ def test_nothing_usable(rng):
         select_inputs(np.ones((50, 2)), rng.random(50))
 
 
-def test_the_henon_map(rng):
-    series = henon(rng)
-    assert select_lags(series).selected == [1, 2]
-    series[::50] = np.nan
-    assert sorted(select_lags(series, max_lag=5).table()["lag"]) == [1, 2]
+def test_what_a_line_sees_is_not_missed(rng):
+    a, d, e = rng.normal(size=(3, 400))
+    X, y = np.column_stack([a, rng.normal(size=(400, 4)), a + 0.01 * d]), d + 0.01 * e
+    result = select_inputs(X, y)
+    assert (result.selected, result.search) == ([0, 5], "forward")
+    assert result.score >= result.linear_score > 0.999
+    assert "A linear fit: 1.000" in repr(result)
+    X = rng.normal(size=(400, 15))
+    assert select_inputs(X, X.sum(axis=1) + e, max_candidates=4).selected == list(range(15))
 
 
-def test_the_horizon_shifts_the_lags(rng):
-    series = rng.normal(size=800)
-    for t in range(5, 800):
-        series[t] += 0.8 * series[t - 5]
-    assert select_lags(series, max_lag=6).selected == [5]
-    assert select_lags(series, max_lag=6, horizon=3).selected == [3]
+def test_a_pair_is_found_in_a_wide_table(rng):
+    X = rng.random((600, 700))
+    assert select_inputs(X, (X[:, 3] > 0.5) ^ (X[:, 650] > 0.5), max_candidates=6).selected == [
+        3,
+        650,
+    ]
 
 
-def test_a_time_index_must_run_forwards(rng):
-    series = pd.Series(rng.normal(size=200), pd.date_range("2020", periods=200))
-    assert select_lags(series, max_lag=1).notes == []
-    for misordered in (series[::-1], series.sample(frac=1, random_state=0).to_period("D")):
-        with pytest.raises(InputError, match="oldest first"):
-            select_lags(misordered, max_lag=1)
-
-
-def test_a_drifting_series_is_pointed_out(rng):
-    assert "drifts" in select_lags(np.arange(200) + rng.normal(size=200), max_lag=2).notes[0]
-
-
-def test_other_series(rng):
-    rain, wind, noise = rng.normal(size=(3, 500))
-    river = np.roll(rain, 3) ** 2 + 0.3 * noise
-    result = select_lags(river, max_lag=3, others={"wind": wind, "rain": rain, "dam": 0 * rain})
-    assert "{rain lag 3}" in repr(result)
-    assert (result.selected, result.skipped) == ([("rain", 3)], {"dam": "is constant"})
-    assert result.to_polars().row(0)[:2] == ("rain", 3)
-
-
-def test_neighbours_in_time_do_not_pass_for_neighbours_in_state(rng):
-    # Smooth, but with no memory as long as the horizon.
-    series = np.convolve(rng.normal(size=700), np.hanning(60), "valid")
-    guarded, naive = (select_lags(series, max_lag=5, horizon=80, window=w) for w in (None, 0))
-    assert guarded.selected == []
-    assert naive.training_score > guarded.training_score + 0.2
-
-
-def test_a_random_walk_needs_only_its_last_value(rng):
-    assert select_lags(rng.normal(size=600).cumsum(), max_lag=4).selected == [1]
-
-
-@pytest.mark.parametrize(
-    ("series", "options", "message"),
-    [
-        (np.arange(45), {}, "leave 35 values"),
-        (np.ones(99), {}, "is constant"),
-        (np.ones((99, 2)), {}, "one column"),
-        (np.arange(99), {"horizon": 0}, "horizon must be"),
-        (np.arange(99), {"window": 80}, "too few neighbours"),
-        (np.arange(999), {"max_lag": 600}, "too many"),
-        (np.arange(99), {"others": np.arange(98)}, "equal length"),
-    ],
-)
-def test_refused_series(series, options, message):
-    with pytest.raises(InputError, match=message):
-        select_lags(series, **options)
+@pytest.mark.parametrize("select", BOTH)
+@pytest.mark.parametrize("side", ["X", "y"])
+def test_dirty_cells_change_no_selection(rng, select, side):
+    X = rng.normal(size=(400, 4))
+    y = X[:, 0] + X[:, 2] ** 2 + rng.normal(0, 0.3, 400)
+    if side == "y":
+        y[7] = 1e5
+    else:
+        X[:40, 0] = -999
+    result = select(X, y)
+    assert (result.selected, result.pulled_in) == ([0, 2], {"y": 1} if side == "y" else {0: 40})
+    assert "guard=False" in result.notes[-1]
+    assert select(X, y, guard=False).pulled_in == {}

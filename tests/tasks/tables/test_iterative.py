@@ -1,7 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import covaria as cv
+from covaria.data.variables import Block, Kind, Variables
+from covaria.estimators import DependenceSelector
+from covaria.search.forward import Forward
+from covaria.search.units import Units
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -76,7 +82,104 @@ def test_what_is_given_counts_as_chosen():
     assert list(result.skipped) == ["copy"]
 
 
-def test_a_group_keeps_its_units():
-    table = {"a": a, "large": 1000 * c, "small": noise}
-    result = cv.screen(table, y, groups={"g": ["large", "small"]}, iterative=True, pvalues=False)
-    assert result.residual_scores[1] == pytest.approx(result.scores[1])
+def test_b_follows_a_ahead_of_a_binned_copy_and_a_rare_flag():
+    table = {"bins": np.digitize(a, [-1, 0, 1]), "flag": a > 1.8, "a": a, "b": b, "c": c}
+    result = cv.screen(table, y, iterative=True)
+    assert (result.top(2), result.n_worthwhile) == (["a", "b"], 2)
+    assert list(result.table()["worthwhile"]) == [True, True, False, False, False]
+    assert "stops being worth it after 2 columns" in repr(result)
+    line = np.linalg.lstsq(np.column_stack([a, b, np.ones(200)]), y)[1].item()
+    assert result.gains[[2, 3]].sum() == pytest.approx(1 - line / y.var() / 200, abs=0.005)
+    assert DependenceSelector(iterative=True).fit(pd.DataFrame(table), y).get_support().sum() == 2
+
+
+def worthwhile(X, y, **options):
+    result = cv.screen(X, y, iterative=True, pvalues=False, **options)
+    return sorted(result.top(result.n_worthwhile))
+
+
+def test_the_bayes_factor_against_its_definition():
+    rng = np.random.default_rng(0)
+    X, targets = rng.normal(size=(4, 60)), rng.normal(size=(1, 60))
+    targets += 2 * X[0] + X[1] ** 2
+    forward = Forward(Block.of(Variables(Kind.NUMBER, X)), targets, Units(60)).run(1)
+    (term,), blocks = forward.terms, forward.blocks
+    before = np.eye(60) + term.features.T @ term.features / forward._ridge(term)
+
+    def log_likelihood(covariance):
+        squares = np.trace(forward.y @ np.linalg.solve(covariance, forward.y.T))
+        return -(np.linalg.slogdet(covariance)[1] + 59 * np.log(squares)) / 2
+
+    for place in set(range(4)) - set(term.columns):
+        models = [blocks.values[blocks.rows(place, width)] for width in (1, 5)]
+        logs = [log_likelihood(before + v * one.T @ one) for one in models for v in forward.priors]
+        expected = np.log(np.exp(np.array(logs) - log_likelihood(before)).mean())
+        assert forward.weigh()[0, place] == pytest.approx(expected, abs=1e-5)
+
+
+def test_outputs_that_repeat_each_other_are_no_more_evidence():
+    columns = Block.of(Variables(Kind.NUMBER, np.array([a, b, c])))
+    once, thrice = (Forward(columns, np.tile(y, (k, 1)), Units(200)).weigh()[0] for k in (1, 3))
+    assert thrice == pytest.approx(once)
+
+
+def test_noise_is_seldom_worth_adding():
+    rng = np.random.default_rng(0)
+    dense = [worthwhile(rng.normal(size=(100, 30)), rng.normal(size=100)) for _ in range(20)]
+    rare = [worthwhile(rng.random((300, 200)) < 0.01, rng.random(300) < 0.04) for _ in range(10)]
+    assert (dense + rare).count([]) >= 28
+
+
+@pytest.mark.parametrize("shape", ["xor", "ring"])
+def test_pairs_that_act_only_together(shape):
+    X = np.random.default_rng(0).uniform(-0.5, 0.5, (1000, 500))
+    u, v = X[:, 7], X[:, 400]
+    target = u * v > 0 if shape == "xor" else np.abs(np.hypot(u, v) - 0.35) <= 0.1151
+    result = cv.screen(X, target, iterative=4)
+    assert sorted(result.top(result.n_worthwhile)) == [7, 400]
+
+
+def test_a_column_that_later_ones_make_needless_is_dropped():
+    assert worthwhile({"sum": a + b + 0.5 * c, "a": a, "b": b}, a + b + 0.3 * noise) == ["a", "b"]
+
+
+def test_many_levels_gaps_and_a_small_class():
+    rng = np.random.default_rng(0)
+    town, shop = rng.integers(0, 200, (2, 1000))
+    X = {"town": town.astype(str), "shop": shop.astype(str), "x": rng.normal(size=1000)}
+    X["gappy"] = np.where(absent := rng.random(1000) < 0.3, np.nan, rng.normal(size=1000))
+    target = rng.normal(size=200)[town] + absent + rng.normal(size=1000)
+    assert worthwhile(X, target) == ["gappy", "town"]
+    classes = np.repeat(list("abc"), [500, 488, 12])
+    X = rng.normal(size=(1000, 40))
+    X[:, 3] += classes == "a"
+    X[:, 9] += 4 * (classes == "c")
+    assert worthwhile(X, classes) == [3, 9]
+
+
+def test_a_sparse_table_beyond_the_pool(monkeypatch):
+    monkeypatch.setattr("covaria.tasks.tables.iterative.POOL_CELLS", 1)
+    rng = np.random.default_rng(0)
+    X = (rng.random((500, 1500)) < 0.1) * rng.random((500, 1500))
+    X[:, 1:400] = X[:, :1] * rng.uniform(0.5, 1.5, (500, 399))
+    target = 9 * X[:, 0] + X[:, 1000] + rng.normal(0, 0.2, 500)
+    assert worthwhile(csr_array(X), target) == [0, 1000]
+
+
+def test_series_and_subjects():
+    rng = np.random.default_rng(0)
+    walks, subjects = rng.normal(size=(300, 31)).cumsum(axis=0), np.arange(300) % 30
+    assert worthwhile(walks[:, 1:], walks[:, 0]) == []
+    assert worthwhile(walks[:, 1:], walks[:, 0], serial=False) != []
+    assert worthwhile(walks[:, 1:], walks[:, 0] + walks[:, 5]) == [4]
+    traits = rng.normal(size=(30, 11))[subjects] + rng.normal(0, 0.1, (300, 11))
+    assert worthwhile(traits[:, 1:], traits[:, 0], clusters=subjects) == []
+    assert worthwhile(traits[:, 1:], traits[:, 0] + 2 * traits[:, 5], clusters=subjects) == [4]
+
+
+def test_a_censored_time():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 20))
+    X[:, 1] = X[:, 0] + rng.normal(0, 0.5, 600)
+    life, end = (rng.exponential(np.exp(rate)) for rate in (X[:, 0] + X[:, 5] / 2, 2 * X[:, 9]))
+    assert worthwhile(X, np.minimum(life, end), event=life < end) == [0, 5]

@@ -1,33 +1,43 @@
 """A table as the candidates of an input search: usable columns, and rows to search and to judge."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
-from covaria.checks import check_count
-from covaria.data.sources import OneVariable, Source, Subset
+from covaria.checks import check_choice, check_count
+from covaria.data.names import find_columns
+from covaria.data.outliers import pulled_in_notes
+from covaria.data.sources import OnRows, Source, Subset
 from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.predictability import Predictability
 from covaria.measures.shared import regression as scales
 from covaria.messages import Option
+from covaria.search.fits import Fits
+from covaria.search.forward import Forward, columns_of
 from covaria.search.stepwise import MOST_CANDIDATES
 from covaria.search.subsets import Candidates
-from covaria.tasks.opening import open_table
-from covaria.tasks.question import no_usable_column
+from covaria.search.units import Units
+from covaria.tasks.question import Question
+from covaria.tasks.row_units import check_serial, find_units
 from covaria.tasks.scoring import rows_needed
-from covaria.tasks.tables.screening import screen
+from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.tables.iterative import choose, target_rows
 
 LEAST_ROWS = 20
 HELD_OUT_SHARE = 0.25
 MOST_HELD_OUT = 20_000
 MOST_LEVELS = 64
 """Rarer levels of a category are pooled, as each level adds a dimension to the search."""
-MAX_CANDIDATES = 200
+MAX_CANDIDATES = 24
+MOST_FITTED = 64
+"""The most inputs of an additive fit."""
+_SORT_KEYS = 1000
 
 
 @dataclass(frozen=True)
@@ -41,13 +51,29 @@ class Shortlist:
     """Where each candidate stands among `names`."""
     skipped: dict[Hashable, str]
     notes: list[str]
+    pulled_in: dict[Hashable, int]
+
+    @property
+    def labels(self) -> list[Hashable]:
+        return [self.names[position] for position in self.positions]
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a result that no search changes."""
+        return {
+            "names": self.names,
+            "skipped": self.skipped,
+            "notes": self.notes + pulled_in_notes(self.pulled_in, Option("guard", False)),
+            "pulled_in": self.pulled_in,
+            "n_training": len(self.candidates.training),
+            "n_held_out": len(self.candidates.held_out),
+        }
 
 
 def shortlist(
-    X: Any,
-    y: Any,
+    question: Question,
     *,
-    categorical: Any,
+    serial: IsSerial,
+    guard: bool,
     min_rows: int | None,
     max_rows: int,
     max_candidates: int,
@@ -55,59 +81,83 @@ def shortlist(
 ) -> Shortlist:
     check_count("max_rows", max_rows, LEAST_ROWS)
     check_count("max_candidates", max_candidates)
-    question = open_table(X, y, categorical=categorical)
-    inputs = question.candidates
-    everything = np.arange(len(inputs.names))
-    if min(len(everything), max_candidates) > MOST_CANDIDATES:
+    check_choice("guard", guard, (True, False))
+    serial, names = check_serial(serial), list(question.candidates.names)
+    if min(len(names), max_candidates) > MOST_CANDIDATES:
         raise InputError(
             Option("max_candidates"), f" may be at most {MOST_CANDIDATES}, not {max_candidates:,}"
         )
-    rows, target = _target(question.y)
-    needed = rows_needed(min_rows, len(rows), Predictability())
+    question = _with_target(question)
+    question = question.without_copies() if serial == "auto" else question
+    question = question.guarded() if guard else question
+    pulled_in = question.pulled_in(of_candidates=True) if guard else {}
+    needed = rows_needed(min_rows, question.rows.n, Predictability())
+    question = question.usable(needed)
+    units, notes = find_units(question, serial, smooths=False)
 
-    order, copies = _canonical_rows(inputs.on_rows(rows), target, needed)
-    notes = [f"Counted {copies:,} repeated rows once."] if copies else []
-    order = np.random.default_rng(seed_of(rng)).permutation(order)
-    n_training = min(round(len(order) * (1 - HELD_OUT_SHARE)), max_rows)
-    order = order[: n_training + MOST_HELD_OUT]
-    rows, target = rows[order], target.take_rows(order)
-    needed = min(needed, len(rows))
-    if target.take_rows(np.arange(n_training)).validity_flags().item():
+    rows, n_training = _split(question, units, max_rows, rng)
+    # The cells are read whole and then cut, since the guard must judge each column only once.
+    inputs, target = OnRows(question.candidates, rows), question.y.take_rows(rows)
+    training, units = np.arange(n_training), units.take(rows)
+    if target.take_rows(training).validity_flags().item():
         raise InputError(
             "the target is constant on all but a few rows, too few to choose inputs by"
         )
+    # The held-out rows take no part, or they would vouch for columns that they helped pick.
+    seen = inputs.on_rows(training), target_rows(target.take_rows(training)), units.take(training)
+    forward, pool = choose(*seen, MOST_FITTED)
+    places, pool_size = leading(forward, max_candidates), min(max_candidates, len(pool))
+    chosen = Subset(inputs, pool[np.sort(places)])
+    candidates = as_candidates(
+        chosen, chosen, forward, places, pool_size, target, units,
+        (training, training, np.arange(n_training, len(rows))), min(needed, n_training) // 2,
+    )  # fmt: skip
+    if len(inputs.names) > max_candidates:
+        notes.append(f"Screened {len(names):,} columns to {len(places):,} by forward selection.")
+    positions, notes = find_columns(names, chosen.names), [*question.notes, *notes]
+    return Shortlist(candidates, names, positions, dict(question.skipped), notes, pulled_in)
 
-    skipped: dict[Hashable, str] = {}
-    positions = everything
-    if len(everything) > max_candidates:
-        # The held-out rows take no part, or they would vouch for columns that they helped pick.
-        seen = OneVariable(target.take_rows(np.arange(n_training)), "y")
-        ranked = screen(
-            inputs.on_rows(rows[:n_training]), seen, pvalues=False, min_rows=min(needed, n_training)
-        )
-        positions, skipped = np.sort(ranked.ranking[:max_candidates]), dict(ranked.skipped)
-        notes.append(
-            f"Screened {len(everything):,} columns to {len(positions):,} by distance correlation, "
-            "which can miss inputs that act only together."
-        )
-    usable = dict(usable_columns(Subset(inputs, positions).on_rows(rows), needed, skipped))
-    if not usable:
-        raise no_usable_column(skipped)
-    points, slacks = zip(*map(coordinates, usable.values()), strict=True)
-    candidates = Candidates(
-        inputs=list(points),
-        slack=4 * max(slacks),
-        y=scales.output_columns(target),
-        training=np.arange(n_training),
-        held_out=np.arange(n_training, len(rows)),
-        min_rows=min(needed, n_training) // 2,
-    )
-    return Shortlist(candidates, list(inputs.names), positions[list(usable)], skipped, notes)
+
+def leading(forward: Forward, count: int) -> IntArray:
+    """The worthwhile columns, and up to `count`, those that would add most to them."""
+    rest = np.argsort(-forward.weigh()[0].round(7), kind="stable").tolist()
+    order = list(dict.fromkeys([*columns_of(forward.terms), *rest]))
+    return np.array(order[: max(count, len(columns_of(forward.worthwhile)))])
+
+
+def as_candidates(
+    inputs: Source,
+    filled: Source,
+    forward: Forward,
+    places: IntArray,
+    pool_size: int,
+    target: Variables,
+    units: Units,
+    rows: tuple[IntArray, IntArray, IntArray],
+    min_rows: int,
+) -> Candidates:
+    """`inputs` are the columns at these `places` of the selection, in the table's order.
+
+    The fits see them as `filled`. `rows` are those to fit, to find neighbours in, and to hold out.
+    """
+    everything, y = np.arange(len(places)), scales.output_columns(target)
+    index = dict(zip(np.sort(places).tolist(), everything.tolist(), strict=True))
+    terms = [
+        replace(term, columns=tuple(index[place] for place in term.columns))
+        for term in forward.worthwhile
+    ]
+    block = inputs.read(everything)
+    points, slacks = zip(*map(coordinates, block.split().values()), strict=True)
+    fits = Fits(block if filled is inputs else filled.read(everything), terms, y, units, rows[0])
+    pool = tuple(sorted(index[place] for place in places[:pool_size].tolist()))
+    return Candidates(list(points), 4 * max(slacks), y, *rows[1:], min_rows, units, fits, pool)
 
 
 def coordinates(column: Variables) -> tuple[FloatArray, float]:
     """A column on the common scale, with NaN in its missing rows, and its rounding error."""
     present = np.flatnonzero(column.present()[0])
+    if not len(present):
+        return np.full((column.n, 1), np.nan), 0.0
     column = column.take_rows(present) if len(present) < (n := column.n) else column
     if column.kind is Kind.CATEGORY:
         _, codes, counts = np.unique(column.values[0], return_inverse=True, return_counts=True)
@@ -122,35 +172,44 @@ def coordinates(column: Variables) -> tuple[FloatArray, float]:
     return points, slack
 
 
-def _target(target: Variables) -> tuple[IntArray, Variables]:
-    """The rows on which the target is known, and the target on them."""
+def _with_target(question: Question) -> Question:
+    """On the rows where the target is known."""
+    target = question.y
     for reason in reasons_to_skip(target, target.validity_flags(), LEAST_ROWS).values():
         raise InputError(f"the target {reason}")
-    rows = np.flatnonzero(target.present()[0])
-    if len(rows) < LEAST_ROWS:
+    if (known := target.present()[0]).sum() < LEAST_ROWS:
         raise InputError(
-            f"choosing inputs needs at least {LEAST_ROWS} rows, not {len(rows)}; "
+            f"choosing inputs needs at least {LEAST_ROWS} rows, not {known.sum()}; "
             "screen ranks columns one by one on fewer"
         )
-    return rows, target.take_rows(rows)
+    return question.where(known)
 
 
-def _canonical_rows(table: Source, target: Variables, min_rows: int) -> tuple[IntArray, int]:
-    """The rows in sorted order, less any copies, and the number of those.
+def _split(question: Question, units: Units, max_rows: int, rng: Rng) -> tuple[IntArray, int]:
+    """The rows to search followed by those to hold out, and the number of the first.
 
-    A copy would be its original's nearest neighbour in every subset. Equal rows count as copies
-    only if chance cannot explain them, as it can when all the inputs are discrete.
+    What is held out is a random quarter of the rows or of the subjects, or the end of a series.
     """
-    n = table.n_rows
-    ranks = np.unique(target.values.reshape(n, -1), axis=0, return_inverse=True)[1].ravel()
-    chance = 1.0
-    for _, column in usable_columns(table, min_rows, {}):
+    generator = np.random.default_rng(seed_of(rng))
+    order = generator.permutation(_sorted_rows(question))
+    is_held = np.arange(units.n) >= min(round(units.n * (1 - HELD_OUT_SHARE)), max_rows)
+    if units.subjects is not None:
+        count = units.subjects.max() + 1
+        is_held = (generator.permutation(count) < HELD_OUT_SHARE * count)[units.subjects[order]]
+    elif units.ticks is not None:
+        last = np.quantile(units.ticks, 1 - HELD_OUT_SHARE, method="lower")
+        is_held = units.ticks[order] >= max(last, units.ticks.min() + 1)
+    training, held_out = order[~is_held][:max_rows], order[is_held][:MOST_HELD_OUT]
+    return np.r_[training, held_out], len(training)
+
+
+def _sorted_rows(question: Question) -> IntArray:
+    """By the target and then by each input, so that the order in which they came cannot matter."""
+    n = question.rows.n
+    ranks = np.unique(question.y.values.reshape(n, -1), axis=0, return_inverse=True)[1].ravel()
+    for _, column in islice(usable_columns(question.candidates, 0, {}), _SORT_KEYS):
         if ranks.max() == n - 1:
             break
-        _, levels, counts = np.unique(column.values[0], return_inverse=True, return_counts=True)
-        ranks = np.unique(ranks * len(counts) + levels, return_inverse=True)[1]
-        chance *= float(np.square(counts / n).sum())
-    _, firsts, counts = np.unique(ranks, return_index=True, return_counts=True)
-    if len(firsts) >= max(LEAST_ROWS, n // 10) and counts @ (counts - 1) > 3 * chance * n * n:
-        return firsts, n - len(firsts)
-    return np.argsort(ranks, kind="stable"), 0
+        distinct, levels = np.unique(column.values[0], return_inverse=True)
+        ranks = np.unique(ranks * len(distinct) + levels, return_inverse=True)[1]
+    return np.argsort(ranks, kind="stable")

@@ -1,29 +1,45 @@
 """The past values that a forecast needs."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from math import log
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
-from covaria.checks import check_count
-from covaria.data.inputs import as_source, as_variable, check_same_rows
-from covaria.data.usable import reasons_to_skip, usable_columns
-from covaria.data.variables import Kind, Variables
+from covaria.basics import InputError, IntArray
+from covaria.checks import check_choice, check_count, check_range
+from covaria.data.sources import Subset
+from covaria.data.variables import Kind
 from covaria.display import Table
 from covaria.executors.threads import running
-from covaria.measures.shared import regression as scales
+from covaria.measures.shared.regression import output_columns
 from covaria.messages import Option
-from covaria.search.stepwise import MOST_CANDIDATES
-from covaria.search.subsets import Candidates
-from covaria.tasks.modelling.candidates import LEAST_ROWS, MOST_HELD_OUT, coordinates
-from covaria.tasks.modelling.selection import MAX_ROWS, Selection, run_search
+from covaria.search.units import Units
+from covaria.tasks.modelling.candidates import (
+    LEAST_ROWS,
+    MOST_FITTED,
+    MOST_HELD_OUT,
+    Shortlist,
+    as_candidates,
+    leading,
+)
+from covaria.tasks.modelling.history import History, Lag, Lagged, open_history
+from covaria.tasks.modelling.selection import MAX_ROWS, Selection, plain_number, run_search
+from covaria.tasks.row_units import autocorrelations
+from covaria.tasks.tables.iterative import POOL_CELLS, choose, target_rows
 
+MOST_LAGS = 2_000
+PRICE, LEAST_PRICE = -1.0, 2.0
+"""Of a lag in the additive fit, beyond the log of their number, and in all. Lags are alike, so
+their number overstates the chances of luck. The benchmark `lags` shows what this costs."""
+_CANDIDATES = 12
 _WIDEST = 8
 """The default window is at most the series over this."""
 _STRETCHES = 16
 """Every fourth stretch is held out, so that a drifting series is judged over its whole range."""
+_MANY_SUBJECTS = 8
+"""From here on, every fourth subject is held out instead."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +49,20 @@ class LagSelection(Selection):
     horizon: int
     window: int
     """The Theiler window: time points at most this far apart never counted as neighbours."""
+    last_value_score: float
+    """Of repeating the latest known value, on the held-out rows; NaN for a series of labels."""
+    history: History = field(kw_only=True)
+
+    def lagged_table(self, lags: Iterable[Hashable] | None = None) -> Table:
+        """The series as "target", beside the selected lags or these, for a model to be fitted on.
+
+        It has a row for each row of the input, in the same order. What is not known is missing.
+        """
+        wanted = self.selected if lags is None else list(lags)
+        if unknown := [lag for lag in wanted if lag not in self.names]:
+            raise InputError(f"{unknown[0]!r} was not among the candidate lags")
+        columns = {self.label(lag): self.history.cells(lag, self.horizon) for lag in wanted}
+        return {"target": self.history.cells(0, 1)} | columns
 
     def headline(self) -> str:
         ahead = f", to forecast {self.horizon:,} steps ahead" if self.horizon > 1 else ""
@@ -47,10 +77,18 @@ class LagSelection(Selection):
         return {"series": series} | table | {"lag": np.array([lag for _, lag in pairs], np.int64)}
 
     def details(self) -> dict[str, Any]:
-        return super().details() | {"horizon": self.horizon, "window": self.window}
+        return super().details() | {
+            "horizon": self.horizon,
+            "window": self.window,
+            "last_value_score": plain_number(self.last_value_score),
+        }
 
     def label(self, name: Hashable) -> str:
         return "{} lag {}".format(*name) if isinstance(name, tuple) else f"lag {name}"
+
+    def _baselines(self) -> str:
+        last = f" The last value: {self.last_value_score:.3f}."
+        return super()._baselines() + last * (not np.isnan(self.last_value_score))
 
     def _noun(self) -> str:
         return "lag"
@@ -60,8 +98,13 @@ def select_lags(
     series: Any,
     *,
     max_lag: int = 10,
+    lags: Iterable[int] | None = None,
     horizon: int = 1,
     others: Any = None,
+    known: Any = None,
+    time: Any = None,
+    clusters: Any = None,
+    guard: bool = True,
     window: int | None = None,
     search: str = "auto",
     max_inputs: int | None = None,
@@ -75,14 +118,27 @@ def select_lags(
 
     Parameters
     ----------
-    series : list, array or series
-        Evenly spaced in time, oldest first. Mark gaps with NaN.
+    series : list, array, series or frame
+        A time index, a column of dates or `time` gives the order, and an absent time is a gap.
+        Otherwise the rows are evenly spaced, oldest first, with NaN in the gaps. A frame may also
+        hold the columns that `others`, `known`, `time` and `clusters` name.
     max_lag : int
         Lags 1 to `max_lag` are the candidates.
+    lags : list of int, optional
+        The candidates, in place of that range; for example [1, 2, 24, 168].
     horizon : int
         How many steps ahead to forecast.
-    others : array, frame or mapping, optional
-        More series on the same times. Their lags are candidates too, named (column, lag).
+    others : names, array, frame or mapping, optional
+        More series on the same rows. Their lags are candidates too, named (column, lag).
+    known : names, array, frame or mapping, optional
+        Drivers that are known ahead, such as holidays. They are like `others`, and their value at
+        the time of the forecast is a candidate too: that is lag `1 - horizon`, usually 0.
+    time : name or data, optional
+        Each row's time, as dates or numbers, in any order.
+    clusters : names or data, optional
+        The subject of each row of a panel. One choice serves all, and no lag crosses subjects.
+    guard : bool
+        Whether gross outliers and sentinels count as gaps.
     window : int, optional
         The Theiler window. Time points at most this far apart never count as neighbours, as they
         are alike only for being close in time. By default it follows the autocorrelation.
@@ -104,110 +160,103 @@ def select_lags(
         ("max_rows", max_rows, LEAST_ROWS),
     ]:
         check_count(name, count, least)
-    own = as_variable(series, "series")
-    if own.kind is Kind.VECTOR:
-        raise InputError("series must be one column; pass the rest as ", Option("others", ...))
-    _check_time_order(series)
-    for reason in reasons_to_skip(own, own.validity_flags(), LEAST_ROWS).values():
-        raise InputError(f"the series {reason}")
-    span = max_lag + horizon - 1
-    known = np.flatnonzero(own.present()[0, span:])
-    if len(known) < 2 * LEAST_ROWS:
-        raise InputError(
-            Option("max_lag", max_lag),
-            " and ",
-            Option("horizon", horizon),
-            f" leave {len(known)} values to forecast, "
-            f"and {2 * LEAST_ROWS} are needed; lower them, or pass a longer series",
-        )
-    skipped: dict[Hashable, str] = {}
-    columns = [own]
-    names: list[Hashable] = list(range(1, max_lag + 1))
-    if others is not None:
-        table = as_source(others, "others")
-        check_same_rows(series=(series, own.n), others=(others, table.n_rows))
-        for position, column in usable_columns(table, LEAST_ROWS, skipped):
-            columns.append(column)
-            names += [(table.names[position], lag) for lag in range(1, max_lag + 1)]
-    if len(names) > MOST_CANDIDATES:
-        raise InputError(
-            f"{len(names):,} lags are too many to search, as the limit is {MOST_CANDIDATES}; "
-            "lower ",
-            Option("max_lag"),
-            ", or pass fewer other series",
-        )
+    check_choice("guard", guard, (True, False))
+    option = Option("max_lag", max_lag) if lags is None else Option("lags", ...)
+    steps = range(1, max_lag + 1) if lags is None else _checked(lags)
     with running(n_jobs, progress):
-        candidates = _lagged(columns, known, max_lag, span, window, max_rows)
-        found = run_search(candidates, names, search, max_inputs)
-    drifts = window is None and candidates.window == len(known) // _WIDEST > span
-    notes = ["The series drifts, which hides finer structure; try its differences."] * drifts
-    return LagSelection(
-        names=names,
-        skipped=skipped,
-        notes=notes,
-        horizon=horizon,
-        window=candidates.window,
-        **found,
-    )
+        history = open_history(series, others, known, time, clusters, guard)
+        rows = history.forecastable(steps[-1] + horizon - 1)
+        if len(rows) < 2 * LEAST_ROWS:
+            raise InputError(
+                option,
+                " and ",
+                Option("horizon", horizon),
+                f" leave {len(rows)} values to forecast, "
+                f"and {2 * LEAST_ROWS} are needed; lower them, or pass a longer series",
+            )
+        if (count := len(steps) * len(history.columns)) > MOST_LAGS:
+            raise InputError(
+                f"{count:,} lags are too many to search, as the limit is {MOST_LAGS:,}; name some "
+                "in ",
+                Option("lags", ...),
+                ", or pass fewer other series",
+            )
+        names = history.candidates(steps, horizon)
+        units = _units(history, rows, steps[-1], horizon, window)
+        table, rows = _shortlist(history, names, rows, units, horizon, max_rows)
+        return LagSelection(
+            horizon=horizon,
+            window=units.window,
+            last_value_score=_last_value_score(history, rows[table.candidates.held_out], horizon),
+            history=history,
+            **run_search(table, search, max_inputs),
+        )
 
 
-def _check_time_order(series: Any) -> None:
-    """Of a pandas index of times or periods. Local times repeat an hour, which is let pass."""
-    times: Any = getattr(series, "index", None)
-    if not hasattr(times, "to_period") and not hasattr(times, "to_timestamp"):
-        return
-    if not times.is_monotonic_increasing and (times.is_unique or times.is_monotonic_decreasing):
-        raise InputError("the series must run oldest first; call its .sort_index()")
+def _checked(lags: Any) -> list[int]:
+    steps = list(lags) if isinstance(lags, Iterable) else []
+    if not steps:
+        raise InputError(Option("lags", ...), f" must list some lags, as [1, 2, 12], not {lags!r}")
+    for step in steps:
+        check_range("lags", step, 1, whole=True)
+    return sorted(set(map(int, steps)))
 
 
-def _lagged(
-    columns: list[Variables],
-    known: IntArray,
-    max_lag: int,
-    span: int,
-    window: int | None,
-    max_rows: int,
-) -> Candidates:
-    """Row t holds the value at time t + span, and the lags that forecast it."""
-    points, slacks = zip(*map(coordinates, columns), strict=True)
-    n_rows = columns[0].n - span
-    target = columns[0].take_rows(known + span)
+def _units(
+    history: History, rows: IntArray, longest: int, horizon: int, window: int | None
+) -> Units:
+    target, ticks = history.columns[None].take_rows(rows), history.ticks[rows]
     if target.values.min() == target.values.max():
         raise InputError(
             "the series is constant after its first lags; there is nothing to forecast"
         )
-    values = scales.output_columns(target)
-    y = np.zeros((n_rows, values.shape[1]))
-    y[known] = values
-
-    memory = _autocorrelations(y)
-    widest = len(known) // _WIDEST
+    subjects = np.unique(history.segments[rows], return_inverse=True)[1]
+    if subjects.max() + 1 >= _MANY_SUBJECTS:
+        return Units(len(rows), subjects, horizon=horizon)
+    widest = len(np.unique(ticks)) // _WIDEST
     if window is None:
-        window = min(max(span, 2 * len(memory)), widest)
+        memory = len(autocorrelations(output_columns(target)))
+        window = min(max(longest + horizon - 1, 2 * memory), widest)
     elif window > 2 * widest:
         raise InputError(
             f"a window of {window:,} leaves too few neighbours; the most is {2 * widest}"
         )
-    is_held_out = np.arange(len(known)) * _STRETCHES // len(known) % 4 == 3
-    held_out = _thinned(known[is_held_out], MOST_HELD_OUT)
-    return Candidates(
-        inputs=[one[max_lag - lag :][:n_rows] for one in points for lag in range(1, max_lag + 1)],
-        slack=4 * max(slacks),
-        y=y,
-        training=_thinned(known[~is_held_out], max_rows),
-        held_out=held_out,
-        min_rows=LEAST_ROWS // 2,
-        window=window,
-        rows_per_sample=max(1.0, (1 + 2 * memory @ memory) * len(held_out) / is_held_out.sum()),
-    )
+    if not window:
+        return Units(len(rows))
+    return Units(len(rows), None, ticks, np.arange(len(rows)), window, horizon)
 
 
-def _autocorrelations(y: FloatArray) -> FloatArray:
-    """From lag 1, for as long as they stay above 1 / e."""
-    spectrum = np.abs(np.fft.rfft(y, 2 * len(y), axis=0)) ** 2
-    covariances = np.fft.irfft(spectrum.sum(axis=1))[: len(y)]
-    correlations = covariances[1:] / covariances[0]
-    return correlations[: np.argmax(correlations < np.exp(-1))]
+def _shortlist(
+    history: History, names: list[Lag], rows: IntArray, units: Units, horizon: int, max_rows: int
+) -> tuple[Shortlist, IntArray]:
+    """And the rows of the history that its rows stand for."""
+    stretches = np.argsort(np.argsort(history.ticks[rows], kind="stable")) * _STRETCHES // len(rows)
+    is_held_out = (stretches if units.subjects is None else units.subjects) % 4 == 3
+    fitted = _thinned(np.flatnonzero(~is_held_out), max(max_rows, POOL_CELLS // len(names)))
+    kept = np.r_[fitted, _thinned(np.flatnonzero(is_held_out), MOST_HELD_OUT)]
+    rows, units, fitted = rows[kept], units.take(kept), np.arange(len(fitted))
+    target = history.columns[None].take_rows(rows)
+    inputs, filled = (Lagged(history, names, rows, horizon, fills) for fills in (False, True))
+    seen = filled.on_rows(fitted), target_rows(target.take_rows(fitted)), units.take(fitted)
+    forward, pool = choose(*seen, MOST_FITTED, price=max(PRICE, LEAST_PRICE - log(len(names))))
+    places = leading(forward, _CANDIDATES)
+    positions = pool[np.sort(places)]
+    split = fitted, _thinned(fitted, max_rows), np.arange(len(fitted), len(rows))
+    candidates = as_candidates(
+        Subset(inputs, positions), Subset(filled, positions), forward, places, _CANDIDATES,
+        target, units, split, LEAST_ROWS // 2,
+    )  # fmt: skip
+    about = history.skipped, history.notes, history.pulled_in
+    return Shortlist(candidates, list(names), positions, *about), rows
+
+
+def _last_value_score(history: History, rows: IntArray, horizon: int) -> float:
+    own = history.columns[None]
+    if own.kind is Kind.CATEGORY:
+        return np.nan
+    last = Lagged(history, [1], rows, horizon, fills=True).variable(np.zeros(1, np.int64)).values[0]
+    y, last = (one / np.nanmax(np.abs(own.values)) for one in (own.values[0, rows], last))
+    return float(1 - np.nanmean(np.square(y - last)) / y.var(ddof=1)) if y.std() else np.nan
 
 
 def _thinned(rows: IntArray, most: int) -> IntArray:

@@ -1,25 +1,22 @@
 """The error that no model of some inputs can beat, and the Gamma test's view of it."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
-from covaria.data.inputs import each_column
-from covaria.data.variables import Kind
+from covaria.basics import FloatArray, IntArray
 from covaria.display import Table, name_column
 from covaria.executors.threads import running, tracked
 from covaria.inference.resampling import Rng, seed_of
-from covaria.measures.shared import regression as scales
-from covaria.messages import Option
-from covaria.noise.differences import fit_line
 from covaria.noise.methods import METHODS, Estimator
-from covaria.noise.neighbours import GAMMA_NEIGHBOURS, rank_means
+from covaria.noise.neighbours import GAMMA_NEIGHBOURS
+from covaria.tasks.modelling.regression import LOCAL, Regression
 from covaria.tasks.opening import open_table
 from covaria.tasks.question import NanPolicy
 from covaria.tasks.results import Result, skip_remarks
+from covaria.tasks.significance.choice import IsSerial
 from covaria.text import counted
 
 M_TEST_POINTS = 16
@@ -40,9 +37,14 @@ class NoiseEstimate(Result):
     """The one used, never "auto"."""
     skipped: dict[Hashable, str]
     notes: list[str]
+    linear_variance: FloatArray
+    """The mean squared error of a linear fit, on rows that it did not see."""
+    pulled_in: Mapping[Hashable, int] = field(default_factory=dict)
+    """How many cells of a column were gross outliers."""
 
     def headline(self) -> str:
-        return f"Noise by {METHODS[self.method].title}, {_extent(self.inputs, self.n)}"
+        title = "a fit to neighbours" if self.method == LOCAL else METHODS[self.method].title
+        return f"Noise by {title}, {_extent(self.inputs, self.n)}"
 
     def table(self) -> Table:
         return {
@@ -51,6 +53,7 @@ class NoiseEstimate(Result):
             "noise_sd": np.sqrt(np.maximum(self.residual_variance, 0.0)),
             "variance": self.variance,
             "predictability": self.predictability,
+            "linear_variance": self.linear_variance,
         }
 
     def remarks(self) -> list[str]:
@@ -115,64 +118,22 @@ def _cautions(result: NoiseEstimate | GammaTest, estimates: FloatArray) -> list[
     return cautions + skip_remarks(result.skipped)
 
 
-class _Regression:
-    """Complete rows: standardised inputs, and standardised outputs with their scales."""
-
-    def __init__(
-        self,
-        X: Any,
-        y: Any,
-        categorical: Any,
-        nan_policy: NanPolicy,
-        estimator: Estimator,
-        min_rows: int | None = None,
-    ) -> None:
-        question = open_table(X, y, categorical=categorical)
-        question = question if min_rows is None else question.usable(min_rows)
-        assert question.targets is not None
-        ys = each_column(question.targets, "y")
-        for name, column in ys.items():
-            if column.kind is Kind.CATEGORY:
-                raise InputError(
-                    f"the output {name!r} is a category, which has no variance; score it with ",
-                    Option("measure", "predictability"),
-                )
-        self.question = question = question.complete(nan_policy)[0]
-        if question.rows.n < 2:
-            raise InputError("a noise estimate needs at least 2 complete rows, not 1")
-        xs = each_column(question.candidates, "X")
-        xs = {name: x for name, x in xs.items() if x.values.min() < x.values.max()}
-        if not xs:
-            raise InputError("every input is constant; the noise is then just the variance of y")
-        self.estimator = estimator
-        self.input_names, self.output_names = list(xs), list(ys)
-        self.design = scales.design_of(list(xs.values()), keep_spacing=estimator.name == "grid")
-        raw = question.y.coordinates()
-        self.y = scales.standardised(raw)
-        self.deviations = scales.deviations(raw, self.y)
-        self.single = len(ys) == 1 and len(getattr(y, "shape", ())) != 2
-
-    def in_units(self, squares: FloatArray) -> FloatArray:
-        with np.errstate(over="ignore"):
-            return squares * self.deviations * self.deviations
-
-    def as_shares(self, squares: FloatArray) -> FloatArray:
-        return np.where(self.deviations > 0, squares * (1 - 1 / self.design.n), np.nan)
-
-    def shaped(self, by_output: FloatArray) -> Any:
-        if not self.single:
-            return by_output
-        return by_output[..., 0] if by_output.ndim > 1 else by_output.item()
-
-    def estimate(self) -> NoiseEstimate:
-        estimator = self.estimator
-        noise, n = estimator.estimate(self.design, self.y), self.design.n
-        variances = self.in_units(np.full(len(noise), n / (n - 1)))
-        return NoiseEstimate(
-            *(self.output_names, self.input_names, self.in_units(noise), variances),
-            *(1 - self.as_shares(noise), n, estimator.choose(self.design)),
-            *(dict(self.question.skipped), list(self.question.notes)),
-        )
+def _estimate(data: Regression) -> NoiseEstimate:
+    noise, linear, method, notes = data.estimate()
+    n = data.design.n
+    return NoiseEstimate(
+        outputs=data.output_names,
+        inputs=data.input_names,
+        residual_variance=data.in_units(noise),
+        variance=data.in_units(np.full(len(noise), n / (n - 1))),
+        predictability=1 - data.as_shares(noise),
+        n=n,
+        method=method,
+        skipped=data.skipped,
+        notes=data.notes + notes,
+        linear_variance=data.in_units(linear),
+        pulled_in=data.pulled_in,
+    )
 
 
 def residual_variance(
@@ -186,14 +147,17 @@ def residual_variance(
     neighbours: int | None = None,
     smoothing: float | None = None,
     categorical: Any = None,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Any:
     """The variance of e in y = f(X) + e: the mean squared error that no model of X can beat.
 
-    Inputs are standardised, and ties are averaged, so neither their units nor the order of the
-    rows matter. Memory is O(n). docs/residual-variance.md compares the methods.
+    Inputs are standardised, and ties are averaged, so neither their units nor the order of
+    independent rows matter. Memory is O(n). docs/residual-variance.md compares the methods.
 
     Parameters
     ----------
@@ -205,6 +169,7 @@ def residual_variance(
         For any inputs: "auto", "muller", "gamma", "delta", "hall_marron". For one input: "rice",
         "gasser", "optimal", "polynomial", "spline", "tong_wang". For a complete grid: "grid".
         "muller", "gamma" and "tong_wang" extrapolate, and so can be negative; "auto" cannot.
+        It also sets gross outliers aside, and never exceeds the error of a linear or additive fit.
     bandwidth : float, optional
         The width of the Gaussian kernel of "muller" and "hall_marron", in standard deviations of
         the inputs. With `method="auto"`, this or `debias` means "muller".
@@ -218,6 +183,9 @@ def residual_variance(
         The penalty of "spline", for x scaled to [0, 1]; by default, from cross-validation.
     categorical : names, optional
         Numeric columns of X to read as categories.
+    serial, time, clusters
+        As in `screen`. With "auto", "gamma" and "delta", neighbours then never come from a row's
+        own stretch of time or subject.
     nan_policy, n_jobs, progress
         As in `dependence`.
 
@@ -235,8 +203,9 @@ def residual_variance(
         smoothing=smoothing,
     )
     with running(n_jobs, progress):
-        data = _Regression(X, y, categorical, nan_policy, estimator)
-        return data.shaped(data.estimate().residual_variance.copy())
+        question = open_table(X, y, categorical=categorical, time=time, clusters=clusters)
+        data = Regression(question, y, serial, nan_policy, estimator)
+        return data.shaped(data.in_units(data.estimate(baseline=False)[0]))
 
 
 def estimate_noise(
@@ -245,6 +214,9 @@ def estimate_noise(
     *,
     method: str = "auto",
     categorical: Any = None,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -263,7 +235,8 @@ def estimate_noise(
     """
     estimator = Estimator(method, **options)
     with running(n_jobs, progress):
-        return _Regression(X, y, categorical, nan_policy, estimator, min_rows).estimate()
+        question = open_table(X, y, categorical=categorical, time=time, clusters=clusters)
+        return _estimate(Regression(question, y, serial, nan_policy, estimator, min_rows))
 
 
 def gamma_test(
@@ -272,6 +245,9 @@ def gamma_test(
     *,
     neighbours: int = GAMMA_NEIGHBOURS,
     categorical: Any = None,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
     nan_policy: NanPolicy = "raise",
     min_rows: int | None = None,
     rng: Rng = 0,
@@ -294,19 +270,23 @@ def gamma_test(
     """
     estimator = Estimator("gamma", neighbours=neighbours)
     with running(n_jobs, progress):
-        data = _Regression(X, y, categorical, nan_policy, estimator, min_rows)
+        question = open_table(X, y, categorical=categorical, time=time, clusters=clusters)
+        data = Regression(question, y, serial, nan_policy, estimator, min_rows)
         design, n = data.design, data.design.n
         estimator.choose(design)
-        deltas, gammas = rank_means(design, design.gather(data.y), neighbours)
-        gamma, slope = fit_line(deltas, gammas, np.ones(neighbours))
+        deltas, gammas = data.rank_means(neighbours)
+        intercept, slope = data.gamma_line(deltas, gammas)
+        gamma, doubts = data.beyond_chance(intercept)
 
         shuffled = np.random.default_rng(seed_of(rng)).permutation(
             np.lexsort([*data.y.T, design.site_of_row])
         )
-        smallest = min(n, max(3 * neighbours, n // 100))
+        smallest = min(
+            n, max(3 * neighbours if data.units.are_independent else 10 * neighbours, n // 100)
+        )
         sizes = np.unique(np.geomspace(smallest, n, M_TEST_POINTS).round().astype(np.int64))
         curve = [
-            estimator.estimate(design.of_rows(rows), data.y[rows])
+            data.gamma_line(*data.rank_means(neighbours, rows))[0]
             for rows in tracked((shuffled[:size] for size in sizes[:-1]), len(sizes) - 1, "M-test")
         ]
     return GammaTest(
@@ -318,8 +298,8 @@ def gamma_test(
         deltas=deltas,
         gammas=data.shaped(data.in_units(gammas)),
         m_test_sizes=sizes,
-        m_test_gammas=data.shaped(data.in_units(np.array([*curve, gamma]))),
+        m_test_gammas=data.shaped(data.in_units(np.array([*curve, intercept]))),
         n=n,
-        skipped=dict(data.question.skipped),
-        notes=list(data.question.notes),
+        skipped=data.skipped,
+        notes=data.notes + doubts,
     )

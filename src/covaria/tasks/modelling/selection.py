@@ -1,7 +1,8 @@
 """The inputs that y needs together."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import log
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ from covaria.checks import check_count
 from covaria.display import Table, name_column
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
-from covaria.search.stepwise import Search
+from covaria.search.fits import Subset
+from covaria.search.forward import columns_of
+from covaria.search.stepwise import Search, Step
 from covaria.search.subsets import Candidates
-from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlist
+from covaria.tasks.modelling.candidates import MAX_CANDIDATES, Shortlist, shortlist
+from covaria.tasks.opening import open_table
 from covaria.tasks.results import Result, skip_remarks
+from covaria.tasks.significance.choice import IsSerial
 
 MAX_ROWS = 5_000
 
@@ -35,12 +40,17 @@ class Choice(Result):
     n_held_out: int
     skipped: dict[Hashable, str]
     notes: list[str]
+    linear_score: float = field(default=np.nan, kw_only=True)
+    """Of a linear fit to the best inputs, on the held-out rows."""
+    pulled_in: Mapping[Hashable, int] = field(default_factory=dict, kw_only=True)
+    """How many cells of a column were gross outliers."""
 
     def details(self) -> dict[str, Any]:
         return {
             "selected": _plain(self.selected),
-            "score": _number(self.score),
-            "training_score": _number(self.training_score),
+            "score": plain_number(self.score),
+            "training_score": plain_number(self.training_score),
+            "linear_score": plain_number(self.linear_score),
             "n_training": self.n_training,
             "n_held_out": self.n_held_out,
         }
@@ -64,8 +74,11 @@ class Choice(Result):
             f"{self.training_score:.3f} on the {self.n_training:,} searched"
         )
         if self.selected:
-            return f"Predictability: {scores}."
+            return f"Predictability: {scores}.{self._baselines()}"
         return f"Nothing is selected: {inputs} scored {scores}, which chance can explain."
+
+    def _baselines(self) -> str:
+        return "" if np.isnan(self.linear_score) else f" A linear fit: {self.linear_score:.3f}."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +86,7 @@ class Selection(Choice):
     importances: FloatArray
     """For each selected input, how far the training score falls without it."""
     path: list[list[Hashable]]
-    """The subsets that a stepwise search went through, or the best of each size, from []."""
+    """The subsets that the search went through, or the best of each size, from []."""
     path_scores: FloatArray
     path_held_out_scores: FloatArray
     best_step: int
@@ -107,7 +120,11 @@ class Selection(Choice):
         return super().details() | {
             "search": self.search,
             "path": [
-                {"inputs": _plain(subset), "score": float(score), "held_out_score": _number(held)}
+                {
+                    "inputs": _plain(subset),
+                    "score": float(score),
+                    "held_out_score": plain_number(held),
+                }
                 for subset, score, held in steps
             ],
         }
@@ -116,7 +133,7 @@ class Selection(Choice):
         return "column"
 
 
-def _number(value: float) -> float | None:
+def plain_number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
@@ -124,35 +141,90 @@ def _plain(names: Sequence[Hashable]) -> list[Any]:
     return [name if isinstance(name, int) else str(name) for name in names]
 
 
-def run_search(
-    candidates: Candidates, labels: Sequence[Hashable], strategy: str, max_inputs: int | None
-) -> dict[str, Any]:
-    """The fields of a `Selection` that the search itself decides."""
+def run_search(table: Shortlist, strategy: str, max_inputs: int | None) -> dict[str, Any]:
+    """The fields of a `Selection`. Neighbours and the additive fit each propose their best inputs.
+
+    Those that leave less noise stand, unless only the others hold on the held-out rows.
+    """
     check_count("max_inputs", max_inputs)
+    candidates, labels = table.candidates, table.labels
     search = Search(candidates, strategy, max_inputs)
     path = search.run()
     if smoother := search.smoother(min(path, key=lambda step: step.cost).subset):
         search, candidates, path = smoother, smoother.candidates, smoother.run()
-    best_step = int(np.argmin([step.cost for step in path]))
-    best = path[best_step]
-    held_out = [candidates.validate(step.subset) for step in path]
-    score, confirmed = held_out[best_step]
+    proposals = _in_order(search, path, _forward_path(candidates, max_inputs))
+    verdicts = [candidates.validate(_best(one).subset) for one in proposals]
+    first = int(np.argmax([confirmed for _, confirmed in verdicts]))
+    steps, (score, confirmed) = proposals[first], verdicts[first]
+    best, by_neighbours = _best(steps), steps is path
+
+    def without(gone: int) -> float:
+        subset = tuple(index for index in best.subset if index != gone)
+        if by_neighbours:
+            return search.seen[subset].score
+        return 1 - candidates.fits.additive(subset).noise_share()
+
+    def held_out(step: Step) -> float:
+        if step is best or not step.subset:
+            return score if step is best else 0.0
+        if by_neighbours:
+            return candidates.validate(step.subset)[0]
+        return 1 - candidates.fits.additive(step.subset, candidates.held_out).noise_share()
+
     selected = best.subset if confirmed else ()
-    without = [search.seen[tuple(k for k in selected if k != gone)].score for gone in selected]
-    return {
+    return table.fields() | {
         "selected": [labels[index] for index in selected],
         "score": score,
+        "linear_score": linear_score(candidates, best.subset),
         "training_score": best.score,
-        "importances": best.score - np.array(without, np.float64),
-        "path": [[labels[index] for index in step.subset] for step in path],
-        "path_scores": np.array([step.score for step in path]),
-        "path_held_out_scores": np.array([score for score, _ in held_out]),
-        "best_step": best_step,
-        "search": search.strategy,
+        "importances": best.score - np.array(list(map(without, selected)), np.float64),
+        "path": [[labels[index] for index in step.subset] for step in steps],
+        "path_scores": np.array([step.score for step in steps]),
+        "path_held_out_scores": np.array(list(map(held_out, steps))),
+        "best_step": steps.index(best),
+        "search": search.strategy if by_neighbours else "forward",
         "n_subsets": search.tried,
-        "n_training": len(candidates.training),
-        "n_held_out": len(candidates.held_out),
     }
+
+
+def linear_score(candidates: Candidates, subset: Subset) -> float:
+    return 1 - candidates.fits.linear(subset, candidates.held_out).noise_share() if subset else 0.0
+
+
+def _best(path: list[Step]) -> Step:
+    return min(path, key=lambda step: step.cost)
+
+
+def _forward_path(candidates: Candidates, max_inputs: int | None) -> list[Step]:
+    """The worthwhile steps, less any last ones that only mend the curves of a nearly exact fit."""
+    fits = candidates.fits
+    subsets: list[Subset] = [()]
+    for count in range(1, len(fits.terms) + 1):
+        subset = tuple(sorted(columns_of(fits.terms[:count])))
+        if subset != subsets[-1] and len(subset) <= (max_inputs or len(subset)):
+            subsets.append(subset)
+    shares = [1.0, *(fits.additive(subset).noise_share() for subset in subsets[1:])]
+    least = _floor(candidates, subsets[-1])
+    is_curved = shares[-1] < least / candidates.floor / 2
+    while is_curved and len(shares) > 1 and shares[-2] - shares[-1] < least:
+        del shares[-1], subsets[-1]
+    return [Step(one, -len(one), 1 - share) for one, share in zip(subsets, shares, strict=True)]
+
+
+def _floor(candidates: Candidates, subset: Subset) -> float:
+    """It is relative to what a line leaves, which in a persistent series is little."""
+    return candidates.floor * min(candidates.fits.linear(subset).noise_share(), 1.0) + 1e-12
+
+
+def _in_order(search: Search, near: list[Step], fitted: list[Step]) -> list[list[Step]]:
+    """The two paths, the better first. An input that only the neighbours want pays its price."""
+    ours, theirs = _best(near), fitted[-1]
+    if not theirs.subset or ours.subset == theirs.subset:
+        return [near]
+    floor, extra = _floor(search.candidates, theirs.subset), set(ours.subset) - set(theirs.subset)
+    price = search.price_of_input(search.n) * len(extra)
+    is_better = log(1 - ours.score + floor) + price < log(1 - theirs.score + floor)
+    return [near, fitted] if is_better and ours.subset else [fitted, near]
 
 
 def select_inputs(
@@ -165,14 +237,19 @@ def select_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
+    guard: bool = True,
     rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Selection:
     """The inputs that together leave the least noise in y, whatever the form of the function.
 
-    Unlike a screen, it finds inputs that act only together and passes over redundant ones. It
-    searches three quarters of the rows, and selects nothing unless the rest confirm the result.
+    Unlike a screen, it finds inputs that act only together and passes over redundant ones. Forward
+    selection proposes inputs, and a search by neighbours starts from them. Both see three quarters
+    of the rows, and nothing is selected unless the rest confirm the result.
 
     Parameters
     ----------
@@ -182,15 +259,20 @@ def select_inputs(
         A number, a category or several outputs. Rows where it is missing are left out.
     search : {"auto", "exhaustive", "stepwise"}
         "auto" tries every subset where that is cheap. "stepwise" adds, drops and swaps inputs,
-        starts from the best of all pairs, and looks two or three inputs ahead when stuck.
+        and looks two or three inputs ahead when stuck.
     max_inputs : int, optional
         The most to select.
     max_candidates : int
-        A wider table is first screened to this many columns by distance correlation.
+        The search by neighbours sees this many columns: the best by forward selection.
     max_rows : int
         The most rows to search on. More find weaker inputs, and take longer.
     min_rows, categorical
         As in `screen`.
+    serial, time, clusters
+        As in `screen`. The end of a series is held out, or whole subjects, and neighbours never
+        come from a row's own stretch of time or subject.
+    guard : bool
+        Whether gross outliers and sentinels are pulled in, as by the default screen.
     rng : int or Generator
         Draws the held-out rows.
     n_jobs, progress
@@ -204,14 +286,12 @@ def select_inputs(
     """
     with running(n_jobs, progress):
         table = shortlist(
-            X,
-            y,
-            categorical=categorical,
+            open_table(X, y, categorical=categorical, time=time, clusters=clusters),
+            serial=serial,
+            guard=guard,
             min_rows=min_rows,
             max_rows=max_rows,
             max_candidates=max_candidates,
             rng=rng,
         )
-        labels = [table.names[position] for position in table.positions]
-        found = run_search(table.candidates, labels, search, max_inputs)
-    return Selection(names=table.names, skipped=table.skipped, notes=table.notes, **found)
+        return Selection(**run_search(table, search, max_inputs))

@@ -13,8 +13,10 @@ from covaria.inference.resampling import Rng
 from covaria.search.stepwise import Search
 from covaria.search.weights import descend
 from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlist
-from covaria.tasks.modelling.selection import Choice
+from covaria.tasks.modelling.selection import Choice, linear_score
+from covaria.tasks.opening import open_table
 from covaria.tasks.results import skip_remarks
+from covaria.tasks.significance.choice import IsSerial
 
 MAX_ROWS = 2_000
 
@@ -60,6 +62,10 @@ def weight_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
+    serial: IsSerial = "auto",
+    time: Any = None,
+    clusters: Any = None,
+    guard: bool = True,
     rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -73,6 +79,8 @@ def weight_inputs(
     ----------
     X, y, max_candidates, max_rows, min_rows, categorical, rng, n_jobs, progress
         As in `select_inputs`, except that a missing input cell costs no row.
+    serial, time, clusters, guard
+        As in `select_inputs`.
     threshold : float
         The least weight of a selected input, as a share of the largest.
 
@@ -85,9 +93,9 @@ def weight_inputs(
     check_positive("threshold", threshold, 1)
     with running(n_jobs, progress):
         table = shortlist(
-            X,
-            y,
-            categorical=categorical,
+            open_table(X, y, categorical=categorical, time=time, clusters=clusters),
+            serial=serial,
+            guard=guard,
             min_rows=min_rows,
             max_rows=max_rows,
             max_candidates=max_candidates,
@@ -101,20 +109,17 @@ def weight_inputs(
         candidates = replace(candidates, inputs=weighted)
         candidates = candidates.smoothed_for(heavy) if heavy else candidates
         score, confirmed = candidates.validate(heavy)
-        fit = candidates.fit(heavy, candidates.training, candidates.training) if heavy else None
+        fit = candidates.cross_fit(heavy, candidates.training) if heavy else None
     path_weights = np.zeros((len(path), len(table.names)))
     path_weights[:, table.positions] = path
     return Weighting(
-        names=table.names,
         weights=path_weights[-1].copy(),
         selected=[table.names[table.positions[index]] for index in heavy if confirmed],
         threshold=float(threshold),
         score=score,
+        linear_score=linear_score(candidates, heavy),
         training_score=1 - fit.noise_share() if fit else 0.0,
         path_weights=path_weights,
         path_scores=scores,
-        n_training=len(candidates.training),
-        n_held_out=len(candidates.held_out),
-        skipped=table.skipped,
-        notes=table.notes,
+        **table.fields(),
     )

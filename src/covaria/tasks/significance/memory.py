@@ -142,7 +142,7 @@ def find_series(
         signs = guess.signs(batch, null, timeline)
         sides = [target, question.x] if question.is_pair else [target]
         if not signs.has_memory.item() or (
-            not forced and any(_is_time(one, timeline) for one in sides)
+            not forced and any(is_time(one, timeline) for one in sides)
         ):
             return None, []
         if signs.is_pattern.item():  # classes that lie together are no trend
@@ -169,7 +169,7 @@ def _most_wander(signs: Signs) -> bool:
     )
 
 
-def _is_time(variable: Variables, timeline: Timeline) -> bool:
+def is_time(variable: Variables, timeline: Timeline) -> bool:
     """Dependence on the time itself is a trend, which a shuffle tests."""
     if timeline.origin is None or variable.kind is not Kind.NUMBER:
         return False

@@ -1,161 +1,142 @@
-"""Iterative screening (after Zhong and Zhu, 2015): rank what the columns chosen so far leave.
+"""Forward selection over a table of any size, and as the ranking of an iterative screen.
 
-Each round replaces every remaining column by its least-squares residual on the chosen ones, and
-chooses the residuals that depend most on the target. So a copy of a chosen column has nothing left,
-while a column that matters only together with the chosen ones comes to light.
+The steps run on a pool of columns that fits in memory. In a wider table, a screen against what is
+left of the target refills the pool, as in Fan and Lv's (2008) iterative sure screening.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
-from covaria.data.sources import Source
-from covaria.data.variables import Block, Kind, Variables, by_gaps
-from covaria.executors.threads import tracked
-from covaria.measures.shared.scaling import unit_rows
+from covaria.basics import FloatArray, IntArray
+from covaria.data.outliers import guarded
+from covaria.data.sources import Source, Subset
+from covaria.data.variables import Kind, Variables
+from covaria.executors.threads import working
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.covariates import Covariates
+from covaria.inference.survival import martingale_features
+from covaria.measures.catalogue import CATALOGUE
+from covaria.measures.shared.regression import standardised
+from covaria.search.blocks import level_codes
+from covaria.search.forward import Forward, columns_of
+from covaria.search.units import Units
+from covaria.tasks.question import Question
+from covaria.tasks.scoring import Scorer
+from covaria.tasks.tables.against_target import score_columns
 
 MOST_CHOSEN = 128
-"""Later columns are ranked by what these leave of them. It bounds the time and the memory."""
-_EXPLAINED = 0.95
-_NOTHING_LEFT = 1e-12
-_MOST_LEVELS = 64
-"""A category with more levels is ranked, but not projected out."""
+"""Later columns are ranked by what they would add to these. It bounds the time and the memory."""
+POOL_CELLS = 1 << 23
+_LEAST_POOL, _MOST_POOL, _LEAST_ROWS = 256, 8192, 1 << 15
+_MOST_REFILLS, _DIRECTIONS, _MOST_CLASSES = 4, 3, 64
 
 
-def iterate(
-    source: Source,
-    positions: IntArray,
-    scores: FloatArray,
-    size: int,
-    given: Variables | None,
-    score: Callable[[Source, IntArray], FloatArray],
-    strength: Callable[[FloatArray], FloatArray],
-) -> tuple[IntArray, FloatArray]:
-    """Choose `size` columns, in rounds that double, starting from their marginal `scores`.
+def target_rows(target: Variables) -> FloatArray:
+    """(outputs, rows), standardised, so that a small class counts as much as a large one."""
+    if target.kind is not Kind.CATEGORY:
+        return np.ascontiguousarray(standardised(target.coordinates()).T)
+    codes = level_codes(target.values[0])
+    classes = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_CLASSES]
+    indicators = codes[:, None] == classes[: 1 if len(classes) == 2 else None]
+    return np.ascontiguousarray(standardised(indicators * 1.0).T)
 
-    Returns the ranking, and each column's score when it was chosen or else in the last round.
-    """
-    n, scores = source.n_rows, scores.copy()
-    span = _Span(np.full((1, n), n**-0.5), np.ones(n, np.bool_))
-    span = span if given is None else span.adding(_directions(given))
-    waiting = np.flatnonzero(~np.isnan(scores))
-    chosen: list[int] = []
-    size = min(size, MOST_CHOSEN)
-    rounds = max(size - 1, 0).bit_length() + 1
-    for _ in tracked(range(rounds), rounds, "Screening what is left"):
-        earlier, goal = span, min(size, max(1, 2 * len(chosen)))
-        for place in _best_first(waiting, strength(scores))[: 4 * goal].tolist():
-            if len(chosen) == goal or np.isnan(scores[place]):
+
+def choose(
+    source: Source, y: FloatArray, units: Units, most: int, least: int = 0, **options: Any
+) -> tuple[Forward, IntArray]:
+    """The finished selection, and where its pool stands in the source. See `Forward`."""
+    width = len(source.names)
+    size = int(np.clip(POOL_CELLS // source.n_rows, _LEAST_POOL, _MOST_POOL))
+    with working():
+        if width <= size:
+            pool = np.arange(width)
+            return Forward(source.read(pool), y, units, **options).run(most, least), pool
+        left, pool, chosen = y, np.empty(0, np.int64), np.empty(0, np.int64)
+        for _ in range(_MOST_REFILLS):
+            strengths = _strengths(source, left)
+            strengths[chosen] = np.inf
+            earlier, pool = pool, np.sort(np.argsort(-strengths, kind="stable")[:size])
+            forward = Forward(source.read(pool), y, units, width=width, **options).run(most)
+            chosen = pool[columns_of(forward.worthwhile)]
+            if np.isin(chosen, earlier).all():
                 break
-            directions = _directions(source.variable(positions[place : place + 1]))
-            left, before = (one.residuals(directions)[1].sum() for one in (span, earlier))
-            if not len(directions) or left > max(_NOTHING_LEFT, (1 - _EXPLAINED) * before):
-                chosen.append(place)
-                span = span.adding(directions)
-        waiting = np.setdiff1d(waiting, chosen)
-        if not len(waiting):
-            break
-        scores[waiting] = score(_Residuals(source, span), positions[waiting])
-    rest = _best_first(waiting, strength(scores))
-    return np.concatenate([chosen, rest]).astype(np.int64), scores
+            left = forward.left
+        return forward.run(most, least), pool
 
 
-def _best_first(places: IntArray, strengths: FloatArray) -> IntArray:
-    return places[np.argsort(-strengths[places], kind="stable")]
-
-
-def _units(values: FloatArray) -> FloatArray:
-    """Rows centred and of length 1, which keep their missing cells."""
-    missing = np.isnan(values)
-    gappy = missing.any(axis=1)
-    units = np.full(values.shape, np.nan)
-    units[~gappy] = unit_rows(values[~gappy])
-    for row in np.flatnonzero(gappy & ~missing.all(axis=1)):
-        units[row, ~missing[row]] = unit_rows(values[row, ~missing[row]])
-    return units
-
-
-def _directions(variable: Variables) -> FloatArray:
-    if variable.kind is Kind.CATEGORY and np.nanmax(variable.values) >= _MOST_LEVELS:
-        return np.empty((0, variable.n))
-    return _units(variable.coordinates().T)
+def _strengths(source: Source, left: FloatArray) -> FloatArray:
+    """By distance correlation with a number, which is quick on sparse and stored tables."""
+    axes = np.linalg.eigh(left @ left.T)[1][:, ::-1][:, :_DIRECTIONS]
+    scorer = Scorer(CATALOGUE["dcor_bc"], 4, None)
+    targets = (Variables(Kind.NUMBER, one[None]) for one in axes.T @ left)
+    scores = [score_columns(scorer, source, one)[0].scores.values for one in targets]
+    return np.asarray(np.nan_to_num(scores, nan=-np.inf).max(axis=0))
 
 
 @dataclass(frozen=True)
-class _Span:
-    """A constant and the chosen columns, as an orthonormal basis. Their gaps lie at the mean."""
+class Steps:
+    """The arrays follow the columns of the table, with NaN for a copy or a skipped column."""
 
-    basis: FloatArray
-    known: BoolArray
-    """The rows on which none of them has a gap."""
-
-    def adding(self, units: FloatArray) -> "_Span":
-        new = np.nan_to_num(units)
-        for _ in range(2):  # once more, for what rounding left
-            new -= (new @ self.basis.T) @ self.basis
-        _, lengths, directions = np.linalg.svd(new, full_matrices=False)
-        basis = np.vstack([self.basis, directions[lengths**2 > _NOTHING_LEFT]])
-        return _Span(basis, self.known & ~np.isnan(units).any(axis=0))
-
-    def residuals(self, units: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """What is left of each row of `units`, and its share of the row's square.
-
-        The fit uses rows without gaps, if there are enough, so that a copy leaves exactly nothing.
-        """
-        residuals, shares = np.empty(units.shape), np.empty(len(units))
-        present = ~np.isnan(units)
-        for indices in by_gaps(present):
-            rows = present[indices[0]] & self.known
-            if rows.sum() < 2 * len(self.basis) + 10:
-                rows = present[indices[0]]
-            fitted, unused = np.where(rows, units[indices], 0.0), self.basis[:, ~rows]
-            gram = np.eye(len(unused)) - unused @ unused.T
-            weights = fitted @ self.basis.T @ np.linalg.pinv(gram, 1e-10, hermitian=True)
-            residuals[indices] = units[indices] - weights @ self.basis
-            left, whole = residuals[indices][:, rows], fitted[:, rows]
-            spread = ((whole - whole.mean(axis=1, keepdims=True)) ** 2).sum(axis=1)
-            # Constant on those rows, it varies only where the chosen columns cannot speak.
-            varies = spread > _NOTHING_LEFT
-            ratio = (left**2).sum(axis=1) / np.where(varies, spread, 1.0)
-            shares[indices] = np.where(varies, ratio, units[indices][:, present[indices[0]]].any(1))
-        return residuals, shares
-
-    def explains_by_chance(self, units: FloatArray) -> FloatArray:
-        """A share that unrelated columns would seldom explain: four deviations above theirs."""
-        k, rows = len(self.basis) - 1, (~np.isnan(units) & self.known).sum(axis=1)
-        return np.minimum((k + 4 * np.sqrt(2 * k) + 4) / np.maximum(rows, 1), 0.5)
+    ranking: IntArray
+    gains: FloatArray
+    shares: FloatArray
+    n_worthwhile: int
+    notes: list[str]
 
 
-class _Residuals(Source):
-    """A source less its projection on a span. A category stays whole while any of it is left."""
+def iterate(
+    question: Question, units: Units, marginal: IntArray, steps: range, is_guarded: bool
+) -> Steps:
+    """Choose `steps.start` columns, and while it pays, up to `steps.stop`.
 
-    def __init__(self, source: Source, span: _Span) -> None:
-        self.source, self.span, self.names, self.n_rows = source, span, source.names, source.n_rows
+    `marginal` ranks the usable ones, each alone.
+    """
+    usable, width, notes = np.sort(marginal), len(question.candidates.names), []
+    if not len(usable):
+        return Steps(marginal, np.full(width, np.nan), np.full(width, np.nan), 0, [])
+    question = question if is_guarded else question.viewed(guarded)
+    most_rows = max(_LEAST_ROWS, POOL_CELLS // len(usable))
+    if question.rows.n > most_rows:
+        rows = np.sort(np.random.default_rng(0).choice(question.rows.n, most_rows, replace=False))
+        question, units = question.on_rows(rows), units.take(rows)
+        notes.append(f"The order of choice comes from a sample of {most_rows:,} rows.")
+    y, adjustment = _target(question)
+    least, most = min(steps.start, MOST_CHOSEN), min(steps.stop, MOST_CHOSEN)
+    source = Subset(question.candidates, usable)
+    # Whatever shortens the follow-up would seem to weaken each effect on a censored time.
+    modifiers = question.rows.events is None
+    forward, pool = choose(
+        source, y, units, most, least, adjustment=adjustment, modifiers=modifiers
+    )
+    if len(pool) < len(usable):
+        notes.append(f"Pairs that act only together were sought among {len(pool):,} columns.")
 
-    def read(self, positions: IntArray) -> Block:
-        block = self.source.read(positions)
-        parts = [(places, self._left_of(variables)) for places, variables in block.parts]
-        return Block(block.width, parts, block.skipped)
+    pool, (evidence, _, _, would_add) = usable[pool], forward.weigh()
+    chosen, gains, shares = columns_of(forward.terms), *np.full((2, width), np.nan)
+    gains[usable] = shares[usable] = 0.0
+    shares[pool] = np.where(forward.is_copy, np.nan, would_add)
+    gains[pool] = shares[pool] * np.vdot(forward.left, forward.left) / forward.total
+    gains[pool[chosen]] = shares[pool[chosen]] = 0.0
+    for term in forward.terms:  # a pair's gain goes to the column that completes it
+        last = pool[max(term.columns, key=chosen.index)]
+        gains[last] += term.gain
+        shares[last] += (1 - shares[last]) * term.share
+    rest = np.argsort(-evidence.round(7), kind="stable")
+    rest = rest[~np.isin(rest, chosen) & ~forward.is_copy[rest]]
+    order = pool[chosen], pool[rest], marginal[~np.isin(marginal, pool)], pool[forward.is_copy]
+    return Steps(np.concatenate(order), gains, shares, len(columns_of(forward.worthwhile)), notes)
 
-    def _left_of(self, variables: Variables) -> Variables:
-        """What has nothing left becomes constant, and so gets no score."""
-        if variables.kind is Kind.CATEGORY:
-            each = [_directions(variables.select([index])) for index in range(len(variables))]
-            left = [not len(d) or self.span.residuals(d)[1].max() > _NOTHING_LEFT for d in each]
-            return Variables(Kind.CATEGORY, variables.values * np.array(left)[:, None])
-        by_row = np.moveaxis(variables.values, 1, -1)
-        values = by_row.reshape(-1, variables.n)
-        units = _units(values)
-        residuals, shares = self.span.residuals(units)
-        # A chance fit would only mix the chosen columns into a rare flag's long run of zeros.
-        unrelated = 1 - shares < self.span.explains_by_chance(units)
-        residuals[unrelated] = units[unrelated]
-        residuals[shares <= _NOTHING_LEFT] *= 0.0
-        if variables.kind is Kind.VECTOR:  # its coordinates keep their units
-            ranges = [
-                np.nanmax(one, axis=1) / 2 - np.nanmin(one, axis=1) / 2 for one in (values, units)
-            ]
-            residuals *= (ranges[0] / np.where(ranges[1] > 0, ranges[1], 1.0))[:, None]
-        return Variables(variables.kind, np.moveaxis(residuals.reshape(by_row.shape), -1, 1))
+
+def _target(question: Question) -> tuple[FloatArray, Adjustment | None]:
+    """What the covariates leave of the target; of a censored time, its martingale residuals."""
+    rows = question.rows
+    if not rows.held_fixed and rows.events is None:
+        return target_rows(question.y), None
+    adjustment = Adjustment(Covariates(rows.held_fixed, rows.n))
+    if rows.events is None:
+        y = target_rows(question.y)
+    else:
+        y = martingale_features(question.y.values[0], rows.events, adjustment).values[0, :1]
+    return adjustment.refined(y)[0], adjustment

@@ -1,28 +1,29 @@
 """Rank every column of a table by its dependence on a target."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
 from covaria.checks import check_count
-from covaria.data.sources import Subset
-from covaria.data.variables import join
 from covaria.display import Table, name_column
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
+from covaria.tasks.batches import Scores
 from covaria.tasks.measuring import ChosenMeasure, guard_notes
 from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device
 from covaria.tasks.question import Question
+from covaria.tasks.row_units import units_of
 from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.significance.serial import Serial
 from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.against_target import check_target, score_columns
-from covaria.tasks.tables.iterative import iterate
+from covaria.tasks.tables.iterative import MOST_CHOSEN, Steps, iterate
 from covaria.tasks.tables.missingness import gap_notes, informative_gaps
 from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
 from covaria.text import counted
@@ -42,7 +43,7 @@ class Screening(TableResult):
     ranking: IntArray
     """Positions in `names`, best first, without the skipped columns."""
     residual_scores: FloatArray | None
-    """If iterative: the score of what was left of each column; NaN if nothing was."""
+    """If iterative: each gain, as a share of what the columns before it left; NaN for a copy."""
     target: list[Hashable]
     """The columns of X that made the target, if it was given by name."""
     n_rows: int
@@ -51,6 +52,10 @@ class Screening(TableResult):
     """Against classes: that in which each column is highest; None for a category or a group."""
     informative_gaps: Mapping[Hashable, float] = field(default_factory=dict)
     """The q-value of each column whose being missing predicts the target."""
+    gains: FloatArray | None = None
+    """If iterative: the share of the target's variance that each column adds to those before it."""
+    n_worthwhile: int | None = None
+    """If iterative: after so many columns, adding more stops being worth it."""
 
     def top(self, k: int | None = None) -> list[Hashable]:
         """The names of the k best columns. The default is the usual model size, n / log n."""
@@ -59,14 +64,18 @@ class Screening(TableResult):
         return [self.names[position] for position in best.tolist()]
 
     def headline(self) -> str:
+        if self.gains is not None:
+            return f"{counted(len(self.ranking), 'column')} ranked by what each adds to those above"
         how = "" if self.residual_scores is None else "iteratively "
         return f"{counted(len(self.ranking), 'column')} ranked {how}by {self.estimator}"
 
     def table(self) -> Table:
         best = self.ranking
         scores = {"column": name_column(self.names)[best], "score": self.scores[best]}
-        if self.residual_scores is not None:
-            scores["residual"] = self.residual_scores[best]
+        if self.gains is not None:
+            worthwhile = np.arange(len(best)) < (self.n_worthwhile or 0)
+            steps = {"gain": self.gains[best], "worthwhile": worthwhile}
+            scores = {"column": scores["column"], **steps, "score": scores["score"]}
         if self.highest_in is None:
             scores |= direction_column(self, best)
         else:
@@ -74,6 +83,18 @@ class Screening(TableResult):
                 "" if one is None else one for one in self.highest_in
             )[best]
         return scores | pvalue_columns(self, best) | {"n": self.n[best]}
+
+    def remarks(self) -> list[str]:
+        if self.gains is None or self.n_worthwhile is None:
+            return super().remarks()
+        stop = "No column explains more of the target than chance would."
+        if self.n_worthwhile:
+            explained = self.gains[self.ranking[: self.n_worthwhile]].sum()
+            stop = (
+                f"Adding stops being worth it after {counted(self.n_worthwhile, 'column')}, at "
+                f"{explained:.1%} of the target's variance on these rows."
+            )
+        return [f"{stop} Scores and p-values are those of each column alone.", *super().remarks()]
 
 
 def model_size(n: int) -> int:
@@ -93,7 +114,7 @@ def screen(
     groups: Mapping[Hashable, Any] | None = None,
     given: Any = None,
     event: Any = None,
-    iterative: bool = False,
+    iterative: bool | int = False,
     fdr: Procedure = "bh",
     method: Method = "auto",
     n_resamples: int | None = None,
@@ -138,9 +159,10 @@ def screen(
         Covariates. Each column is scored and tested for what it says about y beyond them.
     event : name or data, optional
         y is a time that may be censored: this is 1 where the event was seen, and 0 elsewhere.
-    iterative : bool
-        Rank each column by what the better ones leave of it, by least squares. That passes over
-        copies, and finds columns that matter only jointly. Scores and p-values stay marginal.
+    iterative : bool or int
+        Rank by forward selection: each step takes the column that adds most to those chosen, by a
+        curve or together with another. `.gains` holds what each adds, and `.n_worthwhile` where
+        that stops paying. A number limits the steps. Scores and p-values stay marginal.
     fdr : {"bh", "by"}
         Benjamini-Hochberg, or Benjamini-Yekutieli, which holds under any dependence.
     n_resamples : int, optional
@@ -161,6 +183,9 @@ def screen(
     """
     chosen, running = ChosenMeasure.of(measure).placed((X, y), n_jobs, progress, device, client)
     options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
+    check_count(
+        "iterative", int(iterative) if isinstance(iterative, bool | np.bool_) else iterative, 0
+    )
     with running:
         about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
         question = open_table(
@@ -183,20 +208,8 @@ def screen(
         tested = len(positions) - len(found.skipped)
         significance = testing.run(pairs, tested)
         ranking = _best_first(testing.ranking_key(pairs.scores))[:tested]
-        pulled_in, residual_scores = question.pulled_in() if chosen.is_default else {}, None
-        if iterative:
-            plain, covariates = replace(scorer, null=None), question.rows.covariates
-            ranking, residual_scores = iterate(
-                source,
-                positions,
-                pairs.scores.values,
-                model_size(target.n),
-                given=join(list(covariates.values())) if covariates else None,
-                score=lambda left, at: (
-                    score_columns(plain, Subset(left, at), target)[0].scores.values
-                ),
-                strength=testing.measure.strength,
-            )
+        pulled_in = question.pulled_in() if chosen.is_default else {}
+        steps = _steps(testing, pairs.scores, ranking, iterative, chosen) if iterative else None
     names = list(source.names)
     pulled_in |= {names[at]: count for at, count in sorted(found.pulled_in.items())}
     gaps = informative_gaps(names, found.gap_log_pvalues)
@@ -204,8 +217,10 @@ def screen(
         names=names,
         scores=pairs.scores.values,
         n=pairs.scores.n,
-        ranking=ranking,
-        residual_scores=residual_scores,
+        ranking=steps.ranking if steps else ranking,
+        residual_scores=steps.shares if steps else None,
+        gains=steps.gains if steps else None,
+        n_worthwhile=steps.n_worthwhile if steps else None,
         skipped={names[at]: reason for at, reason in sorted(found.skipped.items())},
         directions=pairs.scores.directions,
         highest_in=_class_labels(question, pairs.scores.highest),
@@ -217,7 +232,9 @@ def screen(
         **question.rows.names(),
         target=list(question.target_names),
         n_rows=target.n,
-        **significance.fields(notes=guard_notes(pulled_in) + gap_notes(gaps)),
+        **significance.fields(
+            notes=guard_notes(pulled_in) + gap_notes(gaps) + (steps.notes if steps else [])
+        ),
     )
 
 
@@ -227,6 +244,18 @@ def _best_first(keys: FloatArray) -> IntArray:
     return (
         np.argsort(-keys, kind="stable") if (keys[order[1:]] == keys[order[:-1]]).any() else order
     )
+
+
+def _steps(
+    testing: Testing, scores: Scores, ranking: IntArray, iterative: Any, chosen: ChosenMeasure
+) -> Steps:
+    question, null = testing.question, testing.null
+    is_series = isinstance(null, Serial) and scores.serial is not None and scores.serial.any()
+    units = units_of(question, null.rows.timeline if is_series else None)
+    steps = range(iterative, iterative)
+    if isinstance(iterative, bool | np.bool_):
+        steps = range(model_size(question.rows.n), MOST_CHOSEN)
+    return iterate(question, units, ranking, steps, chosen.is_default)
 
 
 def _class_labels(question: Question, codes: IntArray | None) -> list[Any] | None:

@@ -1,0 +1,163 @@
+"""Each column as a small block of features, the plainest first, for a regression to choose from.
+
+They are the features of the conditional test, with the value itself in front, so that a straight
+line is fitted exactly, and a missing cell as one more level.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.variables import Block, Kind, Variables
+from covaria.inference.features import MOST_LEVELS, RankScores, features_of
+from covaria.measures.shared.scaling import unit_rows
+
+CURVES = np.array([0.6, 0.5, 0.3, 0.3])
+"""The prior size of the trend, bend, wave and squared trend, beside 1 for the value."""
+NUMBER_WIDTH = 1 + len(CURVES)
+FLAG, NUMBER, LEVELS, MANY_LEVELS, GROUP = range(5)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Columns whose blocks have one layout."""
+
+    places: IntArray
+    form: int
+    values: FloatArray
+    """(columns, features, rows), centred."""
+    plain: int
+    """How many features the plainer of a column's two models has."""
+
+
+class Blocks:
+    """The blocks of some columns, end to end, with their Gram matrices."""
+
+    def __init__(
+        self, parts: Sequence[Part], change: Callable[[FloatArray], FloatArray] | None = None
+    ) -> None:
+        """`change` is applied to all features, as it is to the target."""
+        count, n = sum(len(part.places) for part in parts), parts[0].values.shape[2]
+        self.raw = np.concatenate([part.values.reshape(-1, n) for part in parts])
+        self.values = self.raw if change is None else np.ascontiguousarray(change(self.raw))
+        self.starts, self.corners, self.widths, self.plain, self.forms = (
+            np.empty(count, np.int64) for _ in range(5)
+        )
+        grams, start, corner = [], 0, 0
+        for part in parts:
+            (k, width, _), at = part.values.shape, part.places
+            self.starts[at] = start + width * np.arange(k)
+            self.corners[at] = corner + width**2 * np.arange(k)
+            self.widths[at], self.plain[at], self.forms[at] = width, part.plain, part.form
+            values = self.values[start : start + k * width].reshape(k, width, n)
+            grams.append((values @ values.swapaxes(1, 2)).ravel())
+            start, corner = start + k * width, corner + k * width**2
+        self.grams = np.concatenate(grams)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def layout(self) -> tuple[IntArray, IntArray, IntArray]:
+        return self.corners, self.starts, self.widths
+
+    def rows(self, place: int, width: int | None = None) -> slice:
+        return slice(self.starts[place], self.starts[place] + (width or self.widths[place]))
+
+    def largest(self, by_feature: FloatArray) -> FloatArray:
+        """The largest entry of each block."""
+        order = np.argsort(self.starts)
+        return np.maximum.reduceat(by_feature, self.starts[order])[np.argsort(order)]
+
+
+def parts_of(block: Block, outputs: int) -> Iterator[Part]:
+    """A category with many levels gets blank features, one for each output, to `encode` into."""
+    for places, variables in block.parts:
+        if variables.kind is Kind.NUMBER:
+            yield from _of_numbers(places, variables.values)
+            continue
+        for index, values in enumerate(variables.values):
+            at = places[index : index + 1]
+            if variables.kind is Kind.VECTOR:
+                each = list(_of_numbers(np.arange(values.shape[1]), values.T))
+                firsts = [part.values[:, 0] for part in each]
+                rest = [part.values[:, 1:].reshape(-1, len(values)) for part in each]
+                yield Part(at, GROUP, np.vstack(firsts + rest)[None], values.shape[1])
+            elif (codes := level_codes(values)).max() >= MOST_LEVELS:
+                yield Part(at, MANY_LEVELS, np.zeros((1, outputs, len(codes))), outputs)
+            elif codes.max() < 2:
+                yield Part(at, FLAG, 2 * (codes - codes.mean())[None, None], 1)
+            else:
+                levels = features_of(Variables(Kind.CATEGORY, codes[None].astype(float))).values
+                yield Part(at, LEVELS, sqrt(2) * levels, levels.shape[1])
+
+
+def level_codes(values: FloatArray) -> IntArray:
+    """0, 1, ... for the levels that occur, of which a missing cell is one."""
+    codes = np.where(np.isnan(values), 0, values + 1).astype(np.int64)
+    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+
+
+def encode(
+    codes: IntArray, errors: FloatArray, subjects: IntArray | None, known: BoolArray | None = None
+) -> FloatArray:
+    """For each row, the shrunken mean of its level's (outputs, rows) errors in other subjects."""
+    own = np.arange(len(codes))
+    if subjects is not None:
+        own = np.unique(subjects * (codes.max() + 1) + codes, return_inverse=True)[1]
+
+    def of_others(weights: Any) -> Any:
+        return np.bincount(codes, weights)[codes] - np.bincount(own, weights)[own]
+
+    counts = of_others(np.ones(len(codes)) if known is None else known * 1.0)
+    return unit_rows(np.array(list(map(of_others, errors))) / (counts + 2)) * sqrt(len(codes))
+
+
+def _of_numbers(places: IntArray, values: FloatArray) -> Iterator[Part]:
+    missing = np.isnan(values)
+    low, high = np.fmin.reduce(values, axis=1)[:, None], np.fmax.reduce(values, axis=1)[:, None]
+    is_flag, has_gaps = ((values == low) | (values == high) | missing).all(axis=1), missing.any(1)
+    for flags, gaps in [(True, False), (True, True), (False, False), (False, True)]:
+        if not len(which := np.flatnonzero((is_flag == flags) & (has_gaps == gaps))):
+            continue
+        some, absent = values[which], missing[which]
+        out = np.empty((len(which), (1 if flags else NUMBER_WIDTH) + gaps, values.shape[1]))
+        if flags:  # not standardised: a rare flag's effect is no larger than a common one's
+            out[:, 0] = 2.0 * (some == high[which])
+        else:
+            out[:, 1:4] = RankScores(some, ~absent if gaps else None).of()
+            np.square(out[:, 1], out=out[:, 4])
+            out[:, 1:NUMBER_WIDTH] *= CURVES[:, None]
+            out[:, 0] = unit_rows(np.where(absent, low[which], some) if gaps else some)
+        if gaps:
+            known = ~absent[:, None]
+            out[:, -1] = 0.0
+            out -= (out * known).sum(axis=2, keepdims=True) / np.maximum(known.sum(2)[..., None], 1)
+            out *= known
+            out[:, -1] = 2.0 * absent
+        out -= out.mean(axis=2, keepdims=True)
+        if not flags:
+            out[:, 0] /= out[:, 0].std(axis=1, keepdims=True) + 1e-300
+        yield Part(places[which], FLAG if flags else NUMBER, out, 1)
+
+
+def are_copies(variables: Variables, column: Variables) -> BoolArray:
+    """Whether each is the column in other units or labels, and has a cell only where that has."""
+    own, found = column.values[0], np.zeros(len(variables), np.bool_)
+    for index, other in enumerate(variables.values):
+        rows = ~np.isnan(other)
+        if np.isnan(own[rows]).mean() > 0.02:
+            continue
+        rows &= ~np.isnan(own)
+        a, b = own[rows], other[rows]
+        if column.kind is Kind.CATEGORY:
+            found[index] = len(np.unique(a * (b.max() + 1) + b)) == len(set(a)) == len(set(b))
+        else:
+            a, b = (one / np.abs(one).max() for one in (a, b))
+            a, b = a - a.mean(), b - b.mean()
+            found[index] = (a @ b) ** 2 > (1 - 1e-12) * (a @ a) * (b @ b)
+    return found

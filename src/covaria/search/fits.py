@@ -1,0 +1,134 @@
+"""Linear and additive fits, judged on rows that they did not see.
+
+Neighbours cannot afford many inputs, follow a thin direction or extrapolate. These fits can, and
+their held-out error is an upper bound on the noise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray
+from covaria.data.variables import Block
+from covaria.search.blocks import (
+    GROUP,
+    MANY_LEVELS,
+    NUMBER,
+    NUMBER_WIDTH,
+    Blocks,
+    encode,
+    level_codes,
+    parts_of,
+)
+from covaria.search.forward import Term
+from covaria.search.pairs import pair_features
+from covaria.search.units import Fold, Units
+
+Subset = tuple[int, ...]
+
+LEAST_RIDGE = 1e-12
+"""Per row. It only keeps copies of a column from making the fit singular."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """y and its predictions, both measured from the mean of the rows that made them."""
+
+    y: FloatArray
+    predictions: FloatArray
+    leverage: FloatArray
+    rows: IntArray
+
+    def noise_share(self) -> float:
+        errors = np.square(self.y - self.predictions).sum(axis=1) / (1 + self.leverage)
+        return float(errors.mean() / (self.y.var(axis=0, ddof=1).sum() or 1.0))
+
+
+def held_out_predictions(
+    features: FloatArray,
+    ridge: FloatArray,
+    y: FloatArray,
+    folds: list[Fold] | None,
+    levels: IntArray | None = None,
+) -> FloatArray:
+    """Of centred (rows, outputs) y by ridge regression: for each fold, or else leaving one row out.
+
+    Each of the `levels` gets an intercept of its own, which takes no column.
+    """
+    n, predictions = len(y), np.zeros(y.shape)
+    levels = np.zeros(n, np.int64) if levels is None else levels
+    penalty, columns = np.diag(np.maximum(ridge, LEAST_RIDGE * n)), np.vstack([features, y.T])
+    for known, asked in [(np.arange(n), np.arange(n))] if folds is None else folds:
+        seen, codes = columns[:, known], levels[known]
+        counts = np.bincount(codes, minlength=levels.max() + 1)
+        sums = np.array([np.bincount(codes, one, len(counts)) for one in seen])
+        means = np.where(counts, sums / np.maximum(counts, 1), seen.mean(axis=1, keepdims=True))
+        seen -= means[:, codes]
+        design, centred = seen[: len(features)], seen[len(features) :].T
+        gram = design @ design.T + penalty
+        weights = np.linalg.solve(gram, design @ centred)
+        if folds is None:
+            leverage = np.einsum("ij,ij->j", design, np.linalg.solve(gram, design))
+            room = (1 - 1 / counts[codes] - leverage)[:, None]
+            return np.where(room > 1e-9, y - (centred - design.T @ weights) / (room + 1e-300), 0.0)
+        around = means[:, levels[asked]]
+        shifts = (features[:, asked] - around[: len(features)]).T @ weights
+        predictions[asked] = around[len(features) :].T + shifts
+    return predictions
+
+
+class Fits:
+    """The terms of a forward selection, fitted again to the `training` rows of some columns."""
+
+    def __init__(
+        self, columns: Block, terms: list[Term], y: FloatArray, units: Units, training: IntArray
+    ) -> None:
+        self.terms, self.y, self.units, self.training = terms, y, units, training
+        self.blocks, self.columns = Blocks(list(parts_of(columns, 1))), columns.split()
+        self.folds = None if units.are_independent else units.take(training).folds()
+
+    def additive(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
+        """By the terms that need no other columns. Without `held_out`, of the training rows."""
+        blocks, parts = self.blocks, []
+        terms = [term for term in self.terms if set(term.columns) <= set(subset)]
+        for term in terms:
+            if len(term.columns) > 1:
+                features = pair_features(blocks, term.columns, term.factors)[: term.width]
+            else:
+                features = blocks.raw[blocks.rows(term.columns[0])][: term.width]
+            parts.append((features, self.terms[-1].noise / term.variance))
+        return self._fit(parts, [term.columns[0] for term in terms], held_out)
+
+    def linear(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
+        """By each number's value and gaps, and each category's levels."""
+        parts = []
+        for place in subset:
+            features = self.blocks.raw[self.blocks.rows(place)]
+            is_number = self.blocks.forms[place] in (NUMBER, GROUP)
+            features = np.delete(features, np.s_[1:NUMBER_WIDTH], 0) if is_number else features
+            parts.append((features, 0.0 if is_number else 1.0))
+        return self._fit(parts, list(subset), held_out)
+
+    def _fit(
+        self, parts: list[tuple[FloatArray, float]], places: list[int], held_out: IntArray | None
+    ) -> Fit:
+        """Each category with many levels is then encoded by what the rest leave, and joins them."""
+        known, y = self.training, self.y - self.y[self.training].mean(axis=0)
+        for place in places:
+            if self.blocks.forms[place] == MANY_LEVELS:
+                errors, is_known = np.zeros(y.shape), np.isin(np.arange(len(y)), known)
+                errors[known] = y[known] - self._predict(parts, y, None)
+                codes = level_codes(self.columns[place].values[0])
+                parts = [*parts, (encode(codes, errors.T, self.units.subjects, is_known), 1.0)]
+        rows = known if held_out is None else held_out
+        return Fit(y[rows], self._predict(parts, y, held_out), np.zeros(len(rows)), rows)
+
+    def _predict(
+        self, parts: list[tuple[FloatArray, float]], y: FloatArray, held_out: IntArray | None
+    ) -> FloatArray:
+        known = self.training
+        features = np.vstack([np.empty((0, len(y))), *(features for features, _ in parts)])
+        ridge = np.repeat([ridge for _, ridge in parts], [len(one) for one, _ in parts])
+        if held_out is None:
+            return held_out_predictions(features[:, known], ridge, y[known], self.folds)
+        return held_out_predictions(features, ridge, y, [(known, held_out)])[held_out]

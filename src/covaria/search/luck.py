@@ -1,0 +1,35 @@
+"""Where chance does more for a fit than normal theory says, and by how much."""
+
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray
+
+
+def spread_share(fit: FloatArray, errors: FloatArray) -> float:
+    """How much of its evidence a fit keeps, if it lies where the errors are large (White, 1980)."""
+    ours, theirs = np.square(fit), np.square(errors - fit)
+    return min(
+        1.0, float(ours.mean() * theirs.mean() + 1e-300) / float((ours * theirs).mean() + 1e-300)
+    )
+
+
+def tail_share(fit: FloatArray, errors: FloatArray) -> float:
+    """How much of its normal evidence a product keeps, by Chernoff's bound for shuffled errors.
+
+    A rare flag that meets a rare class twice is far likelier than the normal tail says.
+    """
+    fit, errors = (one / (one.std() or 1.0) for one in (fit - fit.mean(), errors - errors.mean()))
+    n, total = len(fit), float(fit @ errors)
+    if total <= 0 or min(np.mean(np.square(one * one)) for one in (fit, errors)) < 5:
+        return 1.0
+    (levels, counts), (values, weights) = map(_histogram, (fit, errors))
+    slopes = total / n * 2.0 ** -np.arange(0, 6, 0.5)
+    powers = np.minimum(slopes[:, None, None] * np.outer(levels, values), 600)
+    rate = (slopes * total - np.log(np.exp(powers) @ weights / n) @ counts).max()
+    return float(np.clip(rate / (total**2 / (2 * n)), 0.0, 1.0))
+
+
+def _histogram(values: FloatArray) -> tuple[FloatArray, IntArray]:
+    bins = ((values - values.min()) / np.ptp(values) * 31).astype(np.int64)
+    counts = np.bincount(bins)
+    return np.bincount(bins, values)[counts > 0] / counts[counts > 0], counts[counts > 0]

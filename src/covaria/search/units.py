@@ -1,0 +1,147 @@
+"""How rows depend on each other, as a search must allow for it: by subject, or along time."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray, lazy
+
+Fold = tuple[IntArray, IntArray]
+"""The rows that are known, and the rows to predict from them."""
+
+FOLDS = 5
+_MOST_CARRIED = 0.99
+_LOWEST_BAND = 6
+
+
+@dataclass(frozen=True)
+class Units:
+    """Independent rows, unless they have `subjects` or `ticks`."""
+
+    n: int
+    subjects: IntArray | None = None
+    ticks: IntArray | None = None
+    """The time of each row of a series."""
+    order: IntArray | None = None
+    """With `ticks`: the rows in time order, one series after another."""
+    window: int = 0
+    """Times at most this far apart never predict each other."""
+    horizon: int | None = None
+    """For forecasts from the past: their errors have no longer memory than this."""
+
+    @property
+    def are_independent(self) -> bool:
+        return self.subjects is None and self.ticks is None
+
+    def take(self, rows: IntArray) -> "Units":
+        subjects = None if self.subjects is None else self.subjects[rows]
+        if self.ticks is None or self.order is None:
+            return replace(self, n=len(rows), subjects=subjects)
+        order = np.argsort(np.argsort(self.order)[rows])
+        return replace(self, n=len(rows), subjects=subjects, ticks=self.ticks[rows], order=order)
+
+    def folds(self, count: int = FOLDS) -> list[Fold]:
+        """Whole subjects, or else stretches of time with a margin of `window` on either side."""
+        if self.subjects is not None:
+            labels = np.unique(self.subjects, return_inverse=True)[1] % count
+            masks = [(labels != fold, labels == fold) for fold in range(count)]
+        else:
+            assert self.ticks is not None
+            ticks, rising = self.ticks, np.sort(self.ticks)
+            edges = np.r_[rising[np.arange(count) * self.n // count], rising[-1] + 1]
+            masks = [
+                (
+                    (ticks < start - self.window) | (ticks >= stop + self.window),
+                    (ticks >= start) & (ticks < stop),
+                )
+                for start, stop in pairwise(edges)
+            ]
+        return [(a.nonzero()[0], b.nonzero()[0]) for a, b in masks if a.any() and b.any()]
+
+    def whitening(self, y: FloatArray) -> Any:
+        """A sparse matrix that takes (rows, columns) to Prais and Winsten's quasi-differences.
+
+        They follow the memory of y, given as (outputs, rows). None if there is none to remove.
+        """
+        from scipy.sparse import csr_array
+
+        if self.ticks is None or self.order is None or self.subjects is not None or self.horizon:
+            return None
+        later, earlier = self.order[1:], self.order[:-1]
+        steps = (self.ticks[later] - self.ticks[earlier]) * 1.0
+        if not (steps > 0).any():
+            return None
+        steps = np.where(steps < 0, np.inf, np.maximum(steps / np.median(steps[steps > 0]), 1))
+        near = steps == 1
+        changes = np.square(y[:, later[near]] - y[:, earlier[near]]).mean(axis=1).sum()
+        rho = min(1 - changes / (2 * y.var(axis=1).sum() + 1e-300), _MOST_CARRIED)
+        if not rho > 0:
+            return None
+        carried = np.r_[0.0, rho**steps]
+        scales = np.sqrt((1 - rho**2) / (1 - carried**2))
+        cells = np.r_[self.order, later], np.r_[self.order, earlier]
+        return csr_array((np.r_[scales, -(scales * carried)[1:]], cells), (self.n, self.n))
+
+    def profiles(self, values: FloatArray) -> FloatArray:
+        """(columns, parts): how far each column is alike within subjects, and its spectrum.
+
+        Chance products of two columns are large if their profiles are: see `inflation`.
+        """
+        squares = np.einsum("ij,ij->i", values, values)[:, None] + 1e-300
+        parts = [np.zeros((len(values), 1))]
+        if self.subjects is not None:
+            sums = np.square(self._members @ values.T).sum(axis=0)
+            parts = [sums[:, None] / squares - 1]
+        if self.order is not None:
+            from scipy.fft import dct
+
+            powers = np.square(dct(values[:, self.order], norm="ortho"))
+            parts.append(np.add.reduceat(powers, self._bands[:-1], axis=1) / squares)
+        return np.hstack(parts)
+
+    def inflation(self, profiles: FloatArray, errors: FloatArray) -> FloatArray:
+        """How many rows are worth one, in the product of each column with (outputs, rows) errors.
+
+        That is Moulton's (1986) factor for subjects, and the overlap of two spectra for series.
+        """
+        theirs = self.profiles(errors).mean(axis=0)
+        factors = np.ones(len(profiles))
+        if self.subjects is not None:
+            others = np.square(self._members.sum(axis=1)).sum() / self.n - 1
+            factors += profiles[:, 0] * max(theirs[0], 0.0) / max(others, 1e-9)
+        if self.order is not None:
+            overlap = profiles[:, 1:] @ (theirs[1:] * self.n / np.diff(self._bands))
+            factors = np.maximum(factors, overlap)
+        return np.clip(factors, 1.0, self.horizon)
+
+    def agreement(self, y: FloatArray, predictions: FloatArray) -> float:
+        """The t statistic of the correlation of (rows, outputs) predictions with y.
+
+        In a series it is that of their innovations, since unrelated levels agree by chance.
+        """
+        y, predictions = (one - one.mean(axis=0) for one in (y, predictions))
+        if (whitening := self.whitening(y.T)) is not None:
+            y, predictions = (
+                one - one.mean(axis=0) for one in (whitening @ y, whitening @ predictions)
+            )
+        norms = np.linalg.norm(y) * np.linalg.norm(predictions)
+        correlation = np.vdot(y, predictions) / norms if norms else 0.0
+        samples = self.n / self.inflation(self.profiles(predictions.T), y.T).mean()
+        return float(correlation * np.sqrt(max(samples - 2, 1.0) / max(1 - correlation**2, 1e-12)))
+
+    @lazy
+    def _members(self) -> Any:
+        from scipy.sparse import csr_array
+
+        assert self.subjects is not None
+        return csr_array((np.ones(self.n), (self.subjects, np.arange(self.n))))
+
+    @lazy
+    def _bands(self) -> IntArray:
+        """Octaves of frequency, none wider than a sixteenth of them all."""
+        edges, widest = [0], max(_LOWEST_BAND, self.n // 16)
+        while edges[-1] + 2 * (width := min(max(edges[-1], _LOWEST_BAND), widest)) <= self.n:
+            edges.append(edges[-1] + width)
+        return np.array([*edges, self.n])
