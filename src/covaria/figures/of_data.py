@@ -236,4 +236,4 @@ def _caption(table: Table, row: int) -> str:
     qvalue = f", q {pvalue_text(table['qvalue'][row])}" if "qvalue" in table else ""
     if "qvalue" in table and table["qvalue"][row] > LEVEL:
         qvalue = ", not significant"
-    return f"score {table['score'][row]:.3f}{qvalue}"
+    return f"score {table['score'][row]:z.3f}{qvalue}"

@@ -21,16 +21,19 @@ _HEADINGS = {
     "right": "with",
     "noise_sd": "typical error",
     "v_ratio": "V-ratio",
+    "worthwhile": "keep",
 }
 _SCORES = ("gain", "score", "statistic", "importance", "weight", "predictability", "variance_share")
 """The first of these in a table gets bars."""
+_CHOSEN = ("selected", "worthwhile")
 _DIRECTIONS = {1: "↗ rises", -1: "↘ falls", 0: "\N{EN DASH}"}
 _LEVELS = _DIRECTIONS | {1: "↑ higher", -1: "↓ lower"}
 _LEAST_ERROR = "The least mean squared error that any model of these inputs can reach."
 _MEANINGS = {
     "gain": "The share of the target's variation that this column explains beyond those above it. "
     "Of two columns that act only together, the second gets the gain.",
-    "worthwhile": "Whether the column comes before the point from which chance could add as much.",
+    "worthwhile": "“Yes” down to the point from which a column adds no more than chance would. The "
+    "figures after it are those of each column alone.",
     "linear_variance": "The mean squared error of a straight-line model on unseen rows.",
     "direction": "Whether one mainly rises or falls as the other rises. A dash means neither: a "
     "hump, a U, a change of spread, a category, or too little to tell.",
@@ -80,13 +83,25 @@ def findings_in(table: Table) -> BoolArray | None:
     return None if chances is None or np.isnan(chances).all() else chances <= LEVEL
 
 
+def marked_rows(table: Table) -> BoolArray | None:
+    """Those that a selection keeps, or else the findings."""
+    return next((table[name] for name in _CHOSEN if name in table), findings_in(table))
+
+
+def per_line(columns: list[Column]) -> int:
+    """How many figures a phone shows side by side, so that no heading breaks within a word."""
+    words = [one.heading.split() for one in columns if one.style in ("number", "word")]
+    most = 3 if any(len(word) > 9 for heading in words for word in heading) else 5
+    return -(-len(words) // -(-len(words) // most)) if words else 1
+
+
 def columns_of(result: Result, table: Table) -> list[Column]:
     """A column that has no words here is shown as it is."""
     barred = next((name for name in _SCORES if name in table), None)
     own = {name: cells for name, cells in table.items() if name != "rank"}
     columns = [_column(result, name, cells, name == barred) for name, cells in own.items()]
     names = next((at for at, one in enumerate(columns) if one.style != "name"), len(columns))
-    if (found := findings_in(table)) is not None:
+    if (found := findings_in(table)) is not None and "worthwhile" not in table:
         columns.insert(names, _marks(table, found))
     if (count := row_count(table)) > 1:
         ranks = table.get("rank", np.arange(1, count + 1)).tolist()
@@ -98,7 +113,8 @@ def columns_of(result: Result, table: Table) -> list[Column]:
 def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> Column:
     heading, meaning = _HEADINGS.get(name, name.replace("_", " ")), _MEANINGS.get(name, "")
     if cells.dtype.kind == "b":
-        return Column(heading, "word", np.where(cells, "yes", "no").tolist(), meaning=meaning)
+        style, yes = ("mark", "✓ yes") if name in _CHOSEN else ("word", "yes")
+        return Column(heading, style, np.where(cells, yes, "no").tolist(), meaning=meaning)
     if cells.dtype.kind not in "iuf":
         texts = column_text(name, np.where(np.equal(cells, None), "", cells))  # type: ignore[call-overload]
         return Column(heading, "word" if meaning else "name", texts, meaning=meaning)

@@ -23,6 +23,7 @@ from covaria.tasks.tables.strongest import TopPairs
 from covaria.text import counted
 
 _LEADERS, _CLASSES, _ROOM = 3, 5, 250
+_LINEAR = "By comparison, a straight-line model"
 
 
 def findings(result: Result, subject: Subject, table: Table) -> list[str]:
@@ -32,7 +33,7 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
     if isinstance(result, Screening | Matrix | TopPairs):
         alone = _ranked(result, table, about, _nonlinear(result, subject, table))
         return (
-            [_worth_adding(table, about), f"Taken one at a time: {alone[0]}"]
+            [*_worth_adding(result, table, about), f"Taken one at a time: {alone[0]}"]
             if "gain" in table
             else alone
         )
@@ -41,7 +42,10 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
     if isinstance(result, HypothesisTest):
         return _test(result, subject, about)
     if isinstance(result, NoiseEstimate):
-        return _noise(result.outputs, result.predictability, result.residual_variance)
+        sentences = _noise(result.outputs, result.predictability, result.residual_variance)
+        if len(sentences) == 1 and table["variance"][0] > 0:
+            sentences += _baseline(_LINEAR, 1 - result.linear_variance[0] / table["variance"][0])
+        return sentences
     if isinstance(result, GammaTest):
         shares, variances = 1 - np.atleast_1d(result.v_ratio), np.atleast_1d(result.gamma)
         return _noise(result.outputs, shares, variances)
@@ -108,13 +112,14 @@ def _name(table: Table, row: int) -> str:
     )
 
 
-def _worth_adding(table: Table, about: str) -> str:
+def _worth_adding(result: Result, table: Table, about: str) -> list[str]:
     if not (kept := table["worthwhile"]).any():
-        return f"No column explains more of {about} than chance would."
-    return (
-        f"To explain {about}, keep {listed(list(map(quoted, table['column'][kept])), 12)}. That "
-        f"accounts for {table['gain'][kept].sum():.0%} of its variation in these rows."
-    )
+        return [f"No column explains more of {about} than chance would{_beyond(result)}."]
+    names = listed(list(map(quoted, table["column"][kept])), 12)
+    return [
+        f"To explain {about}{_beyond(result)}, keep {names}.",
+        f"That accounts for {table['gain'][kept].sum():.0%} of its variation in these rows.",
+    ]
 
 
 def _leader(table: Table, row: int, about: str) -> str:
@@ -196,6 +201,12 @@ def _noise(outputs: Sequence[Any], shares: Any, variances: Any) -> list[str]:
     ]
 
 
+def _baseline(model: str, share: float) -> list[str]:
+    if np.isnan(share):
+        return []
+    return [f"{model} explains {f'{share:.0%}' if share > 0 else 'none'}."]
+
+
 def _selection(result: Choice, subject: Subject, about: str) -> list[str]:
     candidates = counted(len(result.names), "candidate")
     most = subject.settings.get("--max-inputs")
@@ -216,5 +227,7 @@ def _selection(result: Choice, subject: Subject, about: str) -> list[str]:
         f"{'That explains' if len(names) == 1 else 'Together they explain'} about "
         f"{np.clip(result.score, 0, 1):.0%} of its variation (predictability {result.score:.2f}), "
         f"judged on {result.n_held_out:,} rows that the search had not seen.",
+        *_baseline(_LINEAR, result.linear_score),
+        *_baseline("Repeating the latest value", getattr(result, "last_value_score", np.nan)),
         *([limit if str(len(names)) == most else others] if len(names) < len(result.names) else []),
     ]

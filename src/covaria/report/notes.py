@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from covaria.display import Table, row_count
-from covaria.report.columns import findings_in
+from covaria.report.columns import findings_in, marked_rows
 from covaria.report.subject import MOST_ROWS, Subject
 from covaria.report.wording import listed, quoted
 from covaria.tasks.results import Result
@@ -49,9 +49,9 @@ def _cut(result: Result, subject: Subject, whole: Table, shown: int) -> list[str
     noun = "pair" if "left" in whole else "row" if "class" in whole else "column"
     why = f"{listed(cuts)} cut" if shown < MOST_ROWS and cuts else "the page has no room for"
     note = f"The table shows {shown:,} of {counted(total, noun)}: {why} the other {total - shown:,}"
-    found = findings_in(whole)
+    found = marked_rows(whole)
     if found is not None and not isinstance(result, TopPairs):
-        kept = findings_in(subject.table) if subject.table is not None else found
+        kept = marked_rows(subject.table) if subject.table is not None else found
         lost = int(found.sum()) - (0 if kept is None else int(kept[:shown].sum()))
         note += f", with {counted(lost, 'finding') if lost else 'no finding'} among them"
     return [note + (". --output saves them." if shown == MOST_ROWS else ".")]

@@ -15,7 +15,7 @@ from covaria.basics import InputError
 from covaria.display import row_count
 from covaria.figures import kinds
 from covaria.figures.canvas import PHONE_WIDTH, WIDTH, Drawing, save, styled
-from covaria.report.columns import columns_of, findings_in
+from covaria.report.columns import columns_of, marked_rows, per_line
 from covaria.report.findings import findings
 from covaria.report.notes import notes
 from covaria.report.subject import MOST_ROWS, Subject
@@ -46,13 +46,14 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
     )
     environment.filters["text"] = lambda value: printable(str(value))
     environment.filters["prose"] = lambda text: _with_flags_whole(printable(spell(text)))
-    columns, found, count = columns_of(result, table), findings_in(table), row_count(table)
+    columns, found, count = columns_of(result, table), marked_rows(table), row_count(table)
     return environment.from_string(template).render(
         subject=subject,
         findings=findings(result, subject, whole),
         notes=notes(result, subject, whole, count, skipped),
         columns=columns,
-        rows=list(table.get("selected", [False] * count if found is None else found)),
+        rows=[False] * count if found is None else found.tolist(),
+        per_line=per_line(columns),
         is_searchable=count >= _SEARCHED_FROM and any(one.style == "name" for one in columns),
         meanings={column.heading: column.meaning for column in columns if column.meaning},
         plots=list(_plots(result, subject)) if "score" not in whole or row_count(whole) else [],
