@@ -14,7 +14,7 @@ STAGES = {
     "transposition": ["_transpose"],
     "checks": ["_find_validity_flags", "find_levels", "count_changes", "find_suspects"],
     "sort and repair": ["sort_in_lanes", "_sort_short", "_sort_buckets", "_scatter"],
-    "fold": ["fold", "write_records", "write_keys"],
+    "fold": ["fold", "fold_long", "write_records", "write_keys"],
     "tree": ["cross_sums", "cross_directly", "scatter_chunk", "settle_buckets"],
     "moments": ["scalar_invariants", "pair_moments"],
     "tail": ["log_tails"],

@@ -12,6 +12,7 @@ it has, as a sparse one does, or more, in the place of rows that are missing.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
@@ -19,7 +20,7 @@ from numba import int64, uint64
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu.compiler import also_in_kernels, inlined, kernel
-from covaria.kernels.cpu.lanes import OCTET, lane, load_across, splat_octet
+from covaria.kernels.cpu.lanes import OCTET, lane, load_across, load_octet, splat_octet
 from covaria.kernels.cpu.tree import WORD, WORD_BITS
 
 RUN = 1024
@@ -29,6 +30,8 @@ Sorted = tuple[FloatArray, RowArray]
 """Folded values, and the row of each."""
 Records = tuple[RowArray, FloatArray, FloatArray]
 """What is looked up in the variables that play y: keys and row sums by row, and values by key."""
+Sums = tuple[Any, Any, Any, Any]
+"""Of the values on one side, of K, of its squares and of its squared row sums: floats or lanes."""
 
 ROWS, POWER, TOTAL, VARIANCE = range(4)
 """The lines of a summary: a variable's true count of rows, its power of two, sum K and sum A^2."""
@@ -44,51 +47,97 @@ def key_count(ranks: int) -> int:
     return -(-ranks // WORD) * 2 * WORD
 
 
+@inlined
+def _fold_values(values: FloatArray, column: int, diagonal: float) -> int:
+    """Returns the power of two by which they were divided."""
+    x, n = values[column], values.shape[1]
+    if not diagonal:  # the extremes appear only on the diagonal, and must not set the scale
+        x[0], x[n - 1] = x[1], x[n - 2]
+    power = math.frexp(-x[0] if -x[0] > x[n - 1] else x[n - 1])[1]
+    power = -1000 if power < -1000 else 1000 if power > 1000 else power
+    scale, negligible = math.ldexp(1.0, -power), math.ldexp(1.0, power - 200)
+    median = x[n // 2] * scale if abs(x[n // 2]) > negligible else 0.0
+    for place in range(n):  # dropping what cannot matter avoids slow subnormal arithmetic
+        kept = x[place] if abs(x[place]) > negligible else 0.0
+        x[place] = abs(kept * scale - median)
+    return power
+
+
+@inlined
+def _run_sums(
+    table: FloatArray, group: int, first: int, step: int, length: int, weight: Any, diagonal: float
+) -> Sums:
+    """Of a run outwards in each of eight lines, as if nothing lay between it and the median.
+
+    `weight` counts the points beyond the first, and the diagonal.
+    """
+    inner = total = squares = row_squares = splat_octet(0.0)
+    for rank in range(length):
+        value = load_across(table, group, first + step * rank)
+        row_sum = inner + weight * value
+        inner += value
+        total += row_sum
+        squares += (weight + weight - diagonal) * value * value
+        row_squares += row_sum * row_sum
+        weight -= 1.0
+    return inner, total, squares, row_squares
+
+
+@inlined
+def _with_run(sums: Sums, run: Sums, length: int) -> Sums:
+    inner, raised = sums[0], run[1] + float(length) * sums[0]
+    row_squares = sums[3] + (run[3] + inner * (run[1] + raised))
+    return inner + run[0], sums[1] + raised, sums[2] + run[2], row_squares
+
+
 @kernel
 def fold(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
     """Fold sorted variables in place, and fill the rest of a summary that has their ROWS."""
-    k, n = values.shape
-    middle = n // 2
+    (k, n), zero = values.shape, splat_octet(0.0)
     for group in range(0, k, OCTET):  # the sums run across variables, one in each lane
-        count = OCTET if group + OCTET < k else k - group
+        count, sums = OCTET if group + OCTET < k else k - group, (zero, zero, zero, zero)
         for column in range(group, group + count):
-            x = values[column]
-            if not diagonal:  # the extremes appear only on the diagonal, and must not set the scale
-                x[0], x[n - 1] = x[1], x[n - 2]
-            power = math.frexp(-x[0] if -x[0] > x[n - 1] else x[n - 1])[1]
-            power = -1000 if power < -1000 else 1000 if power > 1000 else power
-            scale, negligible = math.ldexp(1.0, -power), math.ldexp(1.0, power - 200)
-            median = x[middle] * scale if abs(x[middle]) > negligible else 0.0
-            for place in range(n):  # dropping what cannot matter avoids slow subnormal arithmetic
-                kept = x[place] if abs(x[place]) > negligible else 0.0
-                x[place] = abs(kept * scale - median)
-            summary[POWER, column] = power
-
-        total = squares = row_squares = zero = splat_octet(0.0)
+            summary[POWER, column] = _fold_values(values, column, diagonal)
         for side in range(2):
-            size, first, step = (n - middle, middle, 1) if side else (middle, middle - 1, -1)
-            inner = zero
+            size, first, step = (n - n // 2, n // 2, 1) if side else (n // 2, n // 2 - 1, -1)
+            sums = zero, sums[1], sums[2], sums[3]
             for start in range(0, size, RUN):
-                run_inner = run_total = run_squares = run_row_squares = zero
+                length = RUN if start + RUN < size else size - start
                 weight = splat_octet(size - start - 1 + diagonal)
-                for rank in range(start, start + RUN if start + RUN < size else size):
-                    value = load_across(values, group, first + step * rank)
-                    row_sum = inner + run_inner + weight * value
-                    run_inner += value
-                    run_total += row_sum
-                    run_squares += (weight + weight - diagonal) * value * value
-                    run_row_squares += row_sum * row_sum
-                    weight -= 1.0
-                inner += run_inner
-                total += run_total
-                squares += run_squares
-                row_squares += run_row_squares
+                run = _run_sums(values, group, first + step * start, step, length, weight, diagonal)
+                sums = _with_run(sums, run, length)
         for at in range(count):
-            sums = lane(squares, at), lane(row_squares, at), lane(total, at)
-            summary[TOTAL, group + at] = sums[2]
-            summary[VARIANCE, group + at] = centred_variance(
-                sums[0], sums[1], sums[2], summary[ROWS, group + at], diagonal
-            )
+            total, rows = lane(sums[1], at), summary[ROWS, group + at]
+            variance = centred_variance(lane(sums[2], at), lane(sums[3], at), total, rows, diagonal)
+            summary[TOTAL, group + at], summary[VARIANCE, group + at] = total, variance
+
+
+@kernel
+def fold_long(values: FloatArray, diagonal: float, summary: FloatArray) -> None:
+    """The same, with a run in each lane, for variables so long that they come one at a time."""
+    n, weights = values.shape[1], np.zeros(OCTET)
+    for column in range(len(values)):
+        summary[POWER, column] = _fold_values(values, column, diagonal)
+        sums = 0.0, 0.0, 0.0, 0.0
+        for side in range(2):
+            size, step = (n - n // 2, 1) if side else (n // 2, -1)
+            sums, done = (0.0, sums[1], sums[2], sums[3]), 0
+            while done < size:
+                lines = OCTET if done + OCTET * RUN <= size else 1
+                length = RUN if done + RUN < size else size - done
+                start = n // 2 + done if side else n // 2 - done - lines * length
+                table = values[column, start : start + lines * length].reshape(lines, length)
+                for line in range(lines):
+                    weights[line if side else lines - 1 - line] = size - done - line * length
+                weight = load_octet(weights, 0) + (diagonal - 1)
+                run = _run_sums(table, 0, 0 if side else length - 1, step, length, weight, diagonal)
+                for line in range(lines):
+                    at = line if side else lines - 1 - line
+                    own = lane(run[0], at), lane(run[1], at), lane(run[2], at), lane(run[3], at)
+                    sums = _with_run(sums, own, length)
+                done += lines * length
+        variance = centred_variance(sums[2], sums[3], sums[1], summary[ROWS, column], diagonal)
+        summary[TOTAL, column], summary[VARIANCE, column] = sums[1], variance
 
 
 @kernel

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
 from covaria.kernels.cpu.distance import Shape, allocate, allocate_words, clear, enter, enter_key
-from covaria.kernels.cpu.folding import RUN
 from covaria.kernels.cpu.lanes import prefetch, splat_octet, total
 from covaria.kernels.cpu.tree import LINE, WORD_BITS, on_cache_line
 
@@ -37,23 +36,20 @@ Ranks = NDArray[np.uint16]
 
 
 @kernel
-def write_keys(
-    y: FloatArray, rows: RowArray, diagonal: float, side: int, keys: RowArray, row_sums: FloatArray
-) -> None:
-    """For one side of the median: each point's key, by row, and its row sum, in sorted order."""
+def write_keys(y: FloatArray, rows: RowArray, side: int, keys: RowArray, inner: FloatArray) -> None:
+    """For one side of the median: each point's key, by row, and the sum of y before each bucket."""
     middle = len(y) // 2
     size, first, step = (len(y) - middle, middle, 1) if side else (middle, middle - 1, -1)
-    inner = 0.0
-    for start in range(0, size, RUN):
-        run_inner = 0.0
-        for rank in range(start, start + RUN if start + RUN < size else size):
+    before = 0.0
+    for start in range(0, size, BUCKET):
+        inner[2 * (start >> BUCKET_BITS) + side], within = before, 0.0
+        for rank in range(start, start + BUCKET if start + BUCKET < size else size):
             if rank + _AHEAD < size:
                 prefetch(keys, rows[uint64(first + step * (rank + _AHEAD))])
             place = uint64(first + step * rank)
             keys[rows[place]] = 2 * rank + side
-            row_sums[place] = inner + run_inner + (size - rank - 1 + diagonal) * y[place]
-            run_inner += y[place]
-        inner += run_inner
+            within += y[place]
+        before += within
 
 
 @inlined
@@ -114,7 +110,8 @@ def scatter_chunk(
 @kernel
 def settle_buckets(
     y: FloatArray,
-    y_row_sums: FloatArray,
+    inner: FloatArray,
+    diagonal: float,
     scattered: FloatArray,
     scattered_ranks: Ranks,
     bounds: IntArray,
@@ -135,9 +132,11 @@ def settle_buckets(
         lowest = bucket >> 1 << BUCKET_BITS
         first, step = (middle + lowest, 1) if bucket & 1 else (middle - 1 - lowest, -1)
         ranks = len(y) - first if bucket & 1 else first + 1
+        within = 0.0
         for rank in range(ranks if ranks < BUCKET else BUCKET):  # in order, so it is prefetched
-            place = uint64(first + step * rank)
-            by_rank[rank], row_sums[rank] = y[place], y_row_sums[place]
+            by_rank[rank] = value = y[uint64(first + step * rank)]
+            row_sums[rank] = inner[bucket] + within + (ranks - rank - 1 + diagonal) * value
+            within += value
         clear(tree[3], tree[4])
         clear(words[1], words[0])
         for chunk in range(len(bounds)):

@@ -18,12 +18,10 @@ class Lookup:
 
     def __init__(self, values: FloatArray, order: RowArray, diagonal: float) -> None:
         self.values, self.diagonal = values, diagonal
-        self.keys, self.row_sums = (
-            scratch.empty(order.shape, np.uint32),
-            scratch.empty(values.shape),
-        )
-        found = self.keys, self.row_sums
-        parallel_map(lambda side: kernels.write_keys(values, order, diagonal, side, *found), (0, 1))
+        self.keys = scratch.empty(order.shape, np.uint32)
+        self.inner = np.empty(len(values) // kernels.BUCKET + 2)
+        found = self.keys, self.inner
+        parallel_map(lambda side: kernels.write_keys(values, order, side, *found), (0, 1))
 
 
 def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
@@ -49,7 +47,7 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
 
         def settle(some: slice) -> tuple[float, float]:
             points, tree = (
-                (y.values, y.row_sums, scattered, ranks),
+                (y.values, y.inner, y.diagonal, scattered, ranks),
                 tree_shape(kernels.BUCKET // WORD),
             )
             return kernels.settle_buckets(*points, bounds, some.start, some.stop, tree, cells)

@@ -19,6 +19,7 @@ from covaria.kernels.cpu.folding import (
     Records,
     Sorted,
     fold,
+    fold_long,
     key_count,
     key_of,
     write_records,
@@ -62,7 +63,9 @@ class Scalars(Summable):
     def _fold(self, rows: int | IntArray) -> None:
         self.summary = summary = np.empty((4, len(self.values)))
         summary[ROWS] = rows
-        fold(self.values, self.diagonal, summary)
+        (fold_long if self.values.shape[1] > ONE_TREE_ROWS else fold)(
+            self.values, self.diagonal, summary
+        )
         self.rows, self.power = summary[ROWS], summary[POWER]
         self.total, self.variance = summary[TOTAL], summary[VARIANCE]
 
