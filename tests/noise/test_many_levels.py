@@ -50,6 +50,7 @@ def test_memory_does_not_grow_with_the_levels():
         tracemalloc.stop()
         return most
 
+    peak(10)  # the first call imports SciPy and loads kernels
     assert peak(1000) < 3 * peak(10)
 
 
