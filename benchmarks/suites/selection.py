@@ -135,10 +135,10 @@ def compare(names, title):
     peers = {peer: np.array([evaluate(PEERS[peer], name) for name in names]) for peer in PEERS}
     for at, name in enumerate(names):
         detail = ", ".join(f"{peer} {scores[at, 0]:.3f}" for peer, scores in peers.items())
-        least = round(peers["LightGBM's gain"][at, 0] - 0.03, 3)
+        least = float(peers["LightGBM's gain"][at, 0].round(3) - 0.03)
         yield Figure(f"{name}, boosted", ours[at, 0], "", at_least=least, detail=detail)
     for at, model in enumerate(["boosted", "linear"]):
-        means = {peer: round(scores[:, at].mean(), 3) for peer, scores in peers.items()}
+        means = {peer: round(float(scores[:, at].mean()), 3) for peer, scores in peers.items()}
         detail = ", ".join(f"{peer} {mean:.3f}" for peer, mean in means.items())
         label = f"mean of the {title}, {model}"
         yield Figure(label, ours[:, at].mean(), "", at_least=max(means.values()), detail=detail)

@@ -40,6 +40,9 @@ def from_array(cells: NDArray[Any]) -> Column:
     if kind in "US":
         return Kind.CATEGORY, codes_of(cells)
     if kind in "OT":
+        if set(map(type, labels := cells.tolist())) == {str}:  # hashing beats sorting every cell
+            codes = {label: code for code, label in enumerate(sorted(set(labels)))}
+            return Kind.CATEGORY, np.fromiter(map(codes.get, labels), np.float64, len(labels))
         present = np.array([not _is_missing(cell) for cell in cells], np.bool_)
         return _with_gaps(_from_objects(list(cells[present])), present)
     raise UnusableColumn("holds complex numbers" if kind == "c" else f"has type {cells.dtype}")

@@ -22,7 +22,8 @@ def find_originals(sources: Sequence[Source]) -> IntArray | None:
     """The first of each set of equal rows; None unless there are more copies than chance explains.
 
     Rows of a few discrete columns are often equal by chance. So copies count only if they agree in
-    a finely measured column; or in many columns, of which either half already tells the rows apart.
+    a finely measured column; or in many columns, of which either half already tells the rows apart;
+    or if the whole table is repeated.
     """
     n = sources[0].n_rows
     halves = np.zeros((2, n), np.uint64)
@@ -42,11 +43,14 @@ def find_originals(sources: Sequence[Source]) -> IntArray | None:
         return None
     is_fine = any(_is_fine(column[originals]) for column in judged)
     is_rich = width >= _MANY_COLUMNS and max(map(_repeats, halves)) < 1.1 * copies
+    is_multiple = np.gcd.reduce(counts) > 1
     chance = np.prod([_collision_rate(column[originals]) for column in judged]) * n * n / 2
     # Sparse rows are often all zero, and a few such large sets are no copies.
     is_spread = np.count_nonzero(counts > 1) * _MOST_COPIES >= copies
     return (
-        np.sort(originals) if (is_fine or is_rich) and is_spread and copies > 3 * chance else None
+        np.sort(originals)
+        if (is_fine or is_rich or is_multiple) and is_spread and copies > 3 * chance
+        else None
     )
 
 

@@ -167,8 +167,10 @@ class DependenceSelector(_Selector):
             n_jobs=threads_from(self.n_jobs),
             progress=False,
         )
-        features = as_source(X).names
-        places = find_columns(features, result.names)
+        features, places = result.names, np.arange(len(result.names))
+        if len(features) < X.shape[1]:  # some columns describe the rows
+            features = list(as_source(X).names)
+            places = find_columns(features, result.names)
 
         def by_feature(figures: Any) -> Any:
             whole = np.full(len(features), np.nan)

@@ -15,7 +15,7 @@ _LABELLED = 8
 def lag_axis(title: str, series: Mapping[str, Mapping[int, float]]) -> Figure:
     """A panel for each series, which maps its lags to their importance, or to NaN if left out."""
     figure = canvas(title, 1.9 + 1.5 * len(series))
-    panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
+    panels = figure.subplots(len(series), sharex=True, sharey=True, squeeze=False)[:, 0]
     for axes, name, by_lag in zip(
         panels, labels(series, letters(0.8)), series.values(), strict=True
     ):

@@ -147,17 +147,17 @@ def _of_numbers(places: IntArray, values: FloatArray) -> Iterator[Part]:
 
 def are_copies(variables: Variables, column: Variables) -> BoolArray:
     """Whether each is the column in other units or labels, and has a cell only where that has."""
-    own, found = column.values[0], np.zeros(len(variables), np.bool_)
-    for index, other in enumerate(variables.values):
-        rows = ~np.isnan(other)
-        if np.isnan(own[rows]).mean() > 0.02:
-            continue
-        rows &= ~np.isnan(own)
-        a, b = own[rows], other[rows]
-        if column.kind is Kind.CATEGORY:
-            found[index] = len(np.unique(a * (b.max() + 1) + b)) == len(set(a)) == len(set(b))
-        else:
-            a, b = (one / np.abs(one).max() for one in (a, b))
-            a, b = a - a.mean(), b - b.mean()
-            found[index] = (a @ b) ** 2 > (1 - 1e-12) * (a @ a) * (b @ b)
-    return found
+    own, others = column.values[0], variables.values
+    present = ~np.isnan(others)
+    shared = present & ~np.isnan(own)
+    counts = shared.sum(axis=1)
+    if column.kind is Kind.CATEGORY:
+        pairs = ((own[rows], other[rows]) for other, rows in zip(others, shared, strict=True))
+        sizes = [[len(np.unique(one)) for one in (a, b, a * len(own) + b)] for a, b in pairs]
+        is_same = np.ptp(np.reshape(sizes, (-1, 3)), axis=1) == 0
+    else:  # a gap takes the value of a shared row in both, which keeps a line a line
+        filler = shared.argmax(axis=1)
+        a = unit_rows(np.where(shared, own, own[filler, None]))
+        b = unit_rows(np.where(shared, others, others[np.arange(len(others)), filler, None]))
+        is_same = np.abs(np.einsum("ij,ij->i", a, b)) > 1 - 1e-12
+    return np.asarray(is_same & (counts >= 0.98 * present.sum(axis=1)))

@@ -22,12 +22,10 @@ from covaria.search.blocks import (
 )
 from covaria.search.forward import Term
 from covaria.search.pairs import pair_features
+from covaria.search.ridge import LEAST_RIDGE
 from covaria.search.units import Fold, Units
 
 Subset = tuple[int, ...]
-
-LEAST_RIDGE = 1e-12
-"""Per row. It only keeps copies of a column from making the fit singular."""
 
 
 @dataclass(frozen=True)

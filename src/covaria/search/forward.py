@@ -18,6 +18,7 @@ from covaria.inference.adjustment import Adjustment
 from covaria.kernels.cpu.gains import update_grams, weigh_blocks
 from covaria.search.blocks import (
     MANY_LEVELS,
+    NUMBER,
     Blocks,
     Part,
     are_copies,
@@ -26,7 +27,8 @@ from covaria.search.blocks import (
     parts_of,
 )
 from covaria.search.luck import spread_share, tail_share
-from covaria.search.pairs import Factors, PairFinder, pair_features
+from covaria.search.pairs import Factors, PairFinder, cancelling, pair_features
+from covaria.search.ridge import LEAST_RIDGE, retuned, sweep_order, withdrawn
 from covaria.search.units import Units
 
 PRICE = 1.5
@@ -35,10 +37,10 @@ The benchmark `residual_selection` counts how often chance does that."""
 PATIENCE = 3
 """Steps that are taken beyond the last worthwhile one, in case they pay together."""
 _MOST_PAIRS, _MOST_CHECKS, _MOST_REVISIONS = 8, 8, 3
-_FLOOR, _LEAST_RIDGE = 1e-10, 1e-12
+_FLOOR = 1e-10
 SHRINK = 0.05
 """A column that chance could have put first gets only this share of its best prior."""
-_MOST_SWAPPED, _SWAP_MARGIN, _RETUNINGS = 16, 1.0, 8
+_MOST_SWAPPED, _SWAP_MARGIN = 16, 1.0
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ class Forward:
                 continue
             at = next(k for k, one in enumerate(self.terms) if one.features is term.features)
             whole, terms = self._now, self.terms
-            self._now, self.terms = self._less(terms, at), others
+            self._now, self.terms = self._moved(withdrawn(*self._stacked(terms), at), 1.0), others
             weighed = self.weigh()
             own, is_needed = weighed[0, term.columns[0]], weighed[0, term.columns[0]] > self.price
             is_wider = weighed[2, term.columns[0]] > term.width
@@ -188,23 +190,24 @@ class Forward:
                 others.insert(at, best)
             self._replay(others, self._noise_of(whole))
             changed = True
+        if changed:
+            self._replay(self._reordered(), self._noise_of(self._now))
         return changed
 
+    def _reordered(self) -> list[Term]:
+        """The terms as forward steps would take them, so that the first few are still the best."""
+        count = next((at for at, one in enumerate(self.terms) if one.evidence < 0), len(self.terms))
+        if count < 2:
+            return self.terms
+        features, owners, ridge = self._stacked(terms := self.terms[:count])
+        order = sweep_order(features, self.y, owners, ridge)
+        return [terms[at] for at in order] + self.terms[count:]
+
     def _retuned(self, terms: list[Term]) -> list[Term]:
-        """With the priors that suit them all together, by MacKay's (1992) updates."""
+        """With the priors that suit them all together."""
         features, owners, ridge = self._stacked(terms)
-        gram, products, noise = (
-            features @ features.T,
-            features @ self.y.T,
-            self._noise_of(self._now),
-        )
-        is_sure = np.arange(len(terms)) < len(self.worthwhile)
-        for _ in range(_RETUNINGS):
-            inverse = np.linalg.inv(gram + np.diag(ridge[owners]))
-            sizes = np.bincount(owners, np.square(inverse @ products).mean(axis=1))
-            degrees = np.bincount(owners, 1 - ridge[owners] * inverse.diagonal())
-            found = np.clip(noise * degrees / (sizes + 1e-300), _LEAST_RIDGE * self.n, 1e3 * self.n)
-            ridge = np.where(is_sure, found, ridge)
+        noise, is_sure = self._noise_of(self._now), np.arange(len(terms)) < len(self.worthwhile)
+        ridge = retuned(features, self.y, owners, ridge, noise, is_sure)
         return [replace(term, variance=noise / one) for term, one in zip(terms, ridge, strict=True)]
 
     def _stacked(self, terms: list[Term]) -> tuple[FloatArray, IntArray, FloatArray]:
@@ -212,17 +215,6 @@ class Forward:
         owners = np.repeat(np.arange(len(terms)), [term.width for term in terms])
         ridge = np.array([self._ridge(term) for term in terms])
         return np.vstack([term.features for term in terms]), owners, ridge
-
-    def _less(self, terms: list[Term], at: int) -> "_Fit":
-        """The fit without one term: its part of the inverse Gram matrix goes back in."""
-        features, owners, ridge = self._stacked(terms)
-        ridge = ridge[owners]
-        own = np.flatnonzero(owners == at)
-        inverse = np.linalg.solve(
-            features @ features.T + np.diag(ridge), np.eye(len(ridge))[:, own]
-        )
-        sizes, axes = np.linalg.eigh(inverse[own])
-        return self._moved((inverse @ axes / np.sqrt(np.maximum(sizes, 1e-300))).T @ features, 1.0)
 
     @property
     def left(self) -> FloatArray:
@@ -296,12 +288,17 @@ class Forward:
     def _best_pair(self, room: int) -> Term | None:
         blocks, chosen = self.blocks, set(columns_of(self.terms))
         errors = self.left if self.whitening is None else self.left @ self.whitening
-        is_taken = self.is_copy | np.isin(np.arange(len(blocks)), list(chosen))
-        is_open = self.modifiers or not chosen
-        tries: list[tuple[tuple[int, int], Factors | None]] = [
-            *(self.pairs.interacting(errors, self.is_copy) if is_open else []),
-            *((pair, None) for pair in self.pairs.cancelling(self.left, is_taken)),
-        ]
+        tries: list[tuple[tuple[int, int], Factors | None]] = []
+        if self.modifiers or not chosen:
+            tries += self.pairs.interacting(errors, self.is_copy)
+        numbers = np.setdiff1d(
+            np.flatnonzero((blocks.forms == NUMBER) & ~self.is_copy), list(chosen)
+        )
+        if len(numbers) > 1:
+            values = self._now.residuals(blocks.values[blocks.starts[numbers]])
+            tries += [
+                ((int(numbers[a]), int(numbers[b])), None) for a, b in cancelling(values, self.left)
+            ]
         tries = [one for one in tries if len(set(one[0]) - chosen) <= room]
         if not tries:
             return None
@@ -314,8 +311,10 @@ class Forward:
         profiles = None if self.profiles is None else self.units.profiles(found.values)
         freedom = self.freedom / self._inflation(found, profiles)
         weighed = self._weighed(found, found.grams, found.values @ self.left.T, freedom)
-        pair, best = tries[index := int(weighed[0].round(7).argmax())]
-        price = max(log(self.pairs.n_products) + PRICE, self.price)
+        of_products = max(log(self.pairs.n_products) + PRICE, self.price)
+        prices = np.where([best is None for _, best in tries], 2 * self.price - log(2), of_products)
+        pair, best = tries[index := int((weighed[0] - prices).round(7).argmax())]
+        price = float(prices[index])
         return replace(self._term(pair, found, index, weighed, price), factors=best)
 
     def _term(
@@ -339,7 +338,7 @@ class Forward:
         return (axes / np.sqrt(np.maximum(sizes, 0.0) + ridge)).T @ left
 
     def _ridge(self, term: Term) -> float:
-        return max(self._fitted_noise / term.variance, _LEAST_RIDGE * self.n)
+        return max(self._fitted_noise / term.variance, LEAST_RIDGE * self.n)
 
     def _add(self, term: Term) -> None:
         before, new = self._now, set(term.columns) - set(columns_of(self.terms))
@@ -347,7 +346,7 @@ class Forward:
         self._record(term, before.left)
         for place in new:
             self._mark_copies(place)
-        if (noise := self._noise_of(self._now)) < self._fitted_noise / 2:
+        while (noise := self._noise_of(self._now)) < self._fitted_noise / 2:
             self._replay(self.terms, noise)  # the earlier terms are now shrunk too much
 
     def _record(self, term: Term, before: FloatArray) -> None:
@@ -390,14 +389,14 @@ class Forward:
     def _mark_copies(self, place: int) -> None:
         blocks, column = self.blocks, self.column(place)
         if place in self.codes:
-            suspects = np.array(list(self.codes))
+            is_suspect = blocks.forms == MANY_LEVELS
         else:
             own = blocks.values[blocks.rows(place)]
             lengths = np.sqrt(np.outer(blocks.grams[blocks.corners], np.square(own).sum(axis=1)))
             alike = np.abs(blocks.values[blocks.starts] @ own.T) > 0.9 * lengths
-            suspects = np.flatnonzero(alike.any(axis=1))
-        suspects = suspects[~np.isin(suspects, [place, *columns_of(self.terms)])]
-        for places, variables in self.columns.parts if len(suspects) else []:
-            if variables.kind is column.kind is not Kind.VECTOR:
-                which = np.flatnonzero(np.isin(places, suspects))
+            is_suspect = alike.any(axis=1)
+        is_suspect[columns_of(self.terms)] = False
+        for places, variables in self.columns.parts:
+            which = np.flatnonzero(is_suspect[places])
+            if len(which) and variables.kind is column.kind is not Kind.VECTOR:
                 self.original[places[which[are_copies(variables.select(which), column)]]] = place

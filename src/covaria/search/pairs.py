@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray, lazy, slices
+from covaria.basics import BoolArray, FloatArray, IntArray, slices
 from covaria.executors.threads import parallel_map
 from covaria.search.blocks import CURVES, FLAG, LEVELS, NUMBER, Blocks
 
@@ -42,7 +42,6 @@ class PairFinder:
             shapes[:] = 1
         self.owners = places.repeat(shapes)
         self.shapes = np.arange(shapes.sum()) - (shapes.cumsum() - shapes).repeat(shapes)
-        self.numbers = np.flatnonzero(blocks.forms == NUMBER)
 
     @property
     def n_products(self) -> float:
@@ -77,33 +76,28 @@ class PairFinder:
             if owners[a] != owners[b := partners[a]]
         ]
 
-    def cancelling(self, errors: FloatArray, is_taken: BoolArray) -> list[Pair]:
-        """Nearly equal columns whose small difference follows the errors."""
-        if len(self.numbers) < 2:
-            return []
-        partners, differences = self._differences
-        sizes = np.square(differences @ errors.T).sum(axis=1)
-        sizes[is_taken[self.numbers] | is_taken[self.numbers[partners]]] = 0.0
-        best = np.argsort(-sizes, kind="stable")[:_FINALISTS]
-        return [(int(self.numbers[a]), int(self.numbers[partners[a]])) for a in best if sizes[a]]
 
-    @lazy
-    def _differences(self) -> tuple[IntArray, FloatArray]:
-        """Each number's most correlated later one, and the direction in which the two differ."""
-        values = self.blocks.values[self.blocks.starts[self.numbers]]
-        values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+def cancelling(values: FloatArray, errors: FloatArray) -> list[Pair]:
+    """The pairs of rows of `values` whose plane holds most of the errors, beyond either alone.
 
-        def tile(rows: slice) -> FloatArray:
-            sizes = np.abs(values[rows] @ values[rows.start :].T)
-            sizes[np.tril_indices(len(sizes))] = 0.0
-            sizes[sizes > 1 - 1e-13] = 0.0
-            return sizes
+    That finds nearly equal columns whose small difference matters.
+    """
+    values = values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-300)
+    along = values @ errors.T
+    alone = np.square(along).sum(axis=1)
 
-        partners = _best_partners(tile, len(values))[0]
-        others = values[partners]
-        differences = values - others * np.einsum("ij,ij->i", values, others)[:, None]
-        lengths = np.linalg.norm(differences, axis=1, keepdims=True)
-        return partners, differences / np.where(lengths > 1e-7, lengths, np.inf)
+    def tile(rows: slice) -> FloatArray:
+        later = slice(rows.start, None)
+        cosines, own = values[rows] @ values[later].T, alone[rows, None]
+        both = own + alone[later] - 2 * cosines * (along[rows] @ along[later].T)
+        sines = 1 - cosines * cosines
+        sizes = both / np.where(sines > 1e-12, sines, np.inf) - np.maximum(own, alone[later])
+        sizes[np.tril_indices(len(sizes))] = 0.0
+        return sizes
+
+    partners, sizes = _best_partners(tile, len(values))
+    best = np.argsort(-sizes, kind="stable")[:_FINALISTS].tolist()
+    return [(one, int(partners[one])) for one in best if sizes[one] > 0]
 
 
 def _best_partners(tile: Callable[[slice], FloatArray], count: int) -> tuple[IntArray, FloatArray]:

@@ -36,6 +36,7 @@ _PAIRS_WORK = 4_000_000
 _LOOK_AHEAD_WORK = 500_000
 _ROWS_PER_FIT, _LEAST_SAMPLE = 140, 250
 _FEW_DIMENSIONS = 4
+_BEHIND, _BEHIND_SHARE = 1.3, 8
 _FINALISTS = 20
 _RUNNERS_UP = 4
 _SUBSETS_PER_CALL = 8
@@ -143,9 +144,16 @@ class Search:
         return subsets if len(subsets) * self.n <= self._affordable(subset) else []
 
     def _affordable(self, subset: Subset) -> int:
-        """A neighbour takes longer to find in more dimensions."""
-        dimension = sum(self.candidates.inputs[index].shape[1] for index in subset)
-        return _LOOK_AHEAD_WORK * _FEW_DIMENSIONS // max(dimension, _FEW_DIMENSIONS)
+        """Less in many dimensions or folds, and where the additive fit is plainly ahead."""
+        candidates = self.candidates
+        dimension = sum(candidates.inputs[index].shape[1] for index in subset)
+        slowness = max(dimension / _FEW_DIMENSIONS, 1) * sqrt(
+            len(candidates.folds(candidates.training))
+        )
+        is_behind = 1 - self.seen[subset].score > _BEHIND * candidates.fitted.noise_share()
+        return int(
+            _LOOK_AHEAD_WORK / slowness / (_BEHIND_SHARE if is_behind and len(subset) > 2 else 1)
+        )
 
     def _look_ahead(self, subset: Subset, size: int) -> list[Subset]:
         """Additions of several inputs at once, which an interaction needs.

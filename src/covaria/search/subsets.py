@@ -53,11 +53,16 @@ class Candidates:
         return 5 / len(self.training)
 
     @lazy
+    def fitted(self) -> Fit:
+        """The training rows by the whole additive fit."""
+        return self.fits.additive(tuple(range(len(self.inputs))))
+
+    @lazy
     def rows_per_sample(self) -> float:
         """How many rows are worth one independent row, in y or in what a fit leaves of it."""
         if self.units.are_independent:
             return 1.0
-        fit = self.fits.additive(tuple(range(len(self.inputs))))
+        fit = self.fitted
         units, sides = self.units.take(fit.rows), (fit.y.T, (fit.y - fit.predictions).T)
         return max(float(units.inflation(units.profiles(one), one).mean()) for one in sides)
 

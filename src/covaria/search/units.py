@@ -89,16 +89,18 @@ class Units:
 
         Chance products of two columns are large if their profiles are: see `inflation`.
         """
-        squares = np.einsum("ij,ij->i", values, values)[:, None] + 1e-300
         parts = [np.zeros((len(values), 1))]
         if self.subjects is not None:
+            squares = np.einsum("ij,ij->i", values, values)[:, None] + 1e-300
             sums = np.square(self._members @ values.T).sum(axis=0)
             parts = [sums[:, None] / squares - 1]
         if self.order is not None:
             from scipy.fft import dct
 
-            powers = np.square(dct(values[:, self.order], norm="ortho"))
-            parts.append(np.add.reduceat(powers, self._bands[:-1], axis=1) / squares)
+            mirrored = np.r_[self.order, self.order[::-1]][: self._bands[-1]]
+            powers = dct(values.take(mirrored, axis=1), overwrite_x=True)
+            bands = np.add.reduceat(np.square(powers, out=powers), self._bands[:-1], axis=1)
+            parts.append(bands / (bands.sum(axis=1, keepdims=True) + 1e-300))
         return np.hstack(parts)
 
     def inflation(self, profiles: FloatArray, errors: FloatArray) -> FloatArray:
@@ -112,7 +114,7 @@ class Units:
             others = np.square(self._members.sum(axis=1)).sum() / self.n - 1
             factors += profiles[:, 0] * max(theirs[0], 0.0) / max(others, 1e-9)
         if self.order is not None:
-            overlap = profiles[:, 1:] @ (theirs[1:] * self.n / np.diff(self._bands))
+            overlap = profiles[:, 1:] @ (theirs[1:] * self._bands[-1] / np.diff(self._bands))
             factors = np.maximum(factors, overlap)
         return np.clip(factors, 1.0, self.horizon)
 
@@ -141,7 +143,10 @@ class Units:
     @lazy
     def _bands(self) -> IntArray:
         """Octaves of frequency, none wider than a sixteenth of them all."""
-        edges, widest = [0], max(_LOWEST_BAND, self.n // 16)
-        while edges[-1] + 2 * (width := min(max(edges[-1], _LOWEST_BAND), widest)) <= self.n:
+        from scipy.fft import next_fast_len
+
+        count = next_fast_len(self.n, real=True)
+        edges, widest = [0], max(_LOWEST_BAND, count // 16)
+        while edges[-1] + 2 * (width := min(max(edges[-1], _LOWEST_BAND), widest)) <= count:
             edges.append(edges[-1] + width)
-        return np.array([*edges, self.n])
+        return np.array([*edges, count])

@@ -17,9 +17,12 @@ from covaria.tasks.question import Question
 from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.memory import Series, find_series, is_time, timeline_of
 from covaria.tasks.significance.nulls import Null
+from covaria.tasks.significance.serial import Serial
 
 LEAST_SUBJECTS = 4
 _LEAST_TIMES = 20
+_FIRST_LOOK = 8
+"""In a series, one of the first few columns usually settles it."""
 _NEVER_TURNS = -9.0
 """The wandering of a smooth curve, such as a function of a sorted input."""
 _WIDEST = 16
@@ -31,7 +34,7 @@ def check_serial(serial: IsSerial) -> IsSerial:
     return serial if serial == "auto" else bool(serial)
 
 
-def units_of(question: Question, timeline: Timeline | None) -> Units:
+def _units_of(question: Question, timeline: Timeline | None) -> Units:
     """Of its subjects, and of a series with these times."""
     n, subjects = question.rows.n, question.rows.subjects
     if subjects is not None:
@@ -45,13 +48,30 @@ def units_of(question: Question, timeline: Timeline | None) -> Units:
     return Units(n, subjects, ticks, timeline.order)
 
 
+def units_under(null: Null, question: Question) -> tuple[Units, list[str]]:
+    """For a question whose null is chosen: its units, and a note if the rows are a series."""
+    if isinstance(null, Serial) and null.rows.timeline is not None:
+        series, timeline = null.series, null.rows.timeline
+        if _holds_for_an_input(series, question, timeline, smooths=False):
+            return _units_of(question, timeline), [
+                _noted(series, "the steps and gains are those of its changes")
+            ]
+    return _units_of(question, None), []
+
+
+def _noted(series: Series, consequence: str) -> str:
+    note = f"The rows were taken for a series, {series.reason}, so {consequence}."
+    way_out = Message(note, " If the rows are independent, pass ", Option("serial", False), ".")
+    return note if series.is_forced else way_out
+
+
 def find_units(question: Question, serial: IsSerial, smooths: bool) -> tuple[Units, list[str]]:
     """For a question with a complete target: its units, and the notes that say what was assumed.
 
     A task that `smooths` takes a curve along a sorted input, or along time itself, as it comes.
     """
     if question.rows.subjects is not None:
-        units = units_of(question, None)
+        units = _units_of(question, None)
         if (count := len(np.unique(question.rows.subjects))) < LEAST_SUBJECTS:
             raise InputError(
                 Option("clusters", ...),
@@ -65,17 +85,14 @@ def find_units(question: Question, serial: IsSerial, smooths: bool) -> tuple[Uni
     timeline = timeline_of(question, serial is True)
     if series is None or not _holds_for_an_input(series, question, timeline, smooths):
         return Units(question.rows.n), [] if smooths else notes
-    units = units_of(question, timeline)
+    units = _units_of(question, timeline)
     memory = len(autocorrelations(output_columns(question.y)[timeline.order]))
     assert units.ticks is not None
     steps = np.diff(np.unique(units.ticks)).astype(float)
-    note = (
-        f"The rows were taken for a series, {series.reason}, so each stretch of time was "
-        "predicted from other stretches only."
-    )
-    way_out = Message(note, " If the rows are independent, pass ", Option("serial", False), ".")
     window = int(np.median(steps) * min(2 * memory, len(steps) // _WIDEST))
-    return replace(units, window=window), [note if series.is_forced else way_out]
+    return replace(units, window=window), [
+        _noted(series, "each stretch of time was predicted from other stretches only")
+    ]
 
 
 def _holds_for_an_input(
@@ -85,7 +102,10 @@ def _holds_for_an_input(
     null, measure, source = Null(question.rows), DistanceCorrelation(), question.candidates
     target = Batch(measure, np.zeros(1, np.int64), question.y, True, is_target=True)
     theirs, width = series.signs(target, null, timeline), len(source.names)
-    for piece in slices(width, BATCH_CELLS // source.n_rows):
+    first = min(_FIRST_LOOK, width)
+    for piece in [slice(first), *slices(width, BATCH_CELLS // source.n_rows)][
+        : 1 if first == width else None
+    ]:
         block = source.read(np.arange(width)[piece]).in_small_parts(BATCH_CELLS // 8)
         for batch in CheckedBlock(block, measure, 4).batches:
             signs = series.signs(batch, null, timeline, width)

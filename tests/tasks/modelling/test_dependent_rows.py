@@ -101,6 +101,12 @@ def test_copied_rows_count_once(rng):
     assert cv.residual_variance(*twice, serial=False, method="delta") == 0
 
 
+def test_a_repeated_table_of_rounded_values_counts_once(rng):
+    table = np.tile(rng.normal(size=(150, 4)).round(1), (2, 1))
+    result = cv.select_inputs(table[:, :3], table[:, 3])
+    assert result.selected == [] and result.notes[0].startswith("Counted 150 repeated rows")
+
+
 def test_the_noise_is_never_above_that_of_a_line(rng):
     a, d, e = rng.normal(size=(3, 500))
     result = cv.estimate_noise(np.column_stack([a, a + 0.01 * d]), d + 0.01 * e)

@@ -101,6 +101,8 @@ def test_a_dirty_cell_is_a_gap(rng):
     series[200] = 1e5
     result = select_lags(series, max_lag=3)
     assert (result.selected, result.pulled_in) == ([2], {"the series": 1})
+    result = select_lags(np.where(np.arange(300) % 7, 100 + rng.normal(size=300), 0), lags=[1, 7])
+    assert (result.selected, result.pulled_in) == ([7], {})
 
 
 def test_other_series(rng):

@@ -143,6 +143,10 @@ def test_a_column_that_later_ones_make_needless_is_dropped():
     assert worthwhile({"sum": a + b + 0.5 * c, "a": a, "b": b}, a + b + 0.3 * noise) == ["a", "b"]
 
 
+def test_an_exact_fit_needs_no_more_columns():
+    assert worthwhile({"a": a, "b": b, "c": c, "sum": a + b}, a + b + c) == ["c", "sum"]
+
+
 def test_many_levels_gaps_and_a_small_class():
     rng = np.random.default_rng(0)
     town, shop = rng.integers(0, 200, (2, 1000))

@@ -37,7 +37,7 @@ MOST_LEVELS = 64
 MAX_CANDIDATES = 24
 MOST_FITTED = 64
 """The most inputs of an additive fit."""
-_SORT_KEYS = 1000
+_SORT_KEYS, _LEAST_HELD_OUT = 1000, 4
 
 
 @dataclass(frozen=True)
@@ -200,6 +200,11 @@ def _split(question: Question, units: Units, max_rows: int, rng: Rng) -> tuple[I
         last = np.quantile(units.ticks, 1 - HELD_OUT_SHARE, method="lower")
         is_held = units.ticks[order] >= max(last, units.ticks.min() + 1)
     training, held_out = order[~is_held][:max_rows], order[is_held][:MOST_HELD_OUT]
+    if len(held_out) < _LEAST_HELD_OUT or len(training) < 2 * _LEAST_HELD_OUT:
+        raise InputError(
+            f"holding out whole subjects or times leaves {len(training)} rows to search and "
+            f"{len(held_out)} to judge by, which is too few"
+        )
     return np.r_[training, held_out], len(training)
 
 

@@ -157,7 +157,7 @@ def open_history(
     columns = {name: column.take_rows(rows) for name, (column, _) in found.items()}
     pulled_in: dict[Hashable, int] = {}
     for name, column in columns.items() if guard else []:
-        columns[name], count = without_dirt(column)
+        columns[name], count = _without_accidents(column)
         title = "the series" if name is None else name
         pulled_in |= {title: count} if count else {}
     original = {
@@ -165,6 +165,16 @@ def open_history(
     }
     ahead = list(drivers["known"].names) if "known" in drivers else []
     return History(columns, ahead, ticks, segments, rows, original, skipped, notes, pulled_in)
+
+
+def _without_accidents(column: Variables) -> tuple[Variables, int]:
+    """With its dirty cells as gaps. Spikes that are common or recur are what a forecast is for."""
+    cleaned, count = without_dirt(column)
+    is_dirty = column.present()[0] & ~cleaned.present()[0]
+    starts = np.flatnonzero(is_dirty & ~np.r_[False, is_dirty[:-1]])
+    repeats = np.unique(np.diff(starts), return_counts=True)[1].max(initial=0)
+    is_regular = repeats >= max(3, 0.4 * len(starts))
+    return (column, 0) if is_regular or not len(starts) else (cleaned, count)
 
 
 def _drivers(series: Any, whole: Source, data: Any, label: str) -> Source:

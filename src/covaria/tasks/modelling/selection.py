@@ -22,6 +22,7 @@ from covaria.tasks.results import Result, skip_remarks
 from covaria.tasks.significance.choice import IsSerial
 
 MAX_ROWS = 5_000
+_FAR_BEHIND = 5.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +109,11 @@ class Selection(Choice):
     def remarks(self) -> list[str]:
         steps = [
             f"{self._listed(subset)} {score:.3f}"
-            for subset, score in zip(self.path[1:], self.path_scores[1:], strict=True)
+            if self.search != "forward"
+            else f"+{self._listed([name for name in subset if name not in before])} {score:.3f}"
+            for before, subset, score in zip(
+                self.path, self.path[1:], self.path_scores[1:], strict=False
+            )
         ]
         label = "Best of each size" if self.search == "exhaustive" else "Path"
         path = [f"{label}: {' -> '.join(steps[: self.best_step + 1])}"] if steps else []
@@ -219,8 +224,10 @@ def _floor(candidates: Candidates, subset: Subset) -> float:
 def _in_order(search: Search, near: list[Step], fitted: list[Step]) -> list[list[Step]]:
     """The two paths, the better first. An input that only the neighbours want pays its price."""
     ours, theirs = _best(near), fitted[-1]
-    if not theirs.subset or ours.subset == theirs.subset:
+    if not theirs.subset:
         return [near]
+    if ours.subset == theirs.subset:  # the scores of neighbours mislead where they cannot reach
+        return [fitted if 1 - ours.score > _FAR_BEHIND * (1 - theirs.score) else near]
     floor, extra = _floor(search.candidates, theirs.subset), set(ours.subset) - set(theirs.subset)
     price = search.price_of_input(search.n) * len(extra)
     is_better = log(1 - ours.score + floor) + price < log(1 - theirs.score + floor)

@@ -12,18 +12,16 @@ from covaria.display import Table, name_column
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
-from covaria.tasks.batches import Scores
 from covaria.tasks.measuring import ChosenMeasure, guard_notes
 from covaria.tasks.opening import open_table
 from covaria.tasks.placement import Device
 from covaria.tasks.question import Question
-from covaria.tasks.row_units import units_of
+from covaria.tasks.row_units import units_under
 from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.choice import IsSerial
-from covaria.tasks.significance.serial import Serial
 from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.against_target import check_target, score_columns
-from covaria.tasks.tables.iterative import MOST_CHOSEN, Steps, iterate
+from covaria.tasks.tables.iterative import MOST_CHOSEN, iterate
 from covaria.tasks.tables.missingness import gap_notes, informative_gaps
 from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
 from covaria.text import counted
@@ -198,6 +196,9 @@ def screen(
         check_target(question.y, chosen.measure, min_rows)
         question = question.where(question.y.present()[0])
         testing = Testing(question, chosen, options, has_target=True)
+        units, notes = units_under(testing.null, testing.question) if iterative else (None, [])
+        if iterative and not testing.wanted:  # the series test would only rank, as the steps do
+            testing.null = testing.null.case(serial=False)
         question, scorer = testing.question, testing.scorer(min_rows)
         source, target = question.candidates, question.y
         positions = np.arange(len(source.names))
@@ -209,7 +210,11 @@ def screen(
         significance = testing.run(pairs, tested)
         ranking = _best_first(testing.ranking_key(pairs.scores))[:tested]
         pulled_in = question.pulled_in() if chosen.is_default else {}
-        steps = _steps(testing, pairs.scores, ranking, iterative, chosen) if iterative else None
+        steps = None
+        if units is not None:
+            limits = _limits(iterative, target.n)
+            steps = iterate(question, units, ranking, limits, chosen.is_default)
+            notes += steps.notes
     names = list(source.names)
     pulled_in |= {names[at]: count for at, count in sorted(found.pulled_in.items())}
     gaps = informative_gaps(names, found.gap_log_pvalues)
@@ -232,9 +237,7 @@ def screen(
         **question.rows.names(),
         target=list(question.target_names),
         n_rows=target.n,
-        **significance.fields(
-            notes=guard_notes(pulled_in) + gap_notes(gaps) + (steps.notes if steps else [])
-        ),
+        **significance.fields(notes=guard_notes(pulled_in) + gap_notes(gaps) + notes),
     )
 
 
@@ -246,16 +249,11 @@ def _best_first(keys: FloatArray) -> IntArray:
     )
 
 
-def _steps(
-    testing: Testing, scores: Scores, ranking: IntArray, iterative: Any, chosen: ChosenMeasure
-) -> Steps:
-    question, null = testing.question, testing.null
-    is_series = isinstance(null, Serial) and scores.serial is not None and scores.serial.any()
-    units = units_of(question, null.rows.timeline if is_series else None)
-    steps = range(iterative, iterative)
+def _limits(iterative: Any, n: int) -> range:
+    """The least and the most steps."""
     if isinstance(iterative, bool | np.bool_):
-        steps = range(model_size(question.rows.n), MOST_CHOSEN)
-    return iterate(question, units, ranking, steps, chosen.is_default)
+        return range(model_size(n), MOST_CHOSEN)
+    return range(iterative, iterative)
 
 
 def _class_labels(question: Question, codes: IntArray | None) -> list[Any] | None:
