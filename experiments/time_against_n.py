@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
+from oracles.dense import squared_dcor
 
 import covaria as cv
 from benchmarks.harness import duration, race
 from experiments.figures import grid, print_table, save
-from tests.oracles.dense import squared_dcor
 
 LARGEST_DIRECT = 4096
 

@@ -8,13 +8,13 @@ from two million independent pairs with the same margins."""
 from itertools import product
 
 import numpy as np
+from oracles import rare
+from oracles.nulls import NULLS
 
 import covaria as cv
 from benchmarks.harness import Figure, false_positives
 from covaria.data.variables import Kind, Variables
 from covaria.measures import CATALOGUE, Pairs
-from tests.oracles import rare
-from tests.oracles.nulls import NULLS
 
 LEVELS = np.array([0.05, 0.01, 0.001, 0.0001])
 MEASURES = ("dcor", "dcor_bc")

@@ -3,11 +3,11 @@
 on its `NULLS` at n = 100 and 500; its `HELD_OUT_NULLS` took no part. This takes some minutes."""
 
 import numpy as np
+from oracles.null_models import ALTERNATIVES, HELD_OUT_NULLS, NULLS
 from scipy import stats
 
 import covaria as cv
 from benchmarks.harness import Figure, false_positives
-from tests.oracles.null_models import ALTERNATIVES, HELD_OUT_NULLS, NULLS
 
 SIZES = {100: (100, 1000), 500: (50, 1000), 2000: (20, 1500), 20_000: (4, 1000)}
 """For each n: the draws, and the columns of each."""

@@ -4,11 +4,11 @@ p-values, in interleaved runs."""
 from unittest.mock import patch
 
 import numpy as np
+from oracles.series_models import autoregressive
 from scipy import sparse
 
 import covaria as cv
 from benchmarks.harness import cost
-from tests.oracles.series_models import autoregressive
 
 
 def bare(X, y):

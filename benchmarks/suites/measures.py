@@ -7,12 +7,12 @@ pairs each, which at 0.001 leaves a Monte Carlo error of some 10%."""
 import fast_mine
 import numpy as np
 from hyppo.independence import Hsic
+from oracles.nulls import NULLS
 from scipy import stats
 from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 
 import covaria as cv
 from benchmarks.harness import Figure, duration, race, speedup
-from tests.oracles.nulls import NULLS
 
 ANALYTIC = ("spearman", "kendall", "hoeffding", "cca", "kgv", "hsic", "cmmd", "sirs")
 LEVELS = np.array([0.05, 0.01, 0.001])

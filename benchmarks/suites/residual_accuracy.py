@@ -7,11 +7,11 @@ out, as the inputs are scattered."""
 from itertools import product
 
 import numpy as np
+from oracles.regressions import NOISES, SINC_VARIANCES, noisy_sinc
 
 from benchmarks.harness import Figure
 from covaria.noise.methods import METHODS
 from covaria.tasks.modelling.noise import estimate_noise, residual_variance
-from tests.oracles.regressions import NOISES, SINC_VARIANCES, noisy_sinc
 
 SIGMA = 0.3
 DESIGNS, DRAWS = 3, 20

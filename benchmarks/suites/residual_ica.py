@@ -6,6 +6,7 @@ import warnings
 from itertools import product
 
 import numpy as np
+from oracles.regressions import DENSITIES, amari_error, random_mixing, sources, waves
 from picard import picard
 from sklearn.datasets import load_sample_image
 from sklearn.decomposition import FastICA
@@ -14,7 +15,6 @@ from sklearn.feature_extraction.image import extract_patches_2d
 
 from benchmarks.harness import Figure, duration, race
 from covaria.tasks.modelling.ica import ica
-from tests.oracles.regressions import DENSITIES, amari_error, random_mixing, sources, waves
 
 RUNS = 20
 

@@ -5,12 +5,12 @@ from functools import partial
 from itertools import product
 
 import numpy as np
+from oracles.regressions import random_mixing, sources
 
 from benchmarks.harness import Figure, duration, race
 from benchmarks.suites.robustness import peak_bytes
 from covaria.tasks.modelling.ica import ica
 from covaria.tasks.modelling.noise import residual_variance
-from tests.oracles.regressions import random_mixing, sources
 
 LONG, SHORT = 100_000, 10_000
 

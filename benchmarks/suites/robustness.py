@@ -6,10 +6,10 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
+from oracles.hard_cases import hard_cases
 
 import covaria as cv
 from benchmarks.harness import Figure, duration, race
-from tests.oracles.hard_cases import hard_cases
 
 
 def awkward_pairs(n):

@@ -1,12 +1,12 @@
 """False positives and power under default settings, on the independent series of
 `tests/oracles/series_models.py`. Rates are in times nominal. Only the two bare trends get their
-times. The thresholds of `tasks/significance/memory.py` were set at n = 300, and on sorted tables."""
+times. The thresholds of `tasks/significance/memory.py` were set at n = 300 and on sorted tables."""
 
 import numpy as np
+from oracles.series_models import SERIES, TRENDS, autoregressive, walk
 
 import covaria as cv
 from benchmarks.harness import Figure, false_positives
-from tests.oracles.series_models import SERIES, TRENDS, autoregressive, walk
 
 LIMITS = {0.05: 1.5, 0.001: 3}
 AR = autoregressive(0.9)

@@ -115,6 +115,16 @@ def test_series_with_covariates_and_strata(noise):
     assert (np.array(found) < 0.05).mean() < 0.09
 
 
+def test_series_that_only_grow_are_no_sort_keys():
+    rng = np.random.default_rng(16)
+    growing = rng.lognormal(0, 0.2, (200, 30)).cumsum(axis=0)
+    assert cv.screen(growing, 0).qvalues.min() > 0.05
+    x = np.sort(rng.random(300))
+    assert (
+        cv.independence_test(x, np.sin(40 * x) + 3 * x + 0.1 * rng.normal(size=300)).pvalue < 1e-20
+    )
+
+
 def sorted_tables():
     rng = np.random.default_rng(8)
     X = rng.normal(size=(400, 6))

@@ -82,11 +82,29 @@ class Series:
         if timeline.origin is not None or not len(which := np.flatnonzero(signs.has_memory)):
             return signs
         signs.is_pattern[which] = _are_patterns(batch.variables.select(which))
+        cells = batch.variables.values
+        growing = [at for at in np.flatnonzero(signs.is_pattern) if _grows(cells[at])]
+        signs.is_pattern[growing] = False
         if not self.is_certain:
             wandering = np.empty(len(which))
             find_wandering(values[which], batch.present[which], wandering)
             signs.wandering[which] = wandering.clip(-9)
+            signs.wandering[growing] = 2 * CERTAIN
         return signs
+
+
+def _grows(monotone: FloatArray) -> bool:
+    """Whether it is a series that only rises or falls, as a population does, and no sort key.
+
+    The gaps of a sorted sample vary by a factor of three from one to the next, and a grid's follow
+    a formula. A growing series' vary a little, and at random.
+    """
+    gaps = np.abs(np.diff(monotone[~np.isnan(monotone)] / 2))
+    if np.count_nonzero(gaps) < 0.9 * len(gaps):
+        return False
+    changes = np.diff(np.log(gaps[gaps > 0])).round(6)
+    is_random = len(np.unique(changes)) > 10 and np.mean(changes[1:] * changes[:-1] < 0) > 0.1
+    return bool(is_random and np.median(np.abs(changes)) < 0.5)
 
 
 def _in_order(values: FloatArray, timeline: Timeline) -> FloatArray:

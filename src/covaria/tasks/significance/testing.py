@@ -111,7 +111,7 @@ class Testing:
             )
         self.name, self.title = self.measure.name, self.measure.title
         if self.null.gives_scores:
-            self.name, self.title = "conditional", "conditional dependence"
+            self.name, self.title = "conditional", "covariate-adjusted dependence"
             if not question.rows.held_fixed:
                 self.title = "dependence of the hazard"
 
