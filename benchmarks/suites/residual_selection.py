@@ -13,7 +13,7 @@ from covaria.tasks.modelling.lags import select_lags
 from covaria.tasks.modelling.selection import select_inputs
 from covaria.tasks.modelling.weighting import weight_inputs
 from covaria.tasks.tables.screening import screen
-from tests.oracles.regressions import TRUE_INPUTS, henon
+from oracles.regressions import TRUE_INPUTS, henon
 
 SEEDS = 20
 

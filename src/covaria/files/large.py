@@ -148,7 +148,9 @@ def _scan(path: Path, options: FileOptions, wanted: Wanted, always: bool) -> Sca
         said += [replace(one, series=one.series.clear()) for one in file.read(batch)]
     log.cautions += remarks_on(said)
     columns = [names[at] for at in chosen.tolist()]
-    table = Scan(file, columns, chosen)
+    dated = {one.series.name for one in said if one.series.dtype.is_temporal()}
+    dates = [*whole.special.get("date", ()), *(at for at in text if names[at] in dated)]
+    table = Scan(file, columns, chosen, {**whole.special, "date": dates})
     return Scanning(table, lambda at: file.read(chosen[at]), columns, str(path), log)
 
 

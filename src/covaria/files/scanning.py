@@ -1,6 +1,6 @@
 """`scan`: Parquet and .npy files as tables whose columns are read on demand."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ import numpy as np
 
 from covaria.basics import InputError, IntArray
 from covaria.data.names import Names, find_columns
-from covaria.data.sources import ArraySource, FrameSource, Source, as_slice
+from covaria.data.sources import ArraySource, ColumnType, FrameSource, Source, as_slice
 from covaria.data.stored import Recipe, Stored
 from covaria.files.formats.opening import Stamp, format_in_place, parts_of, stamp_of, unchanged
 from covaria.files.formats.signatures import damaged
@@ -41,7 +41,15 @@ class File(Protocol):
 class Scan(Stored):
     """The columns of a file. It holds their names and nothing else: see `scan`."""
 
-    def __init__(self, file: File, names: Names, in_file: IntArray) -> None:
+    def __init__(
+        self,
+        file: File,
+        names: Names,
+        in_file: IntArray,
+        special: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        """`special` has the file's columns that may be of each `ColumnType`."""
+        self.special = special or {}
         self.file, self.names, self.in_file, self.n_rows = file, names, in_file, file.n_rows
 
     @property
@@ -51,9 +59,13 @@ class Scan(Stored):
     def recipe(self, positions: IntArray) -> Recipe:
         return partial(self.file.load, self.in_file[positions])
 
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        found = np.flatnonzero(np.isin(self.in_file, self.special.get(type_, ())))
+        return found[self.recipe(found)().positions_of(type_)].tolist() if len(found) else []
+
     def narrowed(self, positions: IntArray) -> "Scan":
         names = [self.names[at] for at in positions.tolist()]
-        return Scan(self.file, names, self.in_file[positions])
+        return Scan(self.file, names, self.in_file[positions], self.special)
 
     def __repr__(self) -> str:
         return "<scan of {}: {:,} rows, {:,} columns>".format(self.file.path, *self.shape)
@@ -212,7 +224,11 @@ class _Parquet:
             raise InputError("Parquet is stored by column, so only read_table can transpose it")
         with _parquet(path) as table:
             file = cls(path, stamp_of(path), table.n_rows)
-        return Opened(Scan(file, table.names, np.arange(len(table.names))), table.index, table.text)
+        return Opened(
+            Scan(file, table.names, np.arange(len(table.names)), table.special),
+            table.index,
+            table.text,
+        )
 
     def load(self, positions: IntArray) -> Source:
         import narwhals as nw

@@ -7,10 +7,11 @@ Ibragimov and Muller (2010). A variable that is constant within subjects has onl
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
@@ -27,7 +28,7 @@ from covaria.inference.products import (
 from covaria.inference.residuals import adjusted, residual_features
 from covaria.kernels.cpu.products import square_by_subject
 
-_SUBJECTS_PER_MEAN = 10
+_FEW_SUBJECTS, _SUBJECTS_PER_MEAN = 30, 10
 """A covariate that varies within subjects is also fitted by its means, if there are so many."""
 
 
@@ -77,11 +78,29 @@ class SubjectTest:
     def log_pvalues(self, x: SubjectFeatures, y: SubjectFeatures) -> FloatArray:
         halves = []
         if self.between.freedom > 2:
-            terms = (RowTerms(one.between, self.between) for one in (x, y))
-            halves.append(row_test(next(terms), next(terms))[1])
+            halves.append(self._between(x.between, y.between))
         if self.repeated > 1 and self.within.freedom > 2:
             halves.append(self._within(x.within, y.within))
         return either(halves, (len(x.within), len(y.within)))
+
+    def _between(self, x: Features, y: Features) -> FloatArray:
+        """A few subjects get Student's t, as the test of rows could never find anything in them.
+
+        That needs one side's means to be about normal, so it is not for two flags or counts.
+        """
+        log_p = row_test(RowTerms(x, self.between), RowTerms(y, self.between))[1]
+        if self.between.n >= _FEW_SUBJECTS:
+            return log_p
+        lengths = np.multiply.outer(x.squares, y.squares)
+        explained = crossed(x.values, y.values) ** 2 / np.where(lengths > 0, lengths, np.inf)
+        left, right = _is_graded(x)[:, None], _is_graded(y)
+        # Two sets of ranks can agree perfectly by chance, which two normal samples cannot.
+        explained *= 1 - 3 / self.between.n**2 * (left & right)[:, None, :, None]
+        spent = 0 if x.spent is None or y.spent is None else np.add.outer(x.spent, y.spent)
+        df = np.maximum(self.between.freedom - 1 - spent, 1.0)
+        deviates = _deviates(df * explained / np.maximum(1 - explained, 1e-4), df)
+        by_t = combined(deviates, plain_weights(x, y), x.squares, y.squares)
+        return np.where(left | right, by_t, log_p)
 
     def _within(self, x: Features, y: Features) -> FloatArray:
         sums, count = crossed(x.values, y.values), self.repeated
@@ -92,6 +111,18 @@ class SubjectTest:
         # Sums that happen to be alike, as those of flags can be, must not make t infinite.
         least = pooled_variances(x, y, x.squares, y.squares) * self.within.n / self.within.freedom
         least = np.maximum(least, crossed(x.values**2, y.values**2))
-        squared_t, df = sums**2 / np.maximum(np.maximum(variances, least), 1e-300), count - 1
-        deviates = np.sqrt(df * np.log1p(squared_t / df)) * (8 * df + 1) / (8 * df + 3)  # Wallace
+        deviates = _deviates(sums**2 / np.maximum(np.maximum(variances, least), 1e-300), count - 1)
         return combined(deviates, plain_weights(x, y), x.squares, y.squares)
+
+
+def _deviates(squared_t: FloatArray, df: Any) -> FloatArray:
+    """Student's t as a normal deviate (Wallace, 1959)."""
+    return np.sqrt(df * np.log1p(squared_t / df)) * (8 * df + 1) / (8 * df + 3)
+
+
+def _is_graded(means: Features) -> BoolArray:
+    """Whether the subjects' values are mostly different, with none that dwarfs the rest."""
+    leading = np.sort(means.values[:, 0], axis=1)
+    n, squares = leading.shape[1], np.square(leading)
+    differ = (np.diff(leading, axis=1) > 1e-9).mean(axis=1) > 0.7
+    return np.asarray(differ & (squares.max(axis=1) < (0.4 + 2.5 / n) * squares.sum(axis=1)))

@@ -63,13 +63,15 @@ def test_a_near_copy_has_no_floor_and_noise_keeps_the_plain_test():
     assert (result.pvalues == cv.screen(X, y, serial=False).pvalues)[200:].sum() >= 19
 
 
-def test_every_way_to_give_the_time_agrees():
+def test_every_way_to_give_the_time_agrees(tmp_path):
     rng = np.random.default_rng(4)
     table = pd.DataFrame(TRENDS["trend and noise"](rng, 300, 3), columns=list("aby"))
     expected, order = cv.screen(table.set_index(DAYS), "y"), rng.permutation(300)
     assert expected.pvalues.min() > 0.01 and "the time index" in expected.notes[0]
     dated = table.assign(day=DAYS)
+    dated.to_parquet(tmp_path / "dated.parquet")
     for result in [
+        cv.screen(cv.scan(tmp_path / "dated.parquet"), "y"),
         cv.screen(table.set_index(DAYS.to_period()).iloc[order], "y"),
         cv.screen(dated, "y"),
         cv.screen(pl.from_pandas(dated[::-1]), "y"),

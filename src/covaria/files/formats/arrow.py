@@ -93,7 +93,12 @@ def _typed(schema: Any, n_rows: int, read: Callable[[list[str]], Any]) -> Typed:
 
     strings = pa.string(), pa.large_string(), pa.string_view()
     text = [at for at, dtype in enumerate(schema.types) if dtype in strings]
-    return Typed(names, n_rows, decode, pandas_index(schema), text)
+    types = list(enumerate(schema.types))
+    special = {
+        "date": [at for at, one in types if pa.types.is_timestamp(one) or pa.types.is_date(one)],
+        "ordered": [at for at, one in types if pa.types.is_dictionary(one)],
+    }
+    return Typed(names, n_rows, decode, pandas_index(schema), text, special)
 
 
 def _series(column: Any, described: dict[str, Any]) -> pl.Series:

@@ -3,9 +3,9 @@
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Typed:
     """The columns that label the rows, by pandas' account."""
     text: Sequence[int] = ()
     """The positions of the columns of text, for a scan."""
+    special: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """Likewise, those of each `ColumnType`."""
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Typed":

@@ -11,6 +11,7 @@ from covaria.checks import check_choice, check_count
 from covaria.data.sources import OneVariable
 from covaria.inference.fdr import Procedure, qvalues
 from covaria.inference.resampling import Rng, seed_of
+from covaria.kernels.cuda.arrays import in_session
 from covaria.measures.distance.partial import PartialDistanceCorrelation
 from covaria.messages import Message, Option
 from covaria.tasks.batches import Scores, ranking_key
@@ -109,6 +110,8 @@ class Testing:
                 "no permutation of these rows keeps what is held fixed; use ",
                 Option("method", "auto"),
             )
+        if self.null.is_analytic and in_session.get():
+            self.notes.append("This test has no GPU path, so it ran on the host.")
         self.name, self.title = self.measure.name, self.measure.title
         if self.null.gives_scores:
             self.name, self.title = "conditional", "covariate-adjusted dependence"
