@@ -6,6 +6,7 @@ import time
 from functools import partial
 
 import numpy as np
+from oracles.regressions import TRUE_INPUTS, henon
 from scipy.signal import lfilter
 
 from benchmarks.harness import Figure, duration
@@ -13,7 +14,6 @@ from covaria.tasks.modelling.lags import select_lags
 from covaria.tasks.modelling.selection import select_inputs
 from covaria.tasks.modelling.weighting import weight_inputs
 from covaria.tasks.tables.screening import screen
-from oracles.regressions import TRUE_INPUTS, henon
 
 SEEDS = 20
 
