@@ -153,7 +153,7 @@ class Forward:
             is_stuck = term is None or term.evidence < 0
             if room and (is_stuck or room == 2) and pairs_tried < _MOST_PAIRS:
                 pair = self._best_pair(room)
-                if pair and pair.evidence > max(term.evidence if term else 0.0, 0.0):
+                if pair and pair.evidence > 2 * max(term.evidence if term else 0.0, 0.0):
                     term, pairs_tried, is_stuck = pair, pairs_tried + 1, False
                 elif is_stuck:
                     pairs_tried = _MOST_PAIRS
