@@ -9,9 +9,10 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_choice, check_count
+from covaria.data.inputs import each_column
 from covaria.data.names import find_columns
-from covaria.data.outliers import pulled_in_notes
-from covaria.data.sources import OnRows, Source, Subset
+from covaria.data.outliers import pulled_in_notes, without_dirt
+from covaria.data.sources import ColumnSource, OneVariable, OnRows, Source, Subset
 from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
 from covaria.inference.resampling import Rng, seed_of
@@ -37,7 +38,7 @@ MOST_LEVELS = 64
 MAX_CANDIDATES = 24
 MOST_FITTED = 64
 """The most inputs of an additive fit."""
-_SORT_KEYS, _LEAST_HELD_OUT = 1000, 4
+_SORT_KEYS, _LEAST_HELD_OUT, _STRAY_SHARE = 1000, 4, 0.002
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,9 @@ def shortlist(
         )
     question = _with_target(question)
     question = question.without_copies() if serial == "auto" else question
+    pulled_in = question.guarded().pulled_in(of_candidates=True) if guard else {}
+    raw = question = _without_stray_targets(question) if pulled_in else question
     question = question.guarded() if guard else question
-    pulled_in = question.pulled_in(of_candidates=True) if guard else {}
     needed = rows_needed(min_rows, question.rows.n, Predictability())
     question = question.usable(needed)
     units, notes = find_units(question, serial, smooths=False)
@@ -108,13 +110,20 @@ def shortlist(
     forward, pool = choose(*seen, MOST_FITTED)
     places, pool_size = leading(forward, max_candidates), min(max_candidates, len(pool))
     chosen = Subset(inputs, pool[np.sort(places)])
+    positions, near = find_columns(names, chosen.names), chosen
+    if pulled_in.keys() & set(chosen.names):  # a cell that is pulled in is still a false neighbour
+        columns = each_column(Subset(raw.candidates, positions), "X")
+        cleaned = {
+            k: OneVariable(without_dirt(x)[0].take_rows(rows), k) for k, x in columns.items()
+        }
+        near = Subset(ColumnSource(cleaned), np.arange(len(cleaned)))
     candidates = as_candidates(
-        chosen, chosen, forward, places, pool_size, target, units,
+        near, chosen, forward, places, pool_size, target, units,
         (training, training, np.arange(n_training, len(rows))), min(needed, n_training) // 2,
     )  # fmt: skip
     if len(inputs.names) > max_candidates:
         notes.append(f"Screened {len(names):,} columns to {len(places):,} by forward selection.")
-    positions, notes = find_columns(names, chosen.names), [*question.notes, *notes]
+    notes = [*question.notes, *notes]
     return Shortlist(candidates, names, positions, dict(question.skipped), notes, pulled_in)
 
 
@@ -183,6 +192,13 @@ def _with_target(question: Question) -> Question:
             "screen ranks columns one by one on fewer"
         )
     return question.where(known)
+
+
+def _without_stray_targets(question: Question) -> Question:
+    """Even pulled in, one wild cell draws in any input that sets its row apart."""
+    cleaned, count = without_dirt(question.y)
+    is_stray = 0 < count <= max(2, _STRAY_SHARE * question.rows.n)
+    return question.where(cleaned.present()[0]) if is_stray else question
 
 
 def _split(question: Question, units: Units, max_rows: int, rng: Rng) -> tuple[IntArray, int]:
