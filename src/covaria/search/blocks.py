@@ -16,8 +16,8 @@ from covaria.data.variables import Block, Kind, Variables
 from covaria.inference.features import MOST_LEVELS, RankScores, features_of
 from covaria.measures.shared.scaling import unit_rows
 
-CURVES = np.array([0.6, 0.5, 0.3, 0.3])
-"""The prior size of the trend, bend, wave and squared trend, beside 1 for the value."""
+CURVES = np.array([0.6, 0.5, 0.3, 0.3, 0.08])
+"""The prior size of the trend, bend, wave, and squares of the first two, beside 1 for the value."""
 NUMBER_WIDTH = 1 + len(CURVES)
 FLAG, NUMBER, LEVELS, MANY_LEVELS, GROUP = range(5)
 
@@ -130,7 +130,7 @@ def _of_numbers(places: IntArray, values: FloatArray) -> Iterator[Part]:
             out[:, 0] = 2.0 * (some == high[which])
         else:
             out[:, 1:4] = RankScores(some, ~absent if gaps else None).of()
-            np.square(out[:, 1], out=out[:, 4])
+            np.square(out[:, 1:3], out=out[:, 4:6])
             out[:, 1:NUMBER_WIDTH] *= CURVES[:, None]
             out[:, 0] = unit_rows(np.where(absent, low[which], some) if gaps else some)
         if gaps:

@@ -111,7 +111,7 @@ def test_the_bayes_factor_against_its_definition():
         return -(np.linalg.slogdet(covariance)[1] + 59 * np.log(squares)) / 2
 
     for place in set(range(4)) - set(term.columns):
-        models = [blocks.values[blocks.rows(place, width)] for width in (1, 5)]
+        models = [blocks.values[blocks.rows(place, width)] for width in (1, None)]
         logs = [log_likelihood(before + v * one.T @ one) for one in models for v in forward.priors]
         expected = np.log(np.exp(np.array(logs) - log_likelihood(before)).mean())
         assert forward.weigh()[0, place] == pytest.approx(expected, abs=1e-5)
@@ -141,6 +141,11 @@ def test_pairs_that_act_only_together(shape):
 
 def test_a_column_that_later_ones_make_needless_is_dropped():
     assert worthwhile({"sum": a + b + 0.5 * c, "a": a, "b": b}, a + b + 0.3 * noise) == ["a", "b"]
+
+
+def test_a_curve_with_two_peaks_is_fitted_whole():
+    x = np.random.default_rng(0).random(200)
+    assert cv.screen({"x": x, "c": c}, np.cos(4 * np.pi * x), iterative=True).gains[0] > 0.85
 
 
 def test_an_exact_fit_needs_no_more_columns():
