@@ -377,3 +377,52 @@ main(["screen", "--help"])
 """
     printed = subprocess.check_output([sys.executable, "-c", code], env=ENVIRONMENT, text=True)
     assert "--transpose" in printed and printed.endswith("loaded: [] True\n")
+
+
+def test_a_lag_profile_follows_the_dates(run):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 300))
+    days = np.datetime64("2020-01-01") + np.arange(300)
+    frame = pl.DataFrame({"day": days, "x": x, "y": np.roll(x, 3) ** 2 + noise / 2, "z": noise})
+    frame.sample(fraction=1, shuffle=True, seed=0).write_csv("s.csv")
+    line = "lags s.csv --column y --profile --max-lag 5 --format json"
+    printed = run(line + " --others x --report s.html")
+    expected = cv.lag_profile(frame["x"], frame["y"], max_lag=5)
+    assert printed.column("lag")[0] == 3
+    assert printed.column("pvalue") == pytest.approx(list(expected.table()["pvalue"]))
+    assert "strongest at lag 3" in Path("s.html").read_text("utf-8")
+    assert sorted(run(line).column("lag")) == [1, 2, 3, 4, 5]
+    assert "at most one of --others" in run(line + " --others x,z").err
+    assert "--max-inputs does not apply" in run(line + " --max-inputs 2").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--given age,site", {"given": ["age", "site"]}),
+        ("--strata site", {"strata": "site"}),
+        ("--event seen --given age", {"event": "seen", "given": "age"}),
+        ("--clusters subject", {"clusters": "subject"}),
+        ("--time visit", {"time": "visit"}),
+        ("--serial", {"serial": True}),
+        ("--no-serial", {"serial": False}),
+    ],
+)
+def test_what_belongs_to_the_rows_reaches_the_library(run, flags, options):
+    rng = np.random.default_rng(0)
+    walk, age, noise = rng.normal(size=(3, 300))
+    frame = pl.DataFrame(
+        {
+            "y": np.exp(walk.cumsum() / 9 + age / 9),
+            "walk": noise.cumsum(),
+            "age": age,
+            "site": rng.choice(list("abc"), 300),
+            "seen": rng.integers(0, 2, 300),
+            "subject": np.arange(300) % 60,
+            "visit": np.roll(np.arange(300), 100),
+        }
+    )
+    frame.write_csv("s.csv")
+    printed = run(f"screen s.csv --target y --format json {flags}")
+    assert printed.json()["results"] == cv.screen(frame, "y", **options).to_polars().to_dicts()
+    assert "serial=" not in printed.out + printed.err

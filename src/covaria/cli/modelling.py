@@ -29,6 +29,7 @@ from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
 from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.modelling.weighting import Weighting, weight_inputs
+from covaria.tasks.tables.lag_profile import LagProfile, lag_profile
 from covaria.text import keyword
 
 Guard = Annotated[
@@ -134,7 +135,12 @@ def lags(
     searching: Searching,
     output: Output,
     work: Work,
-    max_lag: Annotated[int, Option(min=1, help="Try lags from 1 to this.")] = 10,
+    profile: Annotated[
+        bool, Option("--profile", help="Test each lag alone: a nonlinear ACF, or a CCF.")
+    ] = False,
+    max_lag: Annotated[
+        int | None, Option(min=1, help="Try lags from 1 to this; by default 10, more in a profile.")
+    ] = None,
     lags: Annotated[
         str | None, Option(metavar="1,2,24", help="Try these lags, in place of a range.")
     ] = None,
@@ -158,10 +164,15 @@ def lags(
 ) -> None:
     """Find the past values that a forecast needs.
 
-    A column of dates gives the order of the rows. Plots: lags, path, importance.
+    A column of dates gives the order of the rows. Plots: lags, path, importance; or profile.
     """
     if rows.serial is False:
         raise InputError("lags need a series; leave out --no-serial")
+    options = searching.arguments() | given(lags=lags and _parse_lags(lags), window=window)
+    unused = options | given(known=known, lagged=lagged)
+    unused |= {"horizon": horizon} if horizon > 1 else {}
+    if profile and unused:
+        raise InputError(f"--{next(iter(unused)).replace('_', '-')} does not apply with --profile")
     source.columns = [*(source.columns or []), *(others or [])]
     about = rows.columns() | {"known": known}
     required = [[column], *about.values()]
@@ -169,7 +180,7 @@ def lags(
         source,
         output,
         work,
-        LagSelection,
+        LagProfile if profile else LagSelection,
         required,
         only_required=True,
         with_dates=True,
@@ -180,16 +191,23 @@ def lags(
     named = run.named(about)
     dates = [name for name, kind in run.frame.schema.items() if str(kind).startswith("Date")]
     rest = run.others(series, dates, *named.values())
+    if profile:
+        if len(dates) == 1:
+            named.setdefault("time", dates)
+        elif dates and "time" not in named:
+            raise InputError("several columns hold dates; name the rows' time with --time")
+        options = {argument: run.part(names) for argument, names in named.items()}
+        options |= {"max_lag": max_lag, "measure": None if guard else "dcor_bc", "rng": work.seed}
+        _profile(run, series[0], rest, **options, **rows.arguments(), **work.arguments())
+        return
     result = select_lags(
         run.part(dict.fromkeys([*series, *dates, *chain(*named.values())])),
-        max_lag=max_lag,
-        lags=None if lags is None else _parse_lags(lags),
+        **given(max_lag=max_lag),
         horizon=horizon,
         others=run.part(rest) if rest else None,
-        window=window,
         guard=guard,
         **named,
-        **searching.arguments(),
+        **options,
         **work.arguments(),
     )
     run.finish(result, f"The lags that forecast {series[0]}", target=series)
@@ -197,6 +215,15 @@ def lags(
         own = run.part(run.others(rest, named.get("known", ())))
         table = as_polars(result.lagged_table()).drop("target")
         save_table(own.with_columns(table.get_columns()), lagged)
+
+
+def _profile(run: Run, series: str, others: list[str], **options: Any) -> None:
+    if len(others) > 1:
+        raise InputError(f"--profile takes at most one of --others, not {len(others)}")
+    result = lag_profile(*(run.part([name]) for name in [*others, series]), **options)
+    run.finish(
+        result, f"How {series} follows {others[0] if others else 'its own past'}", target=[series]
+    )
 
 
 def _parse_lags(text: str) -> list[int]:

@@ -16,6 +16,7 @@ from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Choice
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.tables.lag_profile import LagProfile
 from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.matrix import Matrix
 from covaria.tasks.tables.screening import Screening
@@ -39,6 +40,8 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
         )
     if isinstance(result, Markers):
         return _markers(result, table)
+    if isinstance(result, LagProfile):
+        return _lags(result, table, about)
     if isinstance(result, HypothesisTest):
         return _test(result, subject, about)
     if isinstance(result, NoiseEstimate):
@@ -58,6 +61,18 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
             f"They carry {result.variance_shares.sum():.0%} of the channels' variation.",
         ]
     return [f"{result.headline()}."]
+
+
+def _lags(result: LagProfile, table: Table, about: str) -> list[str]:
+    source, found = "its own past" if result.is_auto else "the other series", findings_in(table)
+    if found is None or not found.any():
+        return [f"At no lag does {about} clearly depend on {source}."]
+    return [
+        f"At {found.sum():,} of {counted(len(found), 'lag')}, {about} depends on {source}.",
+        f"The evidence is strongest at lag {table['lag'][0]}.",
+        *["At a positive lag, the other series comes first."] * (not result.is_auto),
+        "Each lag is tested alone, so those beside a real one often show too.",
+    ]
 
 
 def _beyond(result: Result) -> str:
