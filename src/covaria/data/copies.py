@@ -41,7 +41,7 @@ def find_originals(sources: Sequence[Source]) -> IntArray | None:
     copies = n - len(originals)
     if len(originals) < max(_LEAST_ORIGINALS, n / _MOST_COPIES):
         return None
-    is_fine = any(_is_fine(column[originals]) for column in judged)
+    is_fine = any(_is_fine(column[originals], copies) for column in judged)
     is_rich = width >= _MANY_COLUMNS and max(map(_repeats, halves)) < 1.1 * copies
     is_multiple = np.gcd.reduce(counts) > 1
     chance = np.prod([_collision_rate(column[originals]) for column in judged]) * n * n / 2
@@ -97,9 +97,9 @@ def _collision_rate(column: FloatArray) -> float:
     return float(counts @ (counts - 1)) / len(column) ** 2
 
 
-def _is_fine(column: FloatArray) -> bool:
-    """Whether its values are nearly all different, on a scale with room for many more."""
+def _is_fine(column: FloatArray, copies: int) -> bool:
+    """Whether its values seldom recur except in the copies, on a scale with room for many more."""
     distinct = np.unique(column[np.isfinite(column)]) / 2
-    if len(distinct) < 0.9 * len(column):
+    if len(distinct) < len(column) - min(len(column) / 10, copies / 3):
         return False
     return bool(np.median(np.diff(distinct)) > _FINE_STEPS * np.diff(distinct).min())

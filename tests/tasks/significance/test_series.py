@@ -140,7 +140,7 @@ def sorted_tables():
     yield 3 * rng.normal(size=(5, 4)).repeat(100, axis=0) + rng.normal(size=(500, 4))
 
 
-@pytest.mark.parametrize("table", sorted_tables())
+@pytest.mark.parametrize("table", list(sorted_tables()))
 def test_sorted_tables_keep_their_pvalues(table):
     default, plain = (cv.matrix(table, pvalues=True, serial=one) for one in ("auto", False))
     np.testing.assert_array_equal(default.pvalues, plain.pvalues)
@@ -231,3 +231,16 @@ def test_lag_profiles():
     assert len(profile.plot().axes[0].lines) == 3
     with pytest.raises(cv.InputError, match="same time"):
         cv.lag_profile(x, time=np.arange(300) // 2)
+
+
+def test_a_repeated_value_beside_a_coarse_one_is_no_copied_row():
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=400)
+    weights[:30] = weights[30:60]
+    assert cv.screen(rng.integers(0, 2, 400), rng.permutation(weights)).n.tolist() == [400]
+
+
+def test_a_named_measure_without_pvalues_keeps_copied_rows():
+    x, y = np.tile(np.random.default_rng(0).normal(size=(2, 100)), 2)
+    assert cv.screen(x, y, measure="dcor_bc").n.tolist() == [100]
+    assert cv.screen(x, y, measure="dcor_bc", pvalues=False).n.tolist() == [200]
