@@ -12,7 +12,7 @@ from benchmarks.harness import cost
 
 
 def bare(X, y):
-    with patch("covaria.tasks.scoring.describe"):
+    with patch("covaria.tasks.scoring.describe", lambda *_: None):
         return cv.screen(X, y, measure="dcor_bc")
 
 

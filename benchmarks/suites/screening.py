@@ -8,7 +8,7 @@ import dist_corr
 import numpy as np
 
 import covaria as cv
-from benchmarks.harness import Figure, duration, race, speedup
+from benchmarks.harness import Figure, cost, duration, race, speedup
 
 
 def close(ours, theirs):
@@ -51,17 +51,11 @@ def headline():
     yield table(200, 5_000, rounds=31, peer_columns=5_000)
 
 
-def slowdown(label, slow, quick, at_most, rounds):
-    (more, less), _ = race(slow, quick, rounds=rounds)
-    detail = f"{duration(more)} against {duration(less)}"
-    return Figure(label, more / less, at_most=at_most, detail=detail)
-
-
 def with_pvalues(rng):
     for n, p, rounds in (20_000, 2_000, 3), (200, 5_000, 51):
         screen = partial(cv.screen, rng.normal(size=(n, p)), rng.normal(size=n), measure="dcor")
         label = f"time with p-values over without, {n:,} x {p:,}"
-        yield slowdown(label, screen, partial(screen, pvalues=False), 1.3, rounds)
+        yield cost(label, screen, partial(screen, pvalues=False), 1.3, rounds)
 
 
 def with_gaps(rng):
@@ -73,7 +67,7 @@ def with_gaps(rng):
     ]:
         y, gappy = rng.normal(size=len(X)), np.where(rng.random(X.shape) < 0.01, np.nan, X)
         screens = (partial(cv.screen, table, y) for table in (gappy, X))
-        yield slowdown(f"default screen with 1% missing over none, {label}", *screens, 1.5, rounds)
+        yield cost(f"default screen with 1% missing over none, {label}", *screens, 1.5, rounds)
 
 
 def run():

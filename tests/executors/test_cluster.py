@@ -85,6 +85,13 @@ def test_screen_of_a_table_in_memory(client, make):
     assert_same(cv.screen, client, make(), Y)
 
 
+@pytest.mark.parametrize(
+    "options", [{"given": [1, 2]}, {"serial": True}, {"clusters": np.arange(len(X)) % 300}]
+)
+def test_covariates_series_and_subjects(client, options):
+    assert_same(cv.screen, client, X[:, :200], Y, **options)
+
+
 def test_screen_of_files_and_dask_arrays(client, tmp_path):
     np.save(tmp_path / "x.npy", X)
     assert_same(cv.screen, client, cv.scan(tmp_path / "x.npy"), 1, like=X)

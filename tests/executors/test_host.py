@@ -13,6 +13,7 @@ import proclimits
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import covaria as cv
 from covaria.data.memory import available_bytes
 from covaria.executors import blas, threads
 from covaria.executors.threads import parallel_map, running, thread_count
@@ -88,6 +89,14 @@ def test_a_dask_worker_keeps_its_allocator(monkeypatch):
         monkeypatch.setattr("ctypes.CDLL", lambda *_, **__: pytest.fail("the C library was opened"))
     job = SimpleNamespace(shared=SimpleNamespace(run=lambda bundle, pieces: bundle))
     assert cluster._work(job, cluster._Payload(cluster._pickled(cluster._Order([7])))) == [7]
+
+
+def test_a_task_keeps_no_scratch_once_it_ends():
+    X = np.random.default_rng(0).normal(size=(2000, 300))
+    cv.select_inputs(X[:, :12], X[:, 0] * X[:, 1])
+    cv.estimate_noise(X[:, :2], X[:, 2])
+    cv.screen(X, 0, iterative=3)
+    assert scratch.buffers.get() is None
 
 
 def test_scratch_is_lent_again_only_when_no_view_is_left():

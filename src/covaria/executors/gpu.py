@@ -31,6 +31,8 @@ def on_gpu() -> Iterator[None]:
 
 
 class _Feeder(Executor):
+    is_gpu = True
+
     def __init__(self) -> None:
         self.device = gpu().device()
         fits = max(1, min(_MOST_SCALE, gpu().free_bytes() // (SCALE_CELLS * _BYTES_PER_CELL)))

@@ -102,6 +102,7 @@ def fetch(job: Job[Item, Any], bundle: Sequence[Item]) -> list[Piece]:
 class Executor:
     """Runs jobs on the task's threads."""
 
+    is_gpu = False
     scale = 1
     """How many times the work that suits one core an item should hold."""
 

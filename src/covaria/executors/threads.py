@@ -60,11 +60,14 @@ class running:
                 self.held.close()
             self.bar.close()
 
+    def begin_work(self) -> None:
+        if self.held is None and threading.get_ident() == self.owner:
+            self.held = ExitStack()
+            self.held.enter_context(working())
+
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         if len(items) > 1 and threading.get_ident() == self.owner:
-            if self.held is None:
-                self.held = ExitStack()
-                self.held.enter_context(working())
+            self.begin_work()
             threads = thread_count(self.n_jobs)
             if threads > 1:
                 yield from self._map_on_pool(function, items, threads)
@@ -109,6 +112,12 @@ def working() -> Iterator[None]:
             yield
     finally:
         scratch.buffers.reset(token)
+
+
+def begin_work() -> None:
+    """Be `working` until the task ends. Its first `parallel_map` does this too."""
+    if (run := _current.get()) is not None:
+        run.begin_work()
 
 
 def _finished(result: Result) -> Future[Result]:

@@ -11,7 +11,7 @@ from covaria.data.inputs import each_column
 from covaria.data.outliers import pulled, pulled_in_notes, without_dirt
 from covaria.data.sources import ColumnSource, OneVariable, Source
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import parallel_map, working
+from covaria.executors.threads import begin_work, parallel_map
 from covaria.inference.covariates import Covariates
 from covaria.inference.features import MOST_LEVELS, features_of
 from covaria.measures.shared import regression as scales
@@ -221,8 +221,8 @@ class Regression:
         )
         features = np.vstack([smooth, *(features_of(x).flat for x in labels)])
         ridge = np.where(np.arange(len(features)) < len(smooth), 0.0, 1e-3)
-        with working():
-            return held_out_predictions(features, ridge, self.y, self.folds, absorbed)
+        begin_work()
+        return held_out_predictions(features, ridge, self.y, self.folds, absorbed)
 
 
 def _cleaned(question: Question) -> tuple[Question, dict[Hashable, int]]:

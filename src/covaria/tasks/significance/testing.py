@@ -9,9 +9,9 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray, lazy
 from covaria.checks import check_choice, check_count
 from covaria.data.sources import OneVariable
+from covaria.executors.jobs import executor
 from covaria.inference.fdr import Procedure, qvalues
 from covaria.inference.resampling import Rng, seed_of
-from covaria.kernels.cuda.arrays import in_session
 from covaria.measures.distance.partial import PartialDistanceCorrelation
 from covaria.messages import Message, Option
 from covaria.tasks.batches import Scores, ranking_key
@@ -82,7 +82,10 @@ class Testing:
         self, question: Question, chosen: ChosenMeasure, options: TestOptions, has_target: bool
     ) -> None:
         serial = options.serial if options.serial == "auto" else bool(options.serial)
-        self.question = question = question.without_copies() if serial == "auto" else question
+        # A named measure without p-values is asked for as a plain statistic, of all the rows.
+        if serial == "auto" and (chosen.is_default or options.pvalues is not False):
+            question = question.without_copies()
+        self.question = question
         self.options, self.wanted, self.measure = options, options.pvalues, chosen.measure
         self.notes = list(question.notes)
         covariates = list((question.rows.covariates or {}).values())
@@ -110,7 +113,7 @@ class Testing:
                 "no permutation of these rows keeps what is held fixed; use ",
                 Option("method", "auto"),
             )
-        if self.null.is_analytic and in_session.get():
+        if self.null.is_analytic and executor().is_gpu:
             self.notes.append("This test has no GPU path, so it ran on the host.")
         self.name, self.title = self.measure.name, self.measure.title
         if self.null.gives_scores:

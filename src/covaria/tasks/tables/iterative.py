@@ -13,7 +13,7 @@ from covaria.basics import FloatArray, IntArray
 from covaria.data.outliers import guarded
 from covaria.data.sources import Source, Subset
 from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import working
+from covaria.executors.threads import begin_work
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
 from covaria.inference.survival import martingale_features
@@ -49,21 +49,21 @@ def choose(
     """The finished selection, and where its pool stands in the source. See `Forward`."""
     width = len(source.names)
     size = int(np.clip(POOL_CELLS // source.n_rows, _LEAST_POOL, _MOST_POOL))
-    with working():
-        if width <= size:
-            pool = np.arange(width)
-            return Forward(source.read(pool), y, units, **options).run(most, least), pool
-        left, pool, chosen = y, np.empty(0, np.int64), np.empty(0, np.int64)
-        for _ in range(_MOST_REFILLS):
-            strengths = _strengths(source, left)
-            strengths[chosen] = np.inf
-            earlier, pool = pool, np.sort(np.argsort(-strengths, kind="stable")[:size])
-            forward = Forward(source.read(pool), y, units, width=width, **options).run(most)
-            chosen = pool[columns_of(forward.worthwhile)]
-            if np.isin(chosen, earlier).all():
-                break
-            left = forward.left
-        return forward.run(most, least), pool
+    begin_work()
+    if width <= size:
+        pool = np.arange(width)
+        return Forward(source.read(pool), y, units, **options).run(most, least), pool
+    left, pool, chosen = y, np.empty(0, np.int64), np.empty(0, np.int64)
+    for _ in range(_MOST_REFILLS):
+        strengths = _strengths(source, left)
+        strengths[chosen] = np.inf
+        earlier, pool = pool, np.sort(np.argsort(-strengths, kind="stable")[:size])
+        forward = Forward(source.read(pool), y, units, width=width, **options).run(most)
+        chosen = pool[columns_of(forward.worthwhile)]
+        if np.isin(chosen, earlier).all():
+            break
+        left = forward.left
+    return forward.run(most, least), pool
 
 
 def _strengths(source: Source, left: FloatArray) -> FloatArray:
