@@ -33,6 +33,7 @@ from covaria.kernels.cuda import arrays, compiler
 from covaria.measures.cuda import scalars, streaming
 
 TOLERANCE = 1e-10
+ON_HOST = "This test has no GPU path, so it ran on the host."
 simulated_only = pytest.mark.skipif(not arrays.SIMULATED, reason="looks inside the stand-in")
 real_only = pytest.mark.skipif(arrays.SIMULATED, reason="needs a GPU and NUMBA_ENABLE_CUDASIM=0")
 
@@ -89,9 +90,10 @@ def gpu(monkeypatch):
     arrays.gpu.cache_clear()
 
 
-def assert_same(ours, theirs):
+def assert_same(ours, theirs, on_host=False):
     """Two results of a table task."""
-    assert (ours.skipped, ours.method, ours.notes) == (theirs.skipped, theirs.method, theirs.notes)
+    notes = theirs.notes + [ON_HOST] * on_host
+    assert (ours.skipped, ours.method, ours.notes) == (theirs.skipped, theirs.method, notes)
     np.testing.assert_array_equal(ours.n, theirs.n)
     a, b = (
         getattr(one, "values" if hasattr(one, "values") else "scores") for one in (ours, theirs)
@@ -101,9 +103,9 @@ def assert_same(ours, theirs):
         np.testing.assert_allclose(ours.pvalues, theirs.pvalues, rtol=1e-8)
 
 
-def compare(task, *data, **options):
+def compare(task, *data, on_host=False, **options):
     ours = task(*data, **options, device="cuda")
-    assert_same(ours, task(*data, **options))
+    assert_same(ours, task(*data, **options), on_host)
     return ours
 
 
@@ -181,7 +183,9 @@ def test_all_pairs():
 
 def test_groups_given_sparse_and_iterative():
     compare(cv.screen, X[:16, :3], Y[:16], groups={"both": [0, 1]}, pvalues=False)
-    compare(cv.screen, X[:16, :3], Y[:16], given=X[:16, 3])
+    compare(cv.screen, X[:16, :3], Y[:16], given=X[:16, 3], on_host=True)
+    compare(cv.screen, X[:, :2], Y, serial=True, on_host=True)
+    compare(cv.screen, X[:, :2], Y, clusters=np.arange(32) % 8, on_host=True)
     compare(cv.screen, scipy.sparse.csr_array(X[:, :2] * (X[:, :2] > 0.5)), Y)
     options = {"iterative": True, "pvalues": False}
     assert compare(cv.screen, X[:8, :3], Y[:8], **options).top() == (
