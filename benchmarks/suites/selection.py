@@ -1,7 +1,7 @@
 """Ten columns by `iterative=True` and by its peers: the held-out score of LightGBM and of a linear
-model on them, in five folds, with the selection made inside each. Scores are R², AUC or balanced
-accuracy. The peers and the models get text target-encoded, and gaps filled. Covaria's constants
-were set on the first six tables; the last three took no part."""
+model on them, in three times five folds, with the selection made inside each. Scores are R², AUC
+or balanced accuracy. The peers and the models get text target-encoded, and gaps filled. Covaria's
+constants were set on the first six tables; the last three took no part."""
 
 import warnings
 from functools import cache
@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 from sklearn.feature_selection import f_classif, f_regression
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from threadpoolctl import threadpool_limits
 
@@ -67,10 +67,12 @@ def as_numbers(X, y, train):
 
 
 @cache
-def folds(name, seed=0):
+def folds(name):
+    """Repeated, as one shuffle moves the gap between two selectors' means by about 0.005."""
     X, y = table(name)
-    splitter = (StratifiedKFold if has_classes(y) else KFold)(5, shuffle=True, random_state=seed)
-    return [(train, test, as_numbers(X, y, train)) for train, test in splitter.split(X, y)]
+    splitter = RepeatedStratifiedKFold if has_classes(y) else RepeatedKFold
+    splits = splitter(n_splits=5, n_repeats=3, random_state=0).split(X, y)
+    return [(train, test, as_numbers(X, y, train)) for train, test in splits]
 
 
 def boosted(y):
