@@ -124,7 +124,7 @@ class FrameSource(Source):
         self.frame = frame
         self.n_rows = len(frame)
         self.names = unique_names(names)
-        dtypes = frame.schema.dtypes()
+        dtypes = _dtypes_of(frame)
         self._types = [type(dtype).__name__ for dtype in dtypes]
         # Columns of one numeric type convert in bulk, which matters for wide tables.
         self._bulk_types = [
@@ -167,6 +167,20 @@ class FrameSource(Source):
         if rounded and (np.abs(tile) >= columns.EXACT_INTEGERS).any():
             return None
         return plain_numbers(tile)
+
+
+def _dtypes_of(frame: Any) -> list[Any]:
+    """Narwhals would take longer over a wide pandas frame's types than a screen over its cells."""
+    if not frame.implementation.is_pandas():
+        return list(frame.schema.dtypes())
+    firsts: dict[Any, int] = {}
+    alike = [
+        firsts.setdefault(dtype if isinstance(dtype, np.dtype) and dtype.kind != "O" else at, at)
+        for at, dtype in enumerate(frame.to_native().dtypes)
+    ]
+    distinct = list(firsts.values())
+    found = dict(zip(distinct, frame[:, distinct].schema.dtypes(), strict=True))
+    return [found[at] for at in alike]
 
 
 class ColumnSource(Source):

@@ -49,9 +49,8 @@ def directions_against(x: Variables, y: FloatArray) -> Directions:
         else ranks.order
     )
     found, hidden = np.empty((5, len(x))), x.n - ranks.n
-    correlate_scores(
-        ranks.rising, rows, ranks.counts, hidden, running_sums(x.n, UNFITTED), y, found
-    )
+    running = running_sums(x.n, UNFITTED)
+    correlate_scores(ranks.rising, rows, ranks.counts, ranks.ties, hidden, running, y, found)
     return _decide(found[0], found[3:], found[1:3], 1 / x.n)
 
 

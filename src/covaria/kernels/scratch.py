@@ -44,9 +44,9 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]
 
 
 def _paged(size: int) -> NDArray[np.uint8]:
-    """Bytes that lie within whole huge pages, which NumPy asks Linux for. The two ragged ends of a
-    plain array would take 500 small page faults, and longer than all the rest."""
-    if size < 2 * _PAGE:
+    """Bytes that lie within whole huge pages, which NumPy asks Linux for from 4 MB on. In small
+    pages, the first block of a wide screen would take twice as long as the next."""
+    if size < _PAGE // 2:
         return np.empty(size, np.uint8)
     raw = np.empty(size + -size % _PAGE + _PAGE, np.uint8)
     start = -raw.ctypes.data % _PAGE

@@ -55,7 +55,10 @@ def open_table(
         check_same_rows(X=(X, table.source.n_rows), Y=(Y, targets.n_rows))
     if y is not ABSENT:
         targets = table.take(y, "y")
-    named = (*compress(table.source.names, ~table.free), *table.annotations)
+    named = (
+        *(table.source.names[at] for at in np.flatnonzero(~table.free).tolist()),
+        *table.annotations,
+    )
     rows, gaps = table.rows((X, y, Y), targets, **about_rows)
     question = Question(table.candidates(groups), targets, rows, target_names=named)
     return question.without_gaps(gaps)

@@ -1,6 +1,6 @@
 """How many points lie below and to the left of each: the sums of Kendall's tau and Hoeffding's D.
 
-Points enter in x's order, a run of ties at a time, and are counted on the prefix tree over y's
+Points enter in x's order, a run of ties at a time, and are counted on a prefix tree over y's
 order. Each leaf is a word with one bit a point, so that a million points fit the cache.
 """
 
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
-from covaria.kernels.cpu.lanes import count_bits
-from covaria.kernels.cpu.tree import FAN_BITS, WORD_BITS, add_above, aligned_empty, level_starts
+from covaria.kernels.cpu.lanes import above, add, count_bits, load_octet, splat_octet, store
+from covaria.kernels.cpu.tree import FAN, FAN_BITS, WORD_BITS, aligned_empty
 
 _MAX_DEPTH = 8
 
@@ -22,8 +22,13 @@ Sorted = tuple[RowArray, RowArray, RowArray]
 
 
 def allocate_counter(n: int) -> Counter:
-    words = (n >> WORD_BITS) + 1
-    *starts, size = level_starts(words)
+    words = nodes = (n >> WORD_BITS) + 1
+    starts: list[int] = []
+    size = 0
+    while nodes > 1 or not starts:
+        starts.append(size)
+        nodes = -(-nodes // FAN)
+        size += nodes * FAN
     padded = (*starts, *[0] * (_MAX_DEPTH - len(starts)))
     return padded, len(starts), aligned_empty(size, np.int32), np.empty(words, np.uint64)
 
@@ -46,7 +51,9 @@ def _insert(counter: Counter, place: int) -> None:
     words[uint64(leaf)] |= uint64(1) << uint64(place & 63)
     for level in range(_MAX_DEPTH):
         if level < depth:
-            add_above(counts, starts[level] + (leaf >> FAN_BITS * level), int32(1))
+            slot = starts[level] + (leaf >> FAN_BITS * level)
+            later = above(splat_octet(int32(1)), slot & FAN - 1)
+            store(counts, slot & -FAN, add(load_octet(counts, slot & -FAN), later))
 
 
 @kernel

@@ -13,7 +13,7 @@ from covaria.kernels.cpu.folding import Records, Sorted, record_for
 from covaria.kernels.cpu.lanes import OCTET, load_octet, splat_octet
 from covaria.kernels.cpu.tree import LINE, WORD_BITS, on_cache_line
 
-DIRECT_ROWS = 512
+DIRECT_ROWS = 320
 _PART = DIRECT_ROWS // 2 + OCTET
 
 

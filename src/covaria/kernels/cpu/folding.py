@@ -73,7 +73,7 @@ def _run_sums(
     """
     inner = total = squares = row_squares = splat_octet(0.0)
     for rank in range(length):
-        value = load_across(table, group, first + step * rank)
+        value = load_across(table, group, first + step * rank, inner)
         row_sum = inner + weight * value
         inner += value
         total += row_sum

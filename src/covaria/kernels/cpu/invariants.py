@@ -11,10 +11,10 @@ import numpy as np
 from covaria.basics import FloatArray
 from covaria.kernels.cpu.compiler import fused, kernel
 from covaria.kernels.cpu.folding import ROWS, TOTAL
-from covaria.kernels.cpu.lanes import OCTET, lane, load_across, load_octet, splat_octet
+from covaria.kernels.cpu.lanes import QUARTET, lane, load_across, splat_quartet
 
 Lanes = Any
-"""A number for each of eight variables."""
+"""A number for each of four variables."""
 Sums = tuple[Lanes, ...]
 
 
@@ -67,31 +67,31 @@ def scalar_invariants(
 ) -> None:
     """Fill `out[:, column]` in the order of `inference.moments.Invariants`."""
     k, width = values.shape
-    middle, constants = width // 2, np.empty((3, OCTET))
-    for group in range(0, k, OCTET):
-        count = OCTET if group + OCTET < k else k - group
-        for at in range(OCTET):
+    middle, constants = width // 2, np.empty((QUARTET, 3))
+    for group in range(0, k, QUARTET):
+        count = QUARTET if group + QUARTET < k else k - group
+        for at in range(QUARTET):
             column = group + at if at < count else group
             n = summary[ROWS, column]
             inner_n, outer_n = n - 2 + 2 * diagonal, n - 1 + diagonal
-            constants[0, at], constants[1, at] = 1 / inner_n, n - width + 1
-            constants[2, at] = summary[TOTAL, column] / (2 * inner_n * outer_n)
-        share, at_median = load_octet(constants, 0), load_octet(constants, OCTET)
-        grand, one = load_octet(constants, 2 * OCTET), splat_octet(1.0)
-        inner = o = splat_octet(0.0)
-        weight, sums = splat_octet(diagonal), (o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o)
+            constants[at, 0], constants[at, 1] = 1 / inner_n, n - width + 1
+            constants[at, 2] = summary[TOTAL, column] / (2 * inner_n * outer_n)
+        inner = o = splat_quartet(0.0)
+        share, at_median = load_across(constants, 0, 0, o), load_across(constants, 0, 1, o)
+        grand, one = load_across(constants, 0, 2, o), splat_quartet(1.0)
+        weight, sums = splat_quartet(diagonal), (o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o, o)
         for place in range(middle):
-            inner += load_across(values, group, place)
+            inner += load_across(values, group, place, o)
         for place in range(middle):
-            x = load_across(values, group, place)
+            x = load_across(values, group, place, o)
             inner -= x
             p = grand - (inner + weight * x) * share
             sums = _with_points(sums, p, x + p, one, False, diagonal)
             weight += 1.0
         sums = _with_points(sums, grand, grand, at_median, True, diagonal)
-        inner, weight = o, splat_octet(width - middle - 1 + diagonal)
+        inner, weight = o, splat_quartet(width - middle - 1 + diagonal)
         for place in range(middle + 1, width):
-            x = load_across(values, group, place)
+            x = load_across(values, group, place, o)
             weight -= 1.0
             q = grand - (inner + weight * x) * share
             sums = _with_points(sums, x + q, q, one, False, diagonal)

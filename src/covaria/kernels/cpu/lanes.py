@@ -1,4 +1,4 @@
-"""Sixteen or eight numbers at a time, inside kernels.
+"""Sixteen, eight or four numbers at a time, inside kernels.
 
 These are generic LLVM vectors, which become AVX-512, AVX2, SSE or NEON as the CPU allows. Nothing
 here checks bounds: an array must reach a vector's width past any start. Lanes of floats take the
@@ -13,10 +13,13 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.np.arrayobj import populate_array
 
 WIDTH = 16
 OCTET = 8
-"""The narrower width, which is one cache line of floats."""
+"""One cache line of floats."""
+QUARTET = 4
+"""One register of AVX2, for loops that carry many sums."""
 
 _INT32 = ir.IntType(32)
 
@@ -55,6 +58,22 @@ def _address(context: Any, builder: Any, signature: Any, array: Any, start: Any)
     return builder.gep(context.make_array(signature.args[0])(context, builder, array).data, [start])
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def recast(typing: Any, array: Any, item: Any) -> Any:
+    """`array.view(item)` of a line of floats, without its checks, which would stay in a loop."""
+    kind = types.Array(item.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        old = context.make_array(array)(context, builder, arguments[0])
+        new, size = context.make_array(kind)(context, builder), item.dtype.bitwidth // 8
+        count = builder.mul(old.nitems, old.nitems.type(8 // size))
+        data = builder.bitcast(old.data, new.data.type)
+        populate_array(new, data, [count], [count.type(size)], size, meminfo=None)
+        return new._getvalue()
+
+    return kind(array, item), emit
+
+
 def _loading(array: Any, width: int) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
@@ -77,22 +96,22 @@ def load_octet(typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def load_across(typing: Any, array: Any, first: Any, place: Any) -> Any:
-    """array[first : first + OCTET, place], with the last row repeated where there are too few."""
+def load_across(typing: Any, array: Any, first: Any, place: Any, like: Any) -> Any:
+    """array[first : first + width, place], as wide as `like`. The last row repeats if need be."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         table = context.make_array(array)(context, builder, arguments[0])
         rows, width = cgutils.unpack_tuple(builder, table.shape)
         last, column = builder.sub(rows, rows.type(1)), builder.gep(table.data, [arguments[2]])
         vector = ir.Constant(context.get_value_type(signature.return_type), None)
-        for lane in range(OCTET):
+        for lane in range(like.width):
             row = builder.add(arguments[1], rows.type(lane))
             row = builder.select(builder.icmp_signed("<", row, last), row, last)
             item = builder.load(builder.gep(column, [builder.mul(row, width)]))
             vector = builder.insert_element(vector, item, _INT32(lane))
         return vector
 
-    return _LanesType(array.dtype, OCTET)(array, types.int64, types.int64), emit
+    return like(array, types.int64, types.int64, like), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -120,18 +139,25 @@ def splat_octet(typing: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def splat_quartet(typing: Any, value: Any) -> Any:
+    emit = _lowering(lambda builder, scalar: _broadcast(builder, scalar, QUARTET))
+    return _LanesType(value, QUARTET)(value), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def lane(typing: Any, lanes: Any, index: Any) -> Any:
     return lanes.item(lanes, types.int64), _lowering(ir.IRBuilder.extract_element)
 
 
-def _masking(kept: Callable[[int, int], bool], lanes: Any) -> Any:
-    """The masks come from a table, as a load is cheaper than a comparison."""
+@intrinsic  # type: ignore[untyped-decorator]
+def above(typing: Any, lanes: Any, lane: Any) -> Any:
+    """The lanes above this one, and zero in the rest. A mask is cheaper to load than to make."""
     width, bits = lanes.width, lanes.item.bitwidth
     row = ir.VectorType(ir.IntType(bits), width)
-    rows = [row([-kept(other, own) for other in range(width)]) for own in range(width)]
+    rows = [row([-(other > own) for other in range(width)]) for own in range(width)]
 
     def emit(builder: Any, vector: Any, own: Any) -> Any:
-        name = f"lanes_{kept.__name__}_{width}_{bits}"
+        name = f"lanes_above_{width}_{bits}"
         table = builder.module.globals.get(name)
         if table is None:
             table = cgutils.global_constant(builder, name, ir.ArrayType(row, width)(rows))
@@ -140,18 +166,6 @@ def _masking(kept: Callable[[int, int], bool], lanes: Any) -> Any:
         return builder.bitcast(builder.and_(builder.bitcast(vector, row), mask), vector.type)
 
     return lanes(lanes, types.int64), _lowering(emit)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def above(typing: Any, lanes: Any, lane: Any) -> Any:
-    """The lanes above this one, and zero in the rest."""
-    return _masking(operator.gt, lanes)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def below(typing: Any, lanes: Any, lane: Any) -> Any:
-    """The lanes below this one, and zero in the rest."""
-    return _masking(operator.lt, lanes)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -13,14 +13,25 @@ from numba import int64, uint64
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
-from covaria.kernels.cpu.compiler import inlined, kernel
-from covaria.kernels.cpu.distance import Shape, allocate, allocate_words, clear, enter, enter_key
-from covaria.kernels.cpu.lanes import prefetch, splat_octet, total
-from covaria.kernels.cpu.tree import LINE, WORD_BITS, on_cache_line
+from covaria.kernels.cpu.compiler import fused, inlined, kernel
+from covaria.kernels.cpu.lanes import add_product, prefetch, splat_octet, total
+from covaria.kernels.cpu.tree import (
+    LINE,
+    WORD_BITS,
+    allocate,
+    clear,
+    depth_for,
+    enter,
+    enter_key,
+    on_cache_line,
+)
 
 BUCKET_BITS = 12
 BUCKET = 1 << BUCKET_BITS
 """Ranks in one bucket: their tree stays in the cache."""
+_DEPTH = depth_for(BUCKET >> WORD_BITS)
+SHALLOWEST = 3
+"""The depth of the tree over the buckets, up to four million rows."""
 _AHEAD = 48
 """How many points ahead a key is prefetched."""
 
@@ -65,7 +76,7 @@ def scatter_chunk(
     first: int,
     step: int,
     weight: float,
-    shape: Shape,
+    depth: int,
     cells: FloatArray,
     scattered: FloatArray,
     scattered_ranks: Ranks,
@@ -88,23 +99,38 @@ def scatter_chunk(
         all_higher[bucket] = all_higher[bucket + 2] + count
         ends[bucket], filled = filled, filled - count
 
-    forest = allocate(shape, int64(2))
-    clear(forest[3], forest[4])
+    tree = allocate(depth, int64(0), np.bool_(False))
+    clear(tree, depth, int64(0))
+    points, into = (x, keys, first, step, weight), (ends, all_higher, scattered, scattered_ranks)
+    if depth == SHALLOWEST:  # as a constant, it saves a quarter of the tree's time
+        _scatter(tree, int64(SHALLOWEST), points, into)
+    else:
+        _scatter(tree, depth, points, into)
+
+
+@fused
+def _scatter(
+    tree: FloatArray,
+    depth: int,
+    points: tuple[FloatArray, RowArray, int, int, float],
+    into: tuple[RowArray, IntArray, FloatArray, Ranks],
+) -> None:
+    (x, keys, first, step, weight), (ends, all_higher, scattered, scattered_ranks) = points, into
     inner = 0.0
-    for point in range(size):
+    for point in range(len(keys)):
         key, value = int64(keys[point]), x[uint64(first + step * point)]
         bucket = _bucket_of(key)
-        nearer, seen = enter(forest, int64(bucket), value, False)
-        place = ends[bucket] - np.uint32(1)
+        nearer, seen = enter(tree, depth, int64(bucket), value)
+        place = uint64(ends[bucket]) - uint64(1)
         ends[bucket] = place
         # The hardware follows too few streams, and a store that misses holds up all the others.
         prefetch(scattered, SCATTERED_FIELDS * int64(place) - 16)
         prefetch(scattered_ranks, int64(place) - 32)
         scattered[place, _X] = value
         scattered[place, _HIGHER] = nearer + (all_higher[bucket + uint64(2)] - seen) * value
-        scattered[place, _ROW_SUM] = inner + (weight - point) * value
+        scattered[place, _ROW_SUM] = inner + weight * value
         scattered_ranks[place] = (key >> 1) & (BUCKET - 1)
-        inner += value
+        inner, weight = inner + value, weight - 1.0
 
 
 @kernel
@@ -117,7 +143,6 @@ def settle_buckets(
     bounds: IntArray,
     first_bucket: int,
     last_bucket: int,
-    shape: Shape,
     cells: FloatArray,
 ) -> tuple[float, float]:
     """Sum K_ij L_ij over the pairs that share a bucket or a chunk, and the row-sum products.
@@ -126,7 +151,7 @@ def settle_buckets(
     """
     middle = len(y) // 2
     by_rank, row_sums = on_cache_line(np.empty(BUCKET + LINE)), np.empty(BUCKET)
-    tree, words = allocate(shape, int64(1)), allocate_words(int64(BUCKET))
+    tree = allocate(int64(_DEPTH), int64(BUCKET), np.bool_(True))
     products = row_products = 0.0
     for bucket in range(first_bucket, last_bucket):
         lowest = bucket >> 1 << BUCKET_BITS
@@ -137,8 +162,7 @@ def settle_buckets(
             by_rank[rank] = value = y[uint64(first + step * rank)]
             row_sums[rank] = inner[bucket] + within + (ranks - rank - 1 + diagonal) * value
             within += value
-        clear(tree[3], tree[4])
-        clear(words[1], words[0])
+        clear(tree, int64(_DEPTH), int64(BUCKET))
         for chunk in range(len(bounds)):
             start, stop = bounds[chunk, bucket], bounds[chunk, bucket + 1]
             onward = bounds[chunk + 1 if chunk + 1 < len(bounds) else chunk, bucket] - start
@@ -151,9 +175,9 @@ def settle_buckets(
                 rank, value = scattered_ranks[place], scattered[place, _X]
                 partner, row_sum = by_rank[rank], row_sums[rank]
                 leaf = 2 * (int64(rank) >> WORD_BITS)
-                far, nearest = enter_key(tree, words, leaf, int64(rank), by_rank)
+                far, nearest = enter_key(tree, int64(_DEPTH), leaf, int64(rank), by_rank)
                 run += value * far + partner * scattered[place, _HIGHER]
-                near += value * nearest
+                near = add_product(near, splat_octet(value), nearest)
                 run_rows += row_sum * scattered[place, _ROW_SUM]
                 sum_x, sum_y = sum_x + value, sum_y + partner
                 sum_xy, sum_y_rows = sum_xy + value * partner, sum_y_rows + row_sum

@@ -70,11 +70,48 @@ def write_scores(
                 scores[rows[place]] = 0.0
 
 
+@inlined
+def _scores_at(running: FloatArray, rank: int) -> tuple[float, float, float]:
+    at, after = uint64(rank), uint64(rank + 1)
+    return (
+        running[0, after] - running[0, at],
+        running[1, after] - running[1, at],
+        running[2, after] - running[2, at],
+    )
+
+
+@inlined
+def _untied_gram(running: FloatArray) -> tuple[float, ...]:
+    aa = ab = ac = bb = bc = cc = 0.0
+    for rank in range(running.shape[1] - 1):
+        a, b, c = _scores_at(running, rank)
+        aa, ab, ac, bb, bc, cc = (
+            aa + a * a,
+            ab + a * b,
+            ac + a * c,
+            bb + b * b,
+            bc + b * c,
+            cc + c * c,
+        )
+    return aa, ab, ac, bb, bc, cc
+
+
+@inlined
+def _untied_sums(running: FloatArray, rows: RowArray, y: FloatArray) -> tuple[float, ...]:
+    a0 = a1 = a2 = b0 = c0 = 0.0
+    for rank in range(running.shape[1] - 1):
+        (a, b, c), row = _scores_at(running, rank), rows[uint64(rank)]
+        y0, y1, y2 = y[row, 0], y[row, 1], y[row, 2]
+        a0, a1, a2, b0, c0 = a0 + a * y0, a1 + a * y1, a2 + a * y2, b0 + b * y0, c0 + c * y0
+    return a0, a1, a2, b0, c0
+
+
 @kernel
 def correlate_scores(
     rising: FloatArray,
     order: RowArray,
     counts: IntArray,
+    ties: IntArray,
     hidden: int,
     running: FloatArray,
     y: FloatArray,
@@ -86,12 +123,17 @@ def correlate_scores(
     `out` is (5, columns): the first against each of y's, then the other two against y's first. A
     sparse column has `hidden` more zeros than it shows.
     """
-    steps = running.shape[1] - 1
+    steps, untied = running.shape[1] - 1, _untied_gram(running)
     for column in range(len(rising)):
         values, rows, count = rising[column], order[column], counts[column]
         aa = ab = ac = bb = bc = cc = a0 = a1 = a2 = b0 = c0 = 0.0
         start, width, before = 0, steps / (count + hidden), (0.0, 0.0, 0.0)
         seen, of_zero = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+        if (
+            count == steps and not hidden and ties[column] == 1
+        ):  # the usual case, in a third of the time
+            (aa, ab, ac, bb, bc, cc), (a0, a1, a2, b0, c0) = untied, _untied_sums(running, rows, y)
+            start = count
         while start < count:
             stop, y0, y1, y2 = start, 0.0, 0.0, 0.0
             while stop < count and values[uint64(stop)] == values[uint64(start)]:

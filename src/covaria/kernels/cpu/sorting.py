@@ -34,7 +34,7 @@ def sort_columns(columns: FloatArray) -> tuple[FloatArray, RowArray]:
             sort_in_lanes(columns, values, order, done)
         _sort_short(columns, values, order, done)
         return values, order
-    bits = min(_DIGIT_BITS, n.bit_length() - 13)
+    bits = min(_DIGIT_BITS, n.bit_length() - 12)
     for column in range(k):
         bounds = np.zeros((1 << bits) + 1, np.int64)
         _scatter(columns[column], bits, values[column], order[column], bounds, np.empty(_STRIDE))

@@ -16,7 +16,7 @@ def tree_seconds(n: int) -> float:
     """The measured cost of one pair on one core. Only its ratio to `blas_seconds` matters here."""
     if n <= DIRECT_ROWS:
         return 1e-9 * (50 + n * (1 + n / 160))
-    return 1e-9 * n * (7 if n < 65_000 else 25)
+    return 1e-9 * n * (6 if n <= 8192 else 10 if n <= 65_536 else 22)
 
 
 def blas_seconds(n: int, kx: int, ky: int) -> float:

@@ -6,8 +6,7 @@ from covaria.basics import FloatArray, IntArray, RowArray, slices
 from covaria.executors.threads import parallel_map
 from covaria.kernels import scratch
 from covaria.kernels.cpu import partition as kernels
-from covaria.kernels.cpu.distance import tree_shape
-from covaria.kernels.cpu.tree import WORD
+from covaria.kernels.cpu.tree import depth_for
 
 _LEAST_CHUNK, _MOST_CHUNKS = 1 << 15, 64
 _BUCKETS_PER_CALL = 32
@@ -29,6 +28,7 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
     n = len(x)
     half = n - n // 2
     buckets = -(-half // kernels.BUCKET)
+    depth = max(kernels.SHALLOWEST, depth_for(buckets))
     scattered = scratch.empty((half, kernels.SCATTERED_FIELDS))
     ranks = scratch.empty((half,), np.uint16)
 
@@ -43,14 +43,11 @@ def cross_long(x: FloatArray, rows: RowArray, y: Lookup) -> FloatArray:
             chunk, beyond = chunks[index], chunks[index].stop - 1
             walk = outermost + inwards * beyond, -inwards, beyond + y.diagonal
             into = cells[index], scattered[chunk], ranks[chunk]
-            kernels.scatter_chunk(x, rows, y.keys, *walk, tree_shape(buckets), *into)
+            kernels.scatter_chunk(x, rows, y.keys, *walk, depth, *into)
 
         def settle(some: slice) -> tuple[float, float]:
-            points, tree = (
-                (y.values, y.inner, y.diagonal, scattered, ranks),
-                tree_shape(kernels.BUCKET // WORD),
-            )
-            return kernels.settle_buckets(*points, bounds, some.start, some.stop, tree, cells)
+            points = y.values, y.inner, y.diagonal, scattered, ranks
+            return kernels.settle_buckets(*points, bounds, some.start, some.stop, cells)
 
         parallel_map(scatter, range(len(chunks)))
         bounds = _bucket_bounds(cells, chunks)

@@ -10,7 +10,7 @@ from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
 from covaria.kernels import scratch
 from covaria.kernels.cpu.direct import DIRECT_ROWS, cross_directly
-from covaria.kernels.cpu.distance import cross_sums, tree_shape
+from covaria.kernels.cpu.distance import cross_sums
 from covaria.kernels.cpu.folding import (
     POWER,
     ROWS,
@@ -27,7 +27,7 @@ from covaria.kernels.cpu.folding import (
 from covaria.kernels.cpu.invariants import scalar_invariants
 from covaria.kernels.cpu.lanes import WIDTH
 from covaria.kernels.cpu.sorting import sort_columns
-from covaria.kernels.cpu.tree import WORD, WORD_BITS, aligned_empty
+from covaria.kernels.cpu.tree import WORD, WORD_BITS, aligned_empty, depth_for
 from covaria.measures.distance.bounds import Features
 from covaria.measures.distance.forms import Summable
 from covaria.measures.distance.partition import Lookup, cross_long
@@ -159,6 +159,6 @@ def _cross(
     if xs[0].shape[1] <= DIRECT_ROWS:
         cross_directly(xs, ys, records, left, right, diagonal, sums)
     else:
-        shape = tree_shape(records[2].shape[1] // (2 * WORD))
-        cross_sums(xs, ys, records, left, right, diagonal, shape, sums)
+        depth = depth_for(records[2].shape[1] // (2 * WORD))
+        cross_sums(xs, ys, records, left, right, diagonal, depth, sums)
     return sums
