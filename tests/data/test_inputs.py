@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import covaria as cv
+from covaria.data.sources import plain_numbers
 
 rng = np.random.default_rng(0)
 TABLE = rng.integers(0, 100, (60, 4))
@@ -224,3 +225,10 @@ def test_periods_and_128_bit_integers_are_numbers():
 def test_numbers_left_as_text_are_refused():
     with pytest.raises(ValueError, match="y is text, and is an identifier"):
         cv.dcor(X, TARGET.astype(str))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8, np.uint8, np.int16])
+@pytest.mark.parametrize("shape", [(5, 20), (40, 3), (67, 29)])
+def test_a_row_major_tile_is_turned_over_exactly(dtype, shape):
+    table = np.random.default_rng(0).integers(-128, 128, shape).astype(dtype)
+    np.testing.assert_array_equal(plain_numbers(table[:, 1:]), table[:, 1:].T)

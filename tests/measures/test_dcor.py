@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from oracles.exact import exact_distance_stats
 from oracles.hard_cases import hard_cases
+from scipy.sparse import csc_array
 
 import covaria as cv
+from covaria.kernels.cpu.direct import DIRECT_ROWS
 from covaria.measures.distance.scalars import ONE_TREE_ROWS
 
 TOLERANCE = 1e-10
@@ -58,6 +60,22 @@ def test_random_awkward_pairs(seed):
 def test_around_the_switch_to_partitioning(n):
     x, noise = np.random.default_rng(n).normal(size=(2, n))
     assert_exact(x, np.abs(x) + noise)
+
+
+@pytest.mark.parametrize("n", [DIRECT_ROWS, DIRECT_ROWS + 1, 1024, 1025, 8192, 8193])
+def test_around_each_depth_of_the_tree(n):
+    x, noise = np.random.default_rng(n).normal(size=(2, n))
+    assert_exact(x, np.abs(x) + noise)
+
+
+def test_the_deeper_trees_of_very_long_variables(monkeypatch):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200_000))
+    x[x < 0.8] = 0.0  # leaves over 32,768 entries
+    expected = cv.dcor(x, y := x + noise)
+    sparse = cv.screen(csc_array(x[:, None]), y, measure="dcor", pvalues=False)
+    assert sparse.scores[0] == pytest.approx(expected, abs=1e-12)
+    monkeypatch.setattr("covaria.measures.distance.partition.depth_for", lambda _: 5)
+    assert cv.dcor(x, y) == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize("case", [name for name in CASES if "largest" not in name])

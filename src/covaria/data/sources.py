@@ -14,7 +14,7 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.data import columns
 from covaria.data.names import Names, find_columns, unique_names
 from covaria.data.variables import Block, Kind, Variables, join
-from covaria.kernels.cpu.cells import transpose
+from covaria.kernels.cpu.cells import can_transpose, transpose
 
 ColumnType = Literal["date", "ordered"]
 Reader = Callable[[IntArray], Block]
@@ -409,7 +409,7 @@ def plain_numbers(tile: NDArray[Any]) -> FloatArray | None:
     if kind in "iu" and not columns.fits_floats(tile):
         return None
     if abs(tile.strides[0]) > abs(tile.strides[1]) and tile.shape[1] > 1:
-        if tile.dtype == np.float64 and tile.flags.aligned and min(tile.strides) == 8:
+        if can_transpose(tile):
             return transpose(tile)
         tile = np.ascontiguousarray(tile)  # visit each far-flung row once, not once per column
     return np.require(tile.T, np.float64, ["C", "A"])

@@ -85,7 +85,9 @@ class RankScores:
     def __init__(self, values: FloatArray, present: BoolArray | None = None) -> None:
         k, self.n = values.shape
         self.counts = np.full(k, self.n) if present is None else present.sum(axis=1)
-        values = values if present is None else np.where(present, values, _LARGEST)
+        if present is not None:  # gaps go last, but not far out, which would slow the sort
+            greatest = np.fmax.reduce(values, axis=1, keepdims=True, initial=0.0)
+            values = np.where(present, values, np.nextafter(greatest, _LARGEST))
         self.rising, self.order = sort_columns(Variables(Kind.NUMBER, values).values)
         self.ties = np.empty(k, np.int64)
         """The most rows that share one value."""

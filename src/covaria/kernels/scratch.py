@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-_LEAST_BYTES, _MOST_BYTES, _MOST_BUFFERS = 1 << 16, 1 << 24, 16
+_LEAST_ITEMS, _MOST_BYTES, _MOST_BUFFERS = 1 << 13, 1 << 24, 16
 _PAGE = 1 << 21
 
 buffers: ContextVar[list[tuple[memoryview, weakref.ref[Any]]] | None] = ContextVar(
@@ -24,18 +24,20 @@ buffers: ContextVar[list[tuple[memoryview, weakref.ref[Any]]] | None] = ContextV
 
 def empty(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """As `numpy.empty`. The memory is lent again only once this array and its views are gone."""
-    kept, count = buffers.get(), prod(shape)
-    size = count * np.dtype(dtype).itemsize
-    if kept is None or not _LEAST_BYTES <= size <= _MOST_BYTES:
+    if (count := prod(shape)) < _LEAST_ITEMS:
+        return np.empty(shape, dtype)
+    kept, size = buffers.get(), count * np.dtype(dtype).itemsize
+    if kept is None or size > _MOST_BYTES:
         return (
             np.empty(shape, dtype) if size < 2 * _PAGE else _paged(size).view(dtype).reshape(shape)
         )
+    size += -size % min(_PAGE, 1 << size.bit_length() - 2)  # blocks differ by a column or so
     for place, (buffer, borrower) in enumerate(kept):
         if borrower() is None and size <= len(buffer) < 1.5 * size:
             del kept[place]
             break
     else:
-        buffer = _paged(size + size // 8).data  # blocks differ by a column or so
+        buffer = _paged(size).data
     # Views name this array as their base, since its own base is no array.
     array = np.frombuffer(buffer, dtype, count)
     kept.append((buffer, weakref.ref(array)))

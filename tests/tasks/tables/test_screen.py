@@ -98,7 +98,7 @@ def test_a_square_table_is_data():
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_the_table_is_never_copied_whole(dtype):
     table = rng.random((4000, 4000), dtype)
-    cv.screen(table[:, :2], 0)
+    cv.screen(table[:, :100], 0)  # compiling takes memory too
     tracemalloc.start()
     cv.screen(table, 0, n_jobs=2)
     peak = tracemalloc.get_traced_memory()[1]

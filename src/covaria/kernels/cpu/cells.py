@@ -1,8 +1,11 @@
 """Passes over the cells of a block that every measure needs."""
 
+from typing import Any
+
 import numpy as np
 from numba import int64, uint64
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, FloatArray, IntArray, RowArray
 from covaria.kernels import scratch
@@ -13,8 +16,14 @@ _BAND = 32
 """Rows transposed at a time."""
 
 
-def transpose(tile: FloatArray) -> FloatArray:
-    """The (k, n) copy of an aligned (n, k) tile whose strides are one item and a positive row."""
+def can_transpose(tile: NDArray[Any]) -> bool:
+    """For the usual types of a large table, each of which costs a compilation."""
+    is_usual = tile.dtype in (np.float64, np.float32, np.int8, np.uint8)
+    return is_usual and tile.flags.aligned and min(tile.strides) == tile.itemsize
+
+
+def transpose(tile: NDArray[Any]) -> FloatArray:
+    """The (k, n) floats of an (n, k) tile whose rows lie together."""
     n, k = tile.shape
     step = tile.strides[0] // tile.itemsize
     memory = as_strided(tile, ((n - 1) * step + k,), (tile.itemsize,), writeable=False)
@@ -24,13 +33,13 @@ def transpose(tile: FloatArray) -> FloatArray:
 
 
 @kernel
-def _transpose(memory: FloatArray, step: int, columns: FloatArray) -> None:
-    k, n = columns.shape
+def _transpose(memory: NDArray[Any], step: int, columns: FloatArray) -> None:
+    (k, n), line = columns.shape, 64 // memory.itemsize
     for start in range(0, n, _BAND):
         stop = start + _BAND if start + _BAND < n else n
-        if k < 64:  # pieces this short escape the hardware's prefetcher
+        if k < 8 * line:  # pieces this short escape the hardware's prefetcher
             for row in range(stop, stop + _BAND):
-                for column in range(0, k + 7, 8):
+                for column in range(0, k + line - 1, line):
                     prefetch(memory, row * step + column)
         if k < OCTET or n < OCTET:
             for column in range(k):
@@ -96,14 +105,18 @@ def find_rare(
 
 @inlined
 def _count_others(columns: FloatArray, column: int, kept: BoolArray, line: int, most: int) -> int:
-    """By Boyer and Moore's vote. Two rows that differ cancel each other, and one is unusual."""
+    """By Boyer and Moore's vote, unless a quick count is enough: of three rows that all differ, two
+    are unusual."""
     x, keeps = columns[column], kept[line]
-    half, others = len(x) // 2, 0
-    early, late, keeps_late = x[:half], x[half:], keeps[half:]
-    for row in range(half):
-        others += keeps[row] & keeps_late[row] & (early[row] != late[row])
+    half, third, others = len(x) // 2, len(x) // 3, 0
+    for row in range(third):
+        middle, last = uint64(row + third), uint64(row + 2 * third)
+        a, b, c = x[row], x[middle], x[last]
+        differ = int64((a != b) | (a != c)) + int64((a != b) & (a != c) & (b != c))
+        others += differ * (keeps[row] & keeps[middle] & keeps[last])
     if others > most:
         return others
+    early, late, keeps_late = x[:half], x[half:], keeps[half:]
     leader, lead = late[len(late) - 1], int64(len(late) > half and keeps[len(x) - 1])
     for row in range(half):
         votes = int64(keeps[row]) + int64(keeps_late[row])

@@ -96,6 +96,11 @@ def load_octet(typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def load_quartet(typing: Any, array: Any, start: Any) -> Any:
+    return _loading(array, QUARTET)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def load_across(typing: Any, array: Any, first: Any, place: Any, like: Any) -> Any:
     """array[first : first + width, place], as wide as `like`. The last row repeats if need be."""
 
@@ -265,17 +270,21 @@ def maximum(typing: Any, left: Any, right: Any) -> Any:
 def transpose_square(
     typing: Any, source: Any, start: Any, step: Any, target: Any, at: Any, stride: Any
 ) -> Any:
-    """Copy OCTET rows of OCTET items, `step` apart, to as many columns, `stride` apart."""
+    """Copy OCTET rows of OCTET numbers, `step` apart, to columns of floats, `stride` apart."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(context.get_value_type(source.dtype), OCTET)
-
         def lines(kind: Any, array: Any, first: Any, apart: Any) -> list[Any]:
+            vector = ir.VectorType(context.get_value_type(kind.dtype), OCTET)
             data = builder.gep(context.make_array(kind)(context, builder, array).data, [first])
             starts = [builder.gep(data, [builder.mul(apart, apart.type(k))]) for k in range(OCTET)]
             return [builder.bitcast(address, vector.as_pointer()) for address in starts]
 
         rows = [builder.load(line, align=1) for line in lines(source, *arguments[:3])]
+        if isinstance(source.dtype, types.Float):
+            widen = builder.fpext
+        else:
+            widen = builder.sitofp if source.dtype.signed else builder.uitofp
+        rows = [widen(row, ir.VectorType(ir.DoubleType(), OCTET)) for row in rows]
         for bit in (1, 2, 4):  # each round swaps one bit of the row's number with the lane's
             halves = [
                 [(k & ~bit | own) + OCTET * bool(k & bit) for k in range(OCTET)] for own in (0, bit)

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.cpu.distance import inwards
 from covaria.kernels.cpu.folding import RUN
+from covaria.kernels.cpu.lanes import QUARTET, add_product, lane, load_quartet, splat_quartet
 
 Codes = NDArray[np.uint8]
 """By row: bit t is set for a point above step t."""
 
-_GLANCE = 32
+_GLANCE, _CODES = 32, 4
+_LOWER, _UPPER, _ROWS = range(3)
 
 
 @kernel
@@ -89,33 +92,32 @@ def cross_steps(
 ) -> None:
     """For each stepped x (left) and folded y (right): sum K_ij L_ij, and sum r_i s_i.
 
-    `row_sums` is indexed by code.
+    `row_sums` is indexed by code. The sums for the two steps and for the rows each take a lane: a
+    point adds y times (its own term times a weight, and the earlier terms times a factor).
     """
-    n = values.shape[1]
+    n, zero, terms = values.shape[1], splat_quartet(0.0), np.zeros((_CODES + 1, 2, QUARTET))
+    terms[_CODES, 0, _ROWS] = 1.0
     for pair in range(len(left)):
-        x, median, sums = codes[left[pair]], median_codes[left[pair]], row_sums[left[pair]]
-        y, rows, own = values[right[pair]], order[right[pair]], int64(diagonal)
-        lower = upper = row_products = 0.0
+        x, y, rows = codes[left[pair]], values[right[pair]], order[right[pair]]
+        for code in range(_CODES):
+            beyond = code ^ median_codes[left[pair]]
+            terms[code, 0, _LOWER], terms[code, 1, _LOWER] = beyond & 1, 2 * (beyond & 1)
+            terms[code, 0, _UPPER], terms[code, 1, _UPPER] = beyond >> 1, 2 * (beyond >> 1)
+            terms[code, 0, _ROWS], terms[code, 1, _ROWS] = row_sums[left[pair], code], 1.0
+        sums, onward = zero, load_quartet(terms, 2 * QUARTET * _CODES)
         for side in range(2):
-            size, first, step = (n - n // 2, n - 1, -1) if side else (n // 2, 0, 1)
-            lower_weight = upper_weight = own  # twice the points seen beyond a step, and itself
-            outer_rows, weight = 0.0, diagonal
+            (size, first, step), outer = inwards(n, side), zero
+            weight = splat_quartet(diagonal)
             for start in range(0, size, RUN):
-                run_lower = run_upper = run_products = run_rows = 0.0
+                run = seen = zero
                 for k in range(start, start + RUN if start + RUN < size else size):
                     place = uint64(first + step * k)
-                    code, value = x[rows[place]], y[place]
-                    beyond_lower, beyond_upper = (code ^ median) & 1, (code ^ median) >> 1
-                    run_lower += value * (lower_weight & -beyond_lower)
-                    run_upper += value * (upper_weight & -beyond_upper)
-                    lower_weight += 2 * beyond_lower
-                    upper_weight += 2 * beyond_upper
-                    run_products += value * (outer_rows + run_rows + weight * sums[code])
-                    run_rows += sums[code]
-                    weight += 1.0
-                lower += run_lower
-                upper += run_upper
-                row_products += run_products
-                outer_rows += run_rows
-        out[0, pair] = heights[left[pair], 0] * lower + heights[left[pair], 1] * upper
-        out[1, pair] = row_products
+                    at = 2 * QUARTET * int64(x[rows[place]])
+                    own, factor = load_quartet(terms, at), load_quartet(terms, at + QUARTET)
+                    earlier = add_product(own * weight, outer + seen, factor)
+                    run = add_product(run, earlier, splat_quartet(y[place]))
+                    seen, weight = seen + own, weight + onward
+                sums, outer = sums + run, outer + seen
+        lower, upper = heights[left[pair], 0], heights[left[pair], 1]
+        out[0, pair] = lower * lane(sums, _LOWER) + upper * lane(sums, _UPPER)
+        out[1, pair] = lane(sums, _ROWS)

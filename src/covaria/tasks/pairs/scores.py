@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from covaria.basics import InputError
 from covaria.data.inputs import as_columns
-from covaria.data.variables import join
+from covaria.data.variables import Kind, Variables, join
 from covaria.executors.threads import parallel_map
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
@@ -17,6 +19,8 @@ from covaria.tasks.question import NanPolicy, Question, check_cells
 from covaria.tasks.scoring import prepare_both
 
 ONE_PAIR = Pairs(1)
+_USUAL = DistanceCorrelation(), BiasCorrectedDistanceCorrelation()
+_SHORT_ROWS = 10_000
 
 
 def complete_pair(
@@ -35,8 +39,21 @@ def complete_pair(
     return question, has_constant
 
 
+def _are_floats(x: Any, y: Any) -> bool:
+    """Whether these are two short, plain arrays that pair up."""
+    if type(x) is not np.ndarray or type(y) is not np.ndarray or x.shape != y.shape:
+        return False
+    is_short = x.ndim == 1 and len(x) < _SHORT_ROWS
+    return is_short and x.dtype == y.dtype == np.float64 and x.flags.aligned and y.flags.aligned
+
+
 def _prepared(measure: Measure[Any], nan_policy: NanPolicy, x: Any, y: Any) -> list[Any] | None:
     """x and y, ready to be scored; None if either is constant."""
+    if _are_floats(x, y) and len(x) >= measure.least_rows and nan_policy == "raise":
+        # Opening a question would add half to a short call, and find nothing to do.
+        xs, ys = Variables(Kind.NUMBER, x[None]), Variables(Kind.NUMBER, y[None])
+        if not (xs.validity_flags().item() or ys.validity_flags().item()):
+            return prepare_both(measure, xs, ys)
     question, has_constant = complete_pair(open_pair(x, y), measure, nan_policy)
     return None if has_constant else prepare_both(measure, question.x, question.y)
 
@@ -85,7 +102,8 @@ def dependence(
 
 
 def _distance_measure(bias_corrected: bool, exponent: float) -> DistanceCorrelation:
-    return (BiasCorrectedDistanceCorrelation if bias_corrected else DistanceCorrelation)(exponent)
+    usual = _USUAL[bool(bias_corrected)]
+    return usual if exponent == 1 else type(usual)(exponent)
 
 
 def dcor(
