@@ -140,10 +140,11 @@ def test_what_passes_through_the_client(client, tmp_path, monkeypatch):
     sent, pickled = [], cluster._pickled
     monkeypatch.setattr(cluster, "_pickled", lambda *a: sent.append(pickled(*a)) or sent[-1])
     table = X[:500, 1:49].repeat(6, axis=1)
-    cv.top_pairs(table, pvalues=False, client=client)
-    assert table.nbytes < sum(map(len, sent)) < 1.1 * table.nbytes
+    for passes, options in [(1, {"threshold": 0.9}), (2, {"k": 100})]:  # k needs a bar first
+        cv.top_pairs(table, pvalues=False, client=client, **options)
+        assert table.nbytes < sum(map(len, sent)) / passes < 1.1 * table.nbytes
+        sent.clear()
 
-    sent.clear()
     np.save(tmp_path / "x.npy", X)
     cv.screen(cv.scan(tmp_path / "x.npy"), X[:, 1], client=client)
     assert sum(len(one) > X[:, 1].nbytes for one in sent) == 1  # the job, with its target

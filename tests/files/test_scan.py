@@ -13,6 +13,7 @@ import covaria as cv
 from covaria.cli import main
 from covaria.executors import jobs
 from covaria.files import scanning
+from covaria.kernels import scratch
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(3000, 400))
@@ -78,6 +79,8 @@ def test_a_file_larger_than_the_free_memory_streams(tmp_path, monkeypatch):
     np.save(tmp_path / "x.npy", table)
     expected = cv.screen(table, 0)
     monkeypatch.setattr(jobs, "available_bytes", lambda: table.nbytes // 2)
+    # tracemalloc would count the addresses that only align a buffer, and are never touched.
+    monkeypatch.setattr(scratch, "_paged", lambda size: np.empty(size, np.uint8))
     tracemalloc.start()
     try:
         result = cv.screen(cv.scan(tmp_path / "x.npy"), 0, n_jobs=2)

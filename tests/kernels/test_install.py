@@ -27,6 +27,7 @@ def test_no_input_compiles_a_kernel_again():
         if isinstance(function, Dispatcher) and function.targetoptions.get("nogil")
     }
     assert sum(compiled.values()) > 5
+    assert compiled.pop("covaria.kernels.cpu.cells._transpose") <= 4  # one for each usual dtype
     assert [name for name, count in compiled.items() if count > 1] == []
 
 

@@ -110,6 +110,7 @@ def rotate(signals: FloatArray, contrast: Contrast) -> tuple[FloatArray, list[fl
     The fixed-point start is the more precise near an optimum, but the optimum may be a false one.
     So each sweep scans the most dependent planes, and makes the turns that chance cannot explain.
     """
+    signals = np.ascontiguousarray(signals)  # another layout would be compiled anew
     count, path = len(signals), [contrast.total(signals)]
     planes = list(combinations(range(count), 2))
     rotation, least_turn, searched = np.eye(count), np.zeros((count, count)), planes
