@@ -1,6 +1,6 @@
 """Pearson's and distance correlation on nine shapes, and how the two converge as n grows.
 
-The talk shows these shapes but not their formulas; the generators are reconstructed from them.
+Huo (2017) shows these shapes but not their formulas; the generators are reconstructed from them.
 """
 
 import numpy as np

@@ -19,7 +19,7 @@ _KEPT_WEIGHTS = 1 << 23
 _OUTPUT_CELLS = 1 << 18
 
 
-class Roles:
+class PreparedVariable:
     """One variable, made ready as an input or as an output once its role is known."""
 
     def __init__(self, measure: "_Predictability", variable: Variables, kept_weights: int) -> None:
@@ -55,10 +55,10 @@ class Roles:
         return float(np.sum(sums)) / (n * (n - 1))
 
 
-class Moved(Roles):
+class PermutedVariable(PreparedVariable):
     """A permuted variable. As an output, it borrows all that the original has prepared."""
 
-    def __init__(self, original: Roles, permutations: IntArray) -> None:
+    def __init__(self, original: PreparedVariable, permutations: IntArray) -> None:
         self.measure, self.kind, self.kept_weights = original.measure, original.kind, 0
         self.original, self.permutations = original, permutations
 
@@ -78,7 +78,7 @@ class Moved(Roles):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Predictability(Measure[list[Roles]]):
+class _Predictability(Measure[list[PreparedVariable]]):
     cost = "n log n; n^2 beyond 3 inputs"
     symmetric = False
     takes_vectors = True
@@ -97,24 +97,26 @@ class _Predictability(Measure[list[Roles]]):
     def output_columns(self, variable: Variables) -> FloatArray:
         return scales.output_columns(variable)
 
-    def prepare(self, variables: Variables) -> list[Roles]:
+    def prepare(self, variables: Variables) -> list[PreparedVariable]:
         share = _KEPT_WEIGHTS // max(1, len(variables))
         singles = (variables.select(slice(k, k + 1)) for k in range(len(variables)))
-        return [Roles(self, single, share) for single in singles]
+        return [PreparedVariable(self, single, share) for single in singles]
 
     def permute(
-        self, variable: Variables, prepared: list[Roles], permutations: IntArray
-    ) -> list[Roles]:
-        return [Moved(prepared[0], move) for move in permutations]
+        self, variable: Variables, prepared: list[PreparedVariable], permutations: IntArray
+    ) -> list[PreparedVariable]:
+        return [PermutedVariable(prepared[0], move) for move in permutations]
 
-    def score(self, xs: list[Roles], ys: list[Roles], pairs: Pairs) -> FloatArray:
+    def score(
+        self, xs: list[PreparedVariable], ys: list[PreparedVariable], pairs: Pairs
+    ) -> FloatArray:
         def score_input(k: int) -> FloatArray:
             return self.unexplained(xs[k], ys if pairs.is_grid else ys[k : k + 1])
 
         shares = np.array(parallel_map(score_input, range(len(xs))), np.float64)
         return 1 - np.maximum(shares, 0.0).reshape(pairs.shape)
 
-    def unexplained(self, x: Roles, ys: list[Roles]) -> FloatArray:
+    def unexplained(self, x: PreparedVariable, ys: list[PreparedVariable]) -> FloatArray:
         """The share of each y's variance that is noise. Many outputs go through x at once."""
 
         def estimate(piece: slice) -> FloatArray:
@@ -125,7 +127,7 @@ class _Predictability(Measure[list[Roles]]):
         pieces = slices(len(ys), _OUTPUT_CELLS // ys[0].outputs().size)
         return np.concatenate(list(parallel_imap(estimate, pieces)))
 
-    def _noise(self, x: Roles, columns: FloatArray) -> FloatArray:
+    def _noise(self, x: PreparedVariable, columns: FloatArray) -> FloatArray:
         if x.kind is Kind.CATEGORY:
             return within_levels(x.design, x.design.gather(columns))
         estimator = self.estimator()
@@ -193,7 +195,7 @@ class KernelPredictability(_Predictability):
         features = scales.gaussian_features(points[:, 0])
         return scales.with_unit_variance(features - features.mean(axis=0))
 
-    def unexplained(self, x: Roles, ys: list[Roles]) -> FloatArray:
+    def unexplained(self, x: PreparedVariable, ys: list[PreparedVariable]) -> FloatArray:
         if ys[0].kind is not Kind.VECTOR:
             return super().unexplained(x, ys)
         weights = x.weights if x.kind is not Kind.CATEGORY else _level_weights(x)
@@ -203,7 +205,7 @@ class KernelPredictability(_Predictability):
         return 3e-5 + 1e-7 * n ** (4 / 3) + 5e-9 * n * n * (Kind.VECTOR in kinds)
 
 
-def _level_weights(x: Roles) -> MullerWeights:
+def _level_weights(x: PreparedVariable) -> MullerWeights:
     return MullerWeights(scales.design_of([x.variable]), 0.0, False, x.kept_weights)
 
 
