@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Variables
 from covaria.inference.features import TREND, UNFITTED, Features, RankScores, gaps_of, running_sums
 from covaria.inference.products import shared_rows
 from covaria.kernels.cpu.cells import sum_by_class
-from covaria.kernels.cpu.rank_scores import RIDGE, correlate_scores
+from covaria.kernels.cpu.rank_scores import RIDGE, correlate_scores, put_in_order
 
 Directions = NDArray[np.int8]
 Orthonormal = NDArray[np.float32]
@@ -39,18 +39,24 @@ def chance_squares(x: Features, y: Features) -> FloatArray:
     return shared_rows(x, y) / np.outer(x.counts, y.counts)
 
 
-def directions_against(x: Variables, y: FloatArray) -> Directions:
-    """The same against the (n, 3) features of one complete y, with none written out for x."""
-    is_sparse = isinstance(x, SparseVariables)
-    ranks = RankScores(x.values, None if is_sparse else gaps_of(x))
-    rows = (
-        np.take_along_axis(x.rows, ranks.order, 1)
-        if isinstance(x, SparseVariables)
-        else ranks.order
-    )
-    found, hidden = np.empty((5, len(x))), x.n - ranks.n
-    running = running_sums(x.n, UNFITTED)
-    correlate_scores(ranks.rising, rows, ranks.counts, ranks.ties, hidden, running, y, found)
+def directions_against(
+    x: Variables, which: IntArray, y: FloatArray, order: RowArray | None
+) -> Directions:
+    """The same for some of x, against the (n, 3) features of one complete y.
+
+    None are written out for x. If x is complete, its `order` saves a sort.
+    """
+    if order is None or isinstance(x, SparseVariables):
+        x = x.select(which)
+        ranks = RankScores(x.values, None if isinstance(x, SparseVariables) else gaps_of(x))
+        rising, rows, counts = ranks.rising, ranks.order, ranks.counts
+        if isinstance(x, SparseVariables):
+            rows = np.take_along_axis(x.rows, rows, 1)
+    else:
+        rising, rows, counts = np.empty((len(which), x.n)), order[which], np.full(len(which), x.n)
+        put_in_order(x.values, which, rows, rising)
+    found, hidden = np.empty((5, len(which))), x.n - rising.shape[1]
+    correlate_scores(rising, rows, counts, hidden, running_sums(x.n, UNFITTED), y, found)
     return _decide(found[0], found[3:], found[1:3], 1 / x.n)
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import parallel_map
 
@@ -111,6 +111,10 @@ class Measure(ABC, Generic[Prepared]):
     def permute(self, variable: Variables, prepared: Prepared, permutations: IntArray) -> Prepared:
         """`prepare(variable.permuted(permutations))`. Override it to reuse `prepared`."""
         return self.prepare(variable.permuted(permutations))
+
+    def order_of(self, prepared: Prepared) -> RowArray | None:
+        """The rows of each number by rising value, if `prepare` has found them."""
+        return None
 
     def on_rows(self, rows: BoolArray) -> Self:
         """For aligned pairs that are each cut to their own rows. Most measures hold no rows."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.basics import MISSING, BoolArray, FloatArray, IntArray, Value, lazy
+from covaria.basics import MISSING, BoolArray, FloatArray, IntArray, RowArray, Value, lazy
 from covaria.data.usable import reasons_to_skip
 from covaria.data.variables import Block, Kind, Variables
 from covaria.measures.protocol import Measure
@@ -39,6 +39,11 @@ class Batch:
     @lazy
     def prepared(self) -> Any:
         return self.measure.prepare(self.variables)
+
+    @property
+    def order(self) -> RowArray | None:
+        """Of each column's rows, if the measure has sorted them already."""
+        return self.measure.order_of(self.prepared) if "prepared" in vars(self) else None
 
     @lazy
     def is_in_order(self) -> bool:

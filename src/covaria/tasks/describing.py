@@ -36,7 +36,7 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
     y = _orthonormal(ys)
     if len(ys.places) == 1 and ys.complete:
         columns = ys.derived("columns", lambda: np.ascontiguousarray(y[:, 0].T, np.float64))
-        found = directions_against(xs.variables.select(which), columns)
+        found = directions_against(xs.variables, which, columns, xs.order)
         scores.directions[xs.places[which], ys.places[0]] = found
     else:
         chance = chance_squares(_features(xs), _features(ys))

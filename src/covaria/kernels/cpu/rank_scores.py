@@ -12,12 +12,26 @@ RIDGE = 1e-6
 
 
 @kernel
+def put_in_order(columns: FloatArray, which: IntArray, order: RowArray, out: FloatArray) -> None:
+    for at in range(len(which)):
+        for place in range(order.shape[1]):
+            out[at, place] = columns[uint64(which[at]), order[at, place]]
+
+
+@inlined
+def _count_ties(values: FloatArray, count: int) -> int:
+    ties = 0
+    for place in range(1, count):
+        ties += values[uint64(place)] == values[uint64(place - 1)]
+    return ties
+
+
+@kernel
 def longest_ties(rising: FloatArray, counts: IntArray, out: IntArray) -> None:
     """The longest run of equal values among the first `counts` of each sorted column."""
     for column in range(len(rising)):
-        values, ties = rising[column], 0
-        for place in range(1, counts[column]):
-            ties += values[uint64(place)] == values[uint64(place - 1)]
+        values = rising[column]
+        ties = _count_ties(values, counts[column])
         run = longest = 1
         for place in range(1, counts[column] if ties else 0):
             run = run + 1 if values[uint64(place)] == values[uint64(place - 1)] else 1
@@ -111,7 +125,6 @@ def correlate_scores(
     rising: FloatArray,
     order: RowArray,
     counts: IntArray,
-    ties: IntArray,
     hidden: int,
     running: FloatArray,
     y: FloatArray,
@@ -129,9 +142,7 @@ def correlate_scores(
         aa = ab = ac = bb = bc = cc = a0 = a1 = a2 = b0 = c0 = 0.0
         start, width, before = 0, steps / (count + hidden), (0.0, 0.0, 0.0)
         seen, of_zero = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
-        if (
-            count == steps and not hidden and ties[column] == 1
-        ):  # the usual case, in a third of the time
+        if count == steps and not hidden and not _count_ties(values, count):  # thrice as quick
             (aa, ab, ac, bb, bc, cc), (a0, a1, a2, b0, c0) = untied, _untied_sums(running, rows, y)
             start = count
         while start < count:

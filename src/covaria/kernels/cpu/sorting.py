@@ -91,18 +91,20 @@ def _shift_to_fit(span: int, bits: int) -> int:
 def _sort_range(
     values: FloatArray, order: RowArray, start: int, stop: int, whole: bool, scratch: Scratch
 ) -> None:
-    """Sort a range in place. If it is a `whole` column, its rows are still to be numbered."""
+    """Sort a range in place; or a `whole` column, which lies in the scratch and has no rows yet."""
     unsorted, work, counts, pending = scratch
     room = len(work) // 3
     codes, items, rows = work[:room], work[room:], work[2 * room :]
     waiting, centre, width = 0, 0.0, 0.0
     if whole:
         for k in range(_SAMPLE):
-            unsorted[k] = values[(2 * k + 1) * stop // (2 * _SAMPLE)]
-        centre, width = _centre_and_width(unsorted)
+            unsorted[stop + k] = unsorted[(2 * k + 1) * stop // (2 * _SAMPLE)]
+        centre, width = _centre_and_width(unsorted[stop:])
     while True:
         out, out_rows, size = values[start:stop], order[start:stop], stop - start
-        least, greatest = _extent(out, size, centre, width)
+        for place in range(0 if whole else size):
+            unsorted[place] = out[place]
+        least, greatest = _extent(unsorted, size, centre, width)
         if whole or least < greatest:
             index_bits = int64(_shift_to_fit(size - 1, 0))
             digit = (index_bits + 6) >> 1
@@ -110,8 +112,7 @@ def _sort_range(
             digit = 32 - index_bits if digit + index_bits > 32 else digit
             shift, radix = _shift_to_fit(greatest - least, 2 * digit), 1 << digit
             for place in range(size):
-                unsorted[place] = out[place]
-                codes[place] = uint64(_height(out[place], centre, width) - least) >> shift
+                codes[place] = uint64(_height(unsorted[place], centre, width) - least) >> shift
             _order_by_code(codes, size, digit, radix, items, rows, counts)
             for place in range(size):
                 out[place] = unsorted[rows[place]]
@@ -194,7 +195,7 @@ def _sort_short(columns: FloatArray, values: FloatArray, order: RowArray, done: 
         if done[column]:
             continue
         for row in range(n):
-            values[column, row] = columns[column, row]
+            scratch[0][row] = columns[column, row]
         _sort_range(values[column], order[column], int64(0), n, n > 0, scratch)
 
 

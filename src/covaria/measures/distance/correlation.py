@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.checks import check_positive
 from covaria.data.variables import Kind, Variables
 from covaria.inference.tail import quadratic_log_pvalues
@@ -64,6 +64,9 @@ class DistanceCorrelation(Measure[Form]):
 
     def permute(self, variable: Variables, prepared: Form, permutations: IntArray) -> Form:
         return prepared.permuted(permutations)
+
+    def order_of(self, prepared: Form) -> RowArray | None:
+        return prepared.order if type(prepared) is Scalars and not prepared.is_compact else None
 
     def products(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
         """(2, pairs): sum AB, and sum AA times sum BB. It is the step that differs by device."""
