@@ -43,13 +43,16 @@ class Covariates:
         self.numbers: list[_Number] = []
         self.ranked: list[IntArray] = []
         """For each numeric covariate, which of its distinct values each row has."""
-        for column in columns:
-            distinct, codes, counts = np.unique(column.values[0], False, True, True)
-            is_number = column.kind is Kind.NUMBER
+        found = [
+            (column.kind is Kind.NUMBER, *np.unique(column.values[0], False, True, True))
+            for column in columns
+        ]
+        few = _few_values(n, [len(one[1]) for one in found if one[0]])
+        for is_number, distinct, codes, counts in found:
             if len(distinct) == 1:
                 continue
             self.ranked += [codes] * is_number
-            if is_number and len(distinct) > np.clip(n // 40, 2, 12):
+            if is_number and len(distinct) > few:
                 self.numbers.append(_Number(distinct, codes, counts))
             elif len(distinct) > _MOST_DUMMIES:
                 self.absorbed.append(codes)
@@ -113,6 +116,16 @@ class Covariates:
         kernel -= np.square(points).sum(axis=0)[:, None] + np.square(centres).sum(axis=0)
         kernel /= points.var(axis=1).sum()
         return Term(np.exp(kernel, out=kernel))
+
+
+def _few_values(n: int, sizes: list[int]) -> int:
+    """A number with at most so many values is fitted as a category, as it may be a batch's code.
+
+    Many such numbers, like the items of a questionnaire, need more rows for that.
+    """
+    generous, sparing = np.clip([n // 12, n // 40], 2, 12).tolist()
+    width = sum(size - 1 if size <= generous else 1 for size in sizes)
+    return generous if width <= n / 8 else sparing
 
 
 class _Number:

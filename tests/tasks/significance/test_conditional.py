@@ -178,3 +178,17 @@ def test_censoring_that_depends_on_a_column_is_no_finding():
     selector = DependenceSelector(fdr=0.01, given="age").fit(X, y)
     assert selector.get_feature_names_out().tolist() == ["age", "marker"]
     assert np.isnan(selector.scores_[0]) and selector.scores_[2] > 0.1
+
+
+def test_a_batch_that_is_coded_by_numbers_is_fitted_level_by_level():
+    rng = np.random.default_rng(0)
+    batch = rng.permutation(np.arange(104) % 8)
+    X = 2 * rng.normal(size=8)[batch, None] + rng.normal(size=(104, 20))
+    coded, named = (cv.screen(X, 0, given=one) for one in (batch, batch.astype(str)))
+    np.testing.assert_allclose(coded.pvalues, named.pvalues, rtol=1e-6)
+
+
+def test_many_short_scales_are_not_too_many_covariates():
+    rng = np.random.default_rng(0)
+    items, (x, noise) = rng.integers(1, 6, (100, 12)), rng.normal(size=(2, 100))
+    assert cv.independence_test(x, x + noise + items.sum(axis=1), given=items).pvalue < 1e-4
