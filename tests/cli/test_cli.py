@@ -390,10 +390,13 @@ def test_a_lag_profile_follows_the_dates(run):
     expected = cv.lag_profile(frame["x"], frame["y"], max_lag=5)
     assert printed.column("lag")[0] == 3
     assert printed.column("pvalue") == pytest.approx(list(expected.table()["pvalue"]))
-    assert "strongest at lag 3" in Path("s.html").read_text("utf-8")
+    page = Path("s.html").read_text("utf-8")
+    assert "strongest at lag 3" in page and "independent observation" not in page
     assert sorted(run(line).column("lag")) == [1, 2, 3, 4, 5]
     assert "at most one of --others" in run(line + " --others x,z").err
     assert "--max-inputs does not apply" in run(line + " --max-inputs 2").err
+    frame.with_columns(y=frame["y"].scatter(7, 1e6)).write_csv("s.csv")
+    assert "pass --no-guard" in run(line).out and "Pulled in" not in run(line + " --no-guard").out
 
 
 @pytest.mark.parametrize(

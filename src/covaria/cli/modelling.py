@@ -1,5 +1,6 @@
 """The commands built on residual variance: noise, select, lags and ica."""
 
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from covaria import messages
 from covaria.basics import InputError
 from covaria.cli.options import (
     Input,
@@ -22,8 +24,10 @@ from covaria.cli.options import (
     parse_measure,
 )
 from covaria.cli.run import Run, save_table
+from covaria.data.outliers import pulled_in_notes
 from covaria.display import as_polars
 from covaria.noise.methods import METHODS
+from covaria.tasks.measuring import guard_notes
 from covaria.tasks.modelling.ica import Separation, ica as separate
 from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
@@ -221,6 +225,10 @@ def _profile(run: Run, series: str, others: list[str], **options: Any) -> None:
     if len(others) > 1:
         raise InputError(f"--profile takes at most one of --others, not {len(others)}")
     result = lag_profile(*(run.part([name]) for name in [*others, series]), **options)
+    if result.pulled_in:  # this command has no --measure
+        notes = [note for note in result.notes if note not in guard_notes(result.pulled_in)]
+        way_out = pulled_in_notes(result.pulled_in, messages.Option("guard", False))
+        result = replace(result, notes=notes + way_out)
     run.finish(
         result, f"How {series} follows {others[0] if others else 'its own past'}", target=[series]
     )

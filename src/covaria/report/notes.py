@@ -33,6 +33,8 @@ def notes(
     ]
     if findings_in(whole) is None:
         return found
+    if "lag" in whole:
+        return [*found, "The rows are taken as a series, and a lag counts its steps."]
     each = "Unless noted above, each" if _own(result) else "Each"
     return [*found, f"{each} row of the data counts as an independent observation."]
 
