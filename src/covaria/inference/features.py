@@ -9,10 +9,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.kernels import scratch
-from covaria.kernels.cpu.rank_scores import longest_ties, write_scores
+from covaria.kernels.cpu.rank_scores import longest_ties, put_in_order, write_scores
 from covaria.kernels.cpu.sorting import sort_columns
 
 TREND, BEND, WAVE, LEVEL = range(4)
@@ -82,13 +82,21 @@ class Features:
 class RankScores:
     """Sorted columns of numbers, given as (k, n) with NaN in the gaps."""
 
-    def __init__(self, values: FloatArray, present: BoolArray | None = None) -> None:
+    def __init__(
+        self, values: FloatArray, present: BoolArray | None = None, order: RowArray | None = None
+    ) -> None:
+        """Complete columns may come with their `order`, which saves the sort."""
         k, self.n = values.shape
         self.counts = np.full(k, self.n) if present is None else present.sum(axis=1)
         if present is not None:  # gaps go last, but not far out, which would slow the sort
             greatest = np.fmax.reduce(values, axis=1, keepdims=True, initial=0.0)
             values = np.where(present, values, np.nextafter(greatest, _LARGEST))
-        self.rising, self.order = sort_columns(Variables(Kind.NUMBER, values).values)
+        values = Variables(Kind.NUMBER, values).values
+        if order is None:
+            self.rising, self.order = sort_columns(values)
+        else:
+            self.rising, self.order = scratch.empty(values.shape), order
+            put_in_order(values, np.arange(k), order, self.rising)
         self.ties = np.empty(k, np.int64)
         """The most rows that share one value."""
         longest_ties(self.rising, self.counts, self.ties)
@@ -121,13 +129,13 @@ def gaps_of(variables: Variables) -> BoolArray | None:
     return None if (present := variables.present()).all() else present
 
 
-def features_of(variables: Variables) -> Features:
+def features_of(variables: Variables, order: RowArray | None = None) -> Features:
     """With nothing fitted. A vector has the features of each of its coordinates."""
     present = gaps_of(variables)
     if variables.kind is Kind.CATEGORY:
         return _indicators(variables.values, present)
     numbers, rows = as_numbers(variables, present)
-    return of_numbers(RankScores(numbers, rows).of(UNFITTED), len(variables), present)
+    return of_numbers(RankScores(numbers, rows, order).of(UNFITTED), len(variables), present)
 
 
 def as_numbers(

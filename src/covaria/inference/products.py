@@ -24,6 +24,8 @@ _SCORE_WEIGHTS = np.array([1.0, 1 / 4, 1 / 9, 1.0])
 def crossed(left: FloatArray, right: FloatArray) -> FloatArray:
     """(x, its feature, y, its feature): sums over the last axis of two such (k, r, n) arrays."""
     n = left.shape[2]
+    if len(right) * right.shape[1] <= 3:  # a matrix product would spend longer in packing
+        return np.vecdot(left[:, :, None, None], right)
     return (left.reshape(-1, n) @ right.reshape(-1, n).T).reshape(*left.shape[:2], *right.shape[:2])
 
 

@@ -21,7 +21,7 @@ from covaria.inference.features import (
 
 DETERMINED = 1e-3
 """With less than this share of its variance left, a variable is a function of the covariates."""
-_MOST_TIED = 0.04
+_MOST_TIED, _GLANCE = 0.04, 64
 _MAY_BE_STEPS, _MUCH_EXPLAINED = 0.7, 0.5
 
 
@@ -46,7 +46,9 @@ def residual_features(variables: Variables, adjustment: Adjustment, refined: boo
     if variables.kind is not Kind.VECTOR:
         suspects = np.flatnonzero((shares < _MAY_BE_STEPS) & (shares > DETERMINED))
         for index in suspects if refined else suspects[_few_values(variables.values[suspects])]:
-            if any(_is_steps(variables.values[index], z) for z in adjustment.covariates.ranked):
+            values = variables.values[index]
+            may_turn = len(np.unique(values)) <= variables.n / 4 + 1
+            if any(_is_steps(values, z, may_turn) for z in adjustment.covariates.ranked):
                 shares[index] = 0.0
     features.values[shares <= DETERMINED] = 0.0  # ranks would magnify mere rounding
     return Residuals(replace(features), shares)
@@ -136,11 +138,17 @@ def _medians(values: FloatArray, present: BoolArray | None) -> FloatArray:
 
 def _few_values(values: FloatArray) -> BoolArray:
     """Whether some of the first rows tie. A column of many values shows by its small residual."""
-    return np.asarray((np.diff(np.sort(values[:, :64]), axis=1) == 0).any(axis=1))
+    return np.asarray((np.diff(np.sort(values[:, :_GLANCE]), axis=1) == 0).any(axis=1))
 
 
-def _is_steps(values: FloatArray, ranked: IntArray) -> bool:
-    """Whether each value holds for one interval of a covariate, as in a rounded or binned copy."""
+def _is_steps(values: FloatArray, ranked: IntArray, may_turn: bool) -> bool:
+    """Whether each value holds for one interval of a covariate, as in a rounded or binned copy.
+
+    Only a column with few values may turn, so a glance rules out most others.
+    """
+    glance = np.diff(values[np.argsort(ranked[:_GLANCE])])
+    if not may_turn and (glance > 0).any() and (glance < 0).any():
+        return False
     by_rank = np.full(ranked.max() + 1, np.nan)
     known = ~np.isnan(values)
     by_rank[ranked[known]] = values[known]
@@ -149,4 +157,4 @@ def _is_steps(values: FloatArray, ranked: IntArray) -> bool:
     by_rank = by_rank[~np.isnan(by_rank)]
     starts = by_rank[np.r_[True, by_rank[1:] != by_rank[:-1]]]
     is_monotone = abs(np.sign(np.diff(starts)).sum()) == len(starts) - 1
-    return bool(is_monotone or len(np.unique(starts)) == len(starts) <= len(by_rank) / 4)
+    return bool(is_monotone or len(by_rank) / 4 >= len(starts) == len(np.unique(starts)))

@@ -44,7 +44,7 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
 
 
 def _features(batch: Batch) -> Features:
-    return batch.derived("features", lambda: features_of(batch.variables))
+    return batch.derived("features", lambda: features_of(batch.variables, batch.order))
 
 
 def _orthonormal(batch: Batch) -> Orthonormal:

@@ -192,3 +192,11 @@ def test_many_short_scales_are_not_too_many_covariates():
     rng = np.random.default_rng(0)
     items, (x, noise) = rng.integers(1, 6, (100, 12)), rng.normal(size=(2, 100))
     assert cv.independence_test(x, x + noise + items.sum(axis=1), given=items).pvalue < 1e-4
+
+
+def test_a_monotone_copy_is_skipped_however_many_values_it_has():
+    rng = np.random.default_rng(0)
+    z, noise, other = rng.normal(size=(3, 400))
+    stairs = np.floor(z) + z / 100
+    result = cv.screen({"stairs": stairs, "near": z + other / 2}, z + noise, given=z)
+    assert list(result.skipped) == ["stairs"]

@@ -63,7 +63,7 @@ class Null:
 
     def features(self, batch: Batch) -> Features:
         """Of these columns, less whatever this null holds fixed."""
-        return batch.derived("features", lambda: features_of(batch.variables))
+        return batch.derived("features", lambda: features_of(batch.variables, batch.order))
 
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
         """Write its own p-values into the scores of these two batches, for the pairs it chooses."""

@@ -23,6 +23,8 @@ from covaria.tasks.tables.missingness import GAP_MEASURE, gap_log_pvalues
 _WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 18, 1 << 20)
 """A block this wide uses most of each cache line of a row-major table. It is narrower if threads
 would otherwise idle, and its cells are bounded to hide Python's overhead and to stay in cache."""
+_FITTED_WIDTH = 144
+"""Each block passes over all the covariates' columns, so it pays to have fewer blocks."""
 
 
 def check_target(target: Variables, measure: Measure[Any], min_rows: int) -> CheckedBlock:
@@ -56,7 +58,8 @@ def score_columns(
     compact = measure.takes_sparse(target.kind) and not (scorer.null and scorer.null.is_analytic)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
-    wanted = np.clip(min(_WIDTH * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
+    width = _FITTED_WIDTH if scorer.null and scorer.null.holds_fixed else _WIDTH
+    wanted = np.clip(min(width * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
     pieces = _cut(cells, executor().block_cells(min(wanted, affordable)))
     gap_target = None if gap_null is None else check_target(target, GAP_MEASURE, 0)
     job = _ScreenBlock(scorer, source, right, compact, gap_null, gap_target)
