@@ -172,7 +172,8 @@ def lags(
     """
     if rows.serial is False:
         raise InputError("lags need a series; leave out --no-serial")
-    options = searching.arguments() | given(lags=lags and _parse_lags(lags), window=window)
+    listed = None if lags is None else _parse_lags(lags)
+    options = searching.arguments() | given(lags=listed, window=window)
     unused = options | given(known=known, lagged=lagged)
     unused |= {"horizon": horizon} if horizon > 1 else {}
     if profile and unused:

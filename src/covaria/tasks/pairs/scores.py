@@ -19,7 +19,6 @@ from covaria.tasks.question import NanPolicy, Question, check_cells
 from covaria.tasks.scoring import prepare_both
 
 ONE_PAIR = Pairs(1)
-_USUAL = DistanceCorrelation(), BiasCorrectedDistanceCorrelation()
 _SHORT_ROWS = 10_000
 
 
@@ -102,8 +101,7 @@ def dependence(
 
 
 def _distance_measure(bias_corrected: bool, exponent: float) -> DistanceCorrelation:
-    usual = _USUAL[bool(bias_corrected)]
-    return usual if exponent == 1 else type(usual)(exponent)
+    return (BiasCorrectedDistanceCorrelation if bias_corrected else DistanceCorrelation)(exponent)
 
 
 def dcor(
