@@ -52,7 +52,7 @@ def directions_against(
         rising, rows, counts = ranks.rising, ranks.order, ranks.counts
         if isinstance(x, SparseVariables):
             rows = np.take_along_axis(x.rows, rows, 1)
-    else:
+    else:  # RankScores would copy the columns first, which adds 2% to a wide screen
         rising, rows, counts = np.empty((len(which), x.n)), order[which], np.full(len(which), x.n)
         put_in_order(x.values, which, rows, rising)
     found, hidden = np.empty((5, len(which))), x.n - rising.shape[1]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from covaria.basics import MISSING, BoolArray, FloatArray, IntArray, RowArray, Value, lazy
 from covaria.data.usable import reasons_to_skip
 from covaria.data.variables import Block, Kind, Variables
+from covaria.inference.features import Features, features_of
 from covaria.measures.protocol import Measure
 
 
@@ -44,6 +45,11 @@ class Batch:
     def order(self) -> RowArray | None:
         """Of each column's rows, if the measure has sorted them already."""
         return self.measure.order_of(self.prepared) if "prepared" in vars(self) else None
+
+    @lazy
+    def features(self) -> Features:
+        """With nothing fitted."""
+        return features_of(self.variables, self.order)
 
     @lazy
     def is_in_order(self) -> bool:

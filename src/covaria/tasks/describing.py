@@ -13,7 +13,7 @@ from covaria.inference.directions import (
     highest_classes,
     orthonormal_features,
 )
-from covaria.inference.features import TREND, Features, features_of
+from covaria.inference.features import TREND, Features
 from covaria.tasks.batches import Batch, Scores
 
 
@@ -39,16 +39,12 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
         found = directions_against(xs.variables, which, columns, xs.order)
         scores.directions[xs.places[which], ys.places[0]] = found
     else:
-        chance = chance_squares(_features(xs), _features(ys))
+        chance = chance_squares(xs.features, ys.features)
         scores.directions[cells] = directions(_orthonormal(xs), y, chance) * shows
 
 
-def _features(batch: Batch) -> Features:
-    return batch.derived("features", lambda: features_of(batch.variables, batch.order))
-
-
 def _orthonormal(batch: Batch) -> Orthonormal:
-    return batch.derived("orthonormal", lambda: orthonormal_features(_features(batch)))
+    return batch.derived("orthonormal", lambda: orthonormal_features(batch.features))
 
 
 def describe_residuals(

@@ -8,7 +8,7 @@ import numpy as np
 
 from covaria.basics import IntArray
 from covaria.data.variables import Variables
-from covaria.inference.features import Features, features_of
+from covaria.inference.features import Features
 from covaria.inference.resampling import every_choice, shuffles, uniforms
 from covaria.measures.protocol import Measure
 from covaria.tasks.batches import Batch, Scores
@@ -63,7 +63,7 @@ class Null:
 
     def features(self, batch: Batch) -> Features:
         """Of these columns, less whatever this null holds fixed."""
-        return batch.derived("features", lambda: features_of(batch.variables, batch.order))
+        return batch.features
 
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
         """Write its own p-values into the scores of these two batches, for the pairs it chooses."""
