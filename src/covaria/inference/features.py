@@ -19,13 +19,15 @@ TREND, BEND, WAVE, LEVEL = range(4)
 """The shapes of feature: a clipped normal score, cos 2 pi u, cos 3 pi u, and an indicator."""
 NORMAL_SCORE, RAMP = 3, 4
 """Two other trends: the normal score unclipped, for fitting; and -cos pi u."""
+END_SHAPES = (5, 6)
+"""Two functions that die away from the low and from the high end. Faster cosines follow them."""
 SHAPES = (TREND, BEND, WAVE)
 UNFITTED = (RAMP, BEND, WAVE)
 """Of a series that rises steadily, the ramp fills one cosine term, and a normal score many."""
 MOST_LEVELS = 32
 """Rarer levels share indicators."""
 
-_CLIP = 2.5
+_CLIP, _END = 2.5, 0.04
 _MOST_STEPS = 1 << 16
 _LARGEST = np.finfo(np.float64).max
 _ROUNDING = 1e-12
@@ -110,18 +112,30 @@ class RankScores:
         return scores
 
 
+def cosine(order: int) -> int:
+    """Return the number of the function cos(order pi u), for an order of 2 or more."""
+    return order - 1 if order < 4 else order + 3
+
+
 @lru_cache(16)
 def running_sums(n: int, functions: tuple[int, ...]) -> FloatArray:
-    """Of these functions, over equal steps of rank: one for each row, up to a limit."""
+    """Sum these functions over equal steps of rank: one for each row, up to a limit."""
     from scipy.special import ndtri
 
     steps = min(n, _MOST_STEPS)
     u = (np.arange(steps) + 0.5) / steps
-    normal, cosines = ndtri(u), np.sqrt(2) * np.cos(np.pi * np.outer([2, 3, 1], u))
-    table = np.array([normal.clip(-_CLIP, _CLIP), *cosines[:2], normal, -cosines[2]])[
-        list(functions)
-    ]
-    return np.pad(table.cumsum(axis=1), [(0, 0), (1, 0)])
+
+    def values(function: int) -> FloatArray:
+        if function in (TREND, NORMAL_SCORE):
+            return ndtri(u).clip(-_CLIP, _CLIP) if function == TREND else ndtri(u)
+        if function in END_SHAPES:
+            near = np.exp(-u / _END)[:: 1 if function == END_SHAPES[0] else -1]
+            return (near - near.mean()) / near.std()
+        if function == RAMP:
+            return -np.sqrt(2) * np.cos(np.pi * u)
+        return np.sqrt(2) * np.cos(np.pi * (function + 1 if function <= WAVE else function - 3) * u)
+
+    return np.pad(np.cumsum(list(map(values, functions)), axis=1), [(0, 0), (1, 0)])
 
 
 def gaps_of(variables: Variables) -> BoolArray | None:

@@ -67,5 +67,6 @@ def permutation_moments(a: Invariants, b: Invariants, n: float | FloatArray) -> 
     left, right, rows = np.empty(shape, np.int64), np.empty(shape, np.int64), np.empty(shape)
     left[...], right[...] = (np.arange(sums[0].size).reshape(sums.shape[1:]) for sums in (x, y))
     rows[...], out = n, np.empty((4, rows.size))
-    pair_moments(x.reshape(8, -1), y.reshape(8, -1), left.ravel(), right.ravel(), rows.ravel(), out)
+    x, y = (np.ascontiguousarray(sums.reshape(8, -1).T) for sums in (x, y))
+    pair_moments(x, y, left.ravel(), right.ravel(), rows.ravel(), out)
     return Moments(*out.reshape(4, *shape))

@@ -6,7 +6,11 @@ from typing import Any, TypeVar
 
 from covaria.basics import InputError
 from covaria.kernels.cuda.arrays import gpu
-from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.distance import (
+    BiasCorrectedDistanceCorrelation,
+    DefaultMeasure,
+    DistanceCorrelation,
+)
 from covaria.measures.hsic import HSIC
 from covaria.measures.protocol import Measure
 from covaria.messages import Option
@@ -17,6 +21,7 @@ Chosen = TypeVar("Chosen", bound=Measure[Any])
 GPU_FORMS: dict[type[Measure[Any]], tuple[str, str]] = {
     DistanceCorrelation: ("distance", "GpuDistanceCorrelation"),
     BiasCorrectedDistanceCorrelation: ("distance", "GpuBiasCorrected"),
+    DefaultMeasure: ("distance", "GpuDefault"),
     HSIC: ("hsic", "GpuHSIC"),
 }
 
@@ -24,7 +29,7 @@ GPU_FORMS: dict[type[Measure[Any]], tuple[str, str]] = {
 def for_gpu(measure: Chosen) -> Chosen:
     """The same measure, with the same options, on the GPU."""
     if type(measure) not in GPU_FORMS:
-        names = ", ".join(one.name for one in GPU_FORMS)
+        names = ", ".join(dict.fromkeys(one.name for one in GPU_FORMS))
         raise InputError(
             f"{measure.name} has no GPU path; use ", Option("device", "cpu"), f", or one of {names}"
         )

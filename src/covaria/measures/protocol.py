@@ -89,6 +89,8 @@ class Measure(ABC, Generic[Prepared]):
     """A pair whose rows * score^2 is smaller shows nothing, and so gets no direction."""
     constant_score: ClassVar[float] = 0.0
     """What a pair function returns when a variable is constant."""
+    weighs_shapes: ClassVar[bool] = False
+    """Whether tasks add the test of `tasks.shapes` to its own."""
 
     @abstractmethod
     def prepare(self, variables: Variables) -> Prepared:

@@ -9,6 +9,7 @@ from covaria.basics import IntArray, slices
 from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Kind
 from covaria.executors.threads import parallel_map
+from covaria.inference.shapes import Binned, shape_evidence, with_shapes
 from covaria.inference.ties import allow_for_ties_on
 from covaria.measures.distance import DistanceCorrelation
 from covaria.measures.distance.gaps import Maskable, on_kept_rows
@@ -49,6 +50,12 @@ def score_masked(scores: Scores, xs: Batch, ys: Batch, shared: IntArray, tests: 
         scores.values[cells] = values
         if tests and scores.log_pvalues is not None:
             fitted = measure.log_pvalues(x_form, y_form, aligned, values)
+            if measure.weighs_shapes:
+                sides = zip((x, y), pairs, strict=True)
+                binned = (
+                    Binned.on_rows(one.variables, one.order, at, kept, sizes) for one, at in sides
+                )
+                fitted = with_shapes(fitted, shape_evidence(*binned, *aligned.indices()))
             fitted[np.isnan(values)] = np.nan
             mended = allow_for_ties_on(fitted, xs.variables, ys.variables, pairs, kept, sizes)
             scores.log_pvalues[cells] = mended

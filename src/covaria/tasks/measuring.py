@@ -7,6 +7,7 @@ from typing import Any
 
 from covaria.data.outliers import pulled_in_notes
 from covaria.measures.catalogue import CATALOGUE, MeasureLike, resolve
+from covaria.measures.distance import DefaultMeasure
 from covaria.measures.protocol import Measure
 from covaria.messages import Option
 from covaria.tasks.placement import place
@@ -24,8 +25,10 @@ class ChosenMeasure:
     @classmethod
     def of(cls, measure: MeasureLike | None) -> "ChosenMeasure":
         is_partial = isinstance(measure, str) and keyword(measure) == "partial_dcor"
-        if measure is None or is_partial:
-            return cls(CATALOGUE["dcor_bc"], measure is None, is_partial)
+        if measure is None:
+            return cls(DefaultMeasure(), is_default=True)
+        if is_partial:
+            return cls(CATALOGUE["dcor_bc"], is_partial=True)
         return cls(resolve(measure))
 
     @property

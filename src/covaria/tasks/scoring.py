@@ -20,12 +20,14 @@ from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.executors.threads import parallel_map
+from covaria.inference.shapes import with_shapes
 from covaria.inference.ties import allow_for_ties
 from covaria.kernels.cpu.missing import count_shared
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.batches import Batch, CheckedBlock, Scores
 from covaria.tasks.describing import describe
 from covaria.tasks.masking import can_mask, least_rows_to_mask, score_masked
+from covaria.tasks.shapes import is_estimated, score_and_test
 from covaria.tasks.significance.nulls import Null
 
 CALL_SECONDS = 0.1
@@ -78,7 +80,7 @@ class Scorer:
         """`score`, for one pair of complete variables; and why x was of no use, if so."""
         scores, first = self.blank((1, 1)), np.zeros(1, np.int64)
         xs, ys = Batch(self.measure, first, x, True), Batch(self.measure, first, y, True, True)
-        if self.uses_measure:
+        if self.uses_measure and not is_estimated(self.measure, {x.kind, y.kind}, x.n):
             xs.prepared, ys.prepared = prepare_both(self.measure, x, y)
         self._score_batches(scores, xs, ys, Pairs(1))
         return scores.at(0), xs.skipped.get(0)
@@ -86,6 +88,11 @@ class Scorer:
     @property
     def uses_measure(self) -> bool:
         return self.null is None or not self.null.gives_scores
+
+    @property
+    def is_plain_test(self) -> bool:
+        """Whether the measure's own p-values are wanted, and hold."""
+        return self.null is not None and self.null.is_exchangeable
 
     def blank(self, shape: tuple[int, ...], of_classes: bool = False) -> Scores:
         def filled(is_needed: object, value: Any, dtype: type = np.float64) -> Any:
@@ -117,13 +124,20 @@ class Scorer:
             scores.values[cells] += np.where(scores.n[cells] < self.min_rows, np.nan, 0.0)
 
     def _fill(self, scores: Scores, cells: Any, xs: Batch, ys: Batch, pairs: Pairs) -> None:
-        scores.values[cells] = values = xs.measure.score(xs.prepared, ys.prepared, pairs)
-        scores.n[cells] = xs.variables.n
+        measure, scores.n[cells] = xs.measure, xs.variables.n
+        if measure.weighs_shapes:
+            values, fitted, evidence = score_and_test(xs, ys, pairs, self.is_plain_test)
+        else:
+            values = measure.score(xs.prepared, ys.prepared, pairs)
+        scores.values[cells] = values
         if scores.chance is not None:
-            chance = xs.measure.chance_scores(xs.prepared, ys.prepared, pairs)
+            chance = measure.chance_scores(xs.prepared, ys.prepared, pairs)
             scores.chance[cells] = 0.0 if chance is None else chance
-        if scores.log_pvalues is not None and self.null and self.null.is_exchangeable:
-            fitted = xs.measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
+        if scores.log_pvalues is not None and self.is_plain_test:
+            if measure.weighs_shapes:
+                fitted = with_shapes(fitted, evidence)
+            else:
+                fitted = measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
             scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:
@@ -132,8 +146,7 @@ class Scorer:
         scores.n[np.ix_(xs.places, ys.places)] = shared
         least = max(self.min_rows, least_rows_to_mask(xs, ys))
         if (masked := shared >= least).any():
-            tests = scores.log_pvalues is not None and bool(self.null and self.null.is_exchangeable)
-            score_masked(scores, xs, ys, np.where(masked, shared, 0), tests)
+            score_masked(scores, xs, ys, np.where(masked, shared, 0), self.is_plain_test)
         if not (shared := np.where(masked, 0, shared)).any():
             return
         by_count = np.argsort(shared, axis=None, kind="stable")

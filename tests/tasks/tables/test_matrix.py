@@ -62,7 +62,7 @@ def test_qvalues_count_each_pair_once(fdr):
     np.testing.assert_allclose(result.qvalues[upper], expected)
     np.testing.assert_array_equal(result.pvalues, result.pvalues.T)
     assert np.isnan(np.diag(result.pvalues)).all()
-    single = cv.independence_test(TABLE[:, 2], TABLE[:, 50], measure="dcor_bc")
+    single = cv.independence_test(TABLE[:, 2], TABLE[:, 50])
     assert result.pvalues[2, 50] == pytest.approx(single.pvalue)
 
 

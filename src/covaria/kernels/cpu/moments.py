@@ -7,7 +7,7 @@ formulas far shorter than those of Kazi-Aoual, Hitier, Sabatier and Lebreton (19
 import math
 
 from covaria.basics import FloatArray, IntArray
-from covaria.kernels.cpu.compiler import kernel, subroutine
+from covaria.kernels.cpu.compiler import inlined, kernel, subroutine
 
 LEAST_ROWS = 6
 _ROUNDING = 1e-11
@@ -19,28 +19,32 @@ Five = tuple[float, float, float, float, float]
 def pair_moments(
     a: FloatArray, b: FloatArray, left: IntArray, right: IntArray, rows: FloatArray, out: FloatArray
 ) -> None:
-    """From (8, variables) invariants, each pair's mean, deviation, skewness and lumpy skewness."""
+    """From (variables, 8) invariants, each pair's mean, deviation, skewness and lumpy skewness."""
     for pair in range(len(left)):
-        i, j, n = left[pair], right[pair], rows[pair]
-        (a_off, a_on, u), (b_off, b_on, v) = _traceless(a, i, n), _traceless(b, j, n)
-        variance = a_off * b_off * (2 / (n * (n - 3))) + a_on * b_on / (n - 1)
-        deviation, third = math.sqrt(variance), _third_moment(u, v, n)
-        cubed = variance * deviation if variance > 0 else math.inf
-        smooth = 8 * u[4] * v[4] / (n * (n - 1) * (n - 2))
-        single_entries = 2 * abs(u[0] * v[0] * n + 4 * u[1] * v[1]) / (n * n)
-        # The smooth part is that of a sum of chi-squares. Not all of the rest is due to large
-        # entries: in a short sample some is due to n alone.
-        lumpy = third - smooth if third - smooth < single_entries else single_entries
-        out[0, pair], out[1, pair] = a[0, i] * b[0, j] / (n - 1), deviation
-        out[2, pair], out[3, pair] = third / cubed, lumpy / cubed
+        for field, value in enumerate(moments_of(a[left[pair]], b[right[pair]], rows[pair])):
+            out[field, pair] = value
 
 
-@subroutine
-def _traceless(sums: FloatArray, at: int, n: float) -> tuple[float, float, Five]:
+@inlined
+def moments_of(a: FloatArray, b: FloatArray, n: float) -> tuple[float, float, float, float]:
+    (a_off, a_on, u), (b_off, b_on, v) = _traceless(a, n), _traceless(b, n)
+    variance = a_off * b_off * (2 / (n * (n - 3))) + a_on * b_on / (n - 1)
+    deviation, third = math.sqrt(variance), _third_moment(u, v, n)
+    cubed = variance * deviation if variance > 0 else math.inf
+    smooth = 8 * u[4] * v[4] / (n * (n - 1) * (n - 2))
+    single_entries = 2 * abs(u[0] * v[0] * n + 4 * u[1] * v[1]) / (n * n)
+    # The smooth part is that of a sum of chi-squares. Not all of the rest is due to large
+    # entries: in a short sample some is due to n alone.
+    lumpy = third - smooth if third - smooth < single_entries else single_entries
+    return a[0] * b[0] / (n - 1), deviation, third / cubed, lumpy / cubed
+
+
+@inlined
+def _traceless(sums: FloatArray, n: float) -> tuple[float, float, Five]:
     """For A - cH with trace 0: the squared norms of its U-centred part and of the rest, and the
     five invariants of degree three."""
-    trace, own_squares, own_cubes, all_squares = sums[0, at], sums[1, at], sums[2, at], sums[3, at]
-    cubes, weighted, form, triangles = sums[4, at], sums[5, at], sums[6, at], sums[7, at]
+    trace, own_squares, own_cubes, all_squares = sums[0], sums[1], sums[2], sums[3]
+    cubes, weighted, form, triangles = sums[4], sums[5], sums[6], sums[7]
     c, mean = trace / (n - 1), trace / n
     e = c / n
     diagonal_squares, squares = own_squares - trace * mean, all_squares - c * trace

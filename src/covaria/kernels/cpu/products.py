@@ -5,11 +5,42 @@ import math
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.kernels.cpu.compiler import kernel
+from covaria.kernels.centring import Number
+from covaria.kernels.cpu.compiler import also_in_kernels, kernel
 
 _LARGEST_PVALUE = 0.9
 """One p-value near 1 would cancel the evidence of all the others."""
+_LEAST_CAUCHY = 1 / math.tan(math.pi * _LARGEST_PVALUE)
 _FAR = 25.0
+_OVERLAP = 1.5
+"""Many tests that overlap make the Cauchy combination liberal near 0.05. This shift undoes that."""
+FAR = -300.0
+"""Below this log p-value, evidence is 1 / (pi p) and is added up by its logarithm."""
+
+
+@also_in_kernels
+def evidence_of(p: Number) -> Number:
+    """Return the Cauchy quantile of a p-value, shifted so that it is never negative."""
+    return np.maximum(1 / np.tan(np.pi * np.minimum(p, _LARGEST_PVALUE)) - _LEAST_CAUCHY, 1e-300)
+
+
+@kernel
+def merge(
+    log_pvalues: FloatArray, share: float, log_evidence: FloatArray, weights: FloatArray
+) -> None:
+    """Combine, in place, p-values of weight `share` with the summed evidence of other tests."""
+    for at in range(len(log_pvalues)):
+        log_p, others, total = log_pvalues[at], log_evidence[at], share + weights[at]
+        if weights[at] == 0 or log_p != log_p:
+            continue
+        if log_p > FAR and others < -FAR:
+            cauchy = share * evidence_of(math.exp(log_p)) + math.exp(others) + total * _LEAST_CAUCHY
+            cauchy -= _OVERLAP * weights[at]
+            log_pvalues[at] = math.log(math.atan2(total, cauchy) / math.pi)
+        else:
+            log_pvalues[at] = math.log(total) - np.logaddexp(
+                math.log(share) - log_p, others + math.log(math.pi)
+            )
 
 
 @kernel

@@ -65,6 +65,17 @@ def find_levels(columns: FloatArray, levels: FloatArray, counts: IntArray, codes
 
 
 @kernel
+def order_by_code(codes: Codes, counts: IntArray, order: RowArray) -> None:
+    for column in range(len(codes)):
+        low, middle, high = 0, counts[column, 0], counts[column, 0] + counts[column, 1]
+        for row in range(codes.shape[1]):
+            code = int64(codes[column, row])
+            lower, upper = code & 1, code >> 1
+            order[column, uint64(low + lower * (middle - low) + upper * (high - middle))] = row
+            low, middle, high = low + 1 - lower, middle + lower - upper, high + upper
+
+
+@kernel
 def count_levels(codes: Codes, which: IntArray, kept: BoolArray, counts: IntArray) -> None:
     """Of each chosen column, on the rows that are kept for it."""
     for at in range(len(which)):

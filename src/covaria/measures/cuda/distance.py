@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, lazy
+from covaria.basics import FloatArray, RowArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.kernels.cpu.pairwise import BROWNIAN
+from covaria.kernels.cuda.arrays import gpu
 from covaria.measures.cuda.categories import GpuCategories, cross_category
 from covaria.measures.cuda.scalars import GpuScalars, cross_scalars
 from covaria.measures.cuda.streaming import GpuClouds, centred_sums
-from covaria.measures.distance import BiasCorrectedDistanceCorrelation, DistanceCorrelation
+from covaria.measures.distance import (
+    BiasCorrectedDistanceCorrelation,
+    DefaultMeasure,
+    DistanceCorrelation,
+)
 from covaria.measures.distance.forms import Form, Summable
 from covaria.measures.distance.points import Points, as_points
 from covaria.measures.distance.routes import centred
@@ -39,6 +44,10 @@ class GpuDistanceCorrelation(DistanceCorrelation):
             return GpuScalars(variables, self.diagonal)
         return GpuPoints.of(variables.values, self.exponent, self.diagonal)
 
+    def order_of(self, prepared: Form) -> RowArray | None:
+        is_sorted = isinstance(prepared, GpuScalars)
+        return gpu().download(prepared.order).view(np.uint32) if is_sorted else None  # type: ignore[attr-defined]
+
     def takes_sparse(self, partner: Kind) -> bool:
         return False
 
@@ -60,6 +69,11 @@ class GpuDistanceCorrelation(DistanceCorrelation):
 
 @dataclass(frozen=True)
 class GpuBiasCorrected(GpuDistanceCorrelation, BiasCorrectedDistanceCorrelation):
+    pass
+
+
+@dataclass(frozen=True)
+class GpuDefault(GpuDistanceCorrelation, DefaultMeasure):
     pass
 
 

@@ -2,7 +2,8 @@
 
 from covaria.measures.distance.correlation import (
     BiasCorrectedDistanceCorrelation,
+    DefaultMeasure,
     DistanceCorrelation,
 )
 
-__all__ = ["BiasCorrectedDistanceCorrelation", "DistanceCorrelation"]
+__all__ = ["BiasCorrectedDistanceCorrelation", "DefaultMeasure", "DistanceCorrelation"]

@@ -19,6 +19,9 @@ from covaria.measures.distance.scalars import Scalars
 from covaria.measures.distance.steps import Steps
 from covaria.measures.protocol import Measure, Pairs
 
+EXACT_ROWS = 5000
+"""With more rows, the default estimates the score of a vector."""
+
 
 def signed_root(squares: FloatArray) -> FloatArray:
     return np.copysign(np.sqrt(np.abs(squares)), squares)
@@ -66,7 +69,9 @@ class DistanceCorrelation(Measure[Form]):
         return prepared.permuted(permutations)
 
     def order_of(self, prepared: Form) -> RowArray | None:
-        return prepared.order if type(prepared) is Scalars and not prepared.is_compact else None
+        if isinstance(prepared, Scalars):
+            return None if prepared.is_compact else prepared.order
+        return prepared.order if isinstance(prepared, Steps) else None
 
     def products(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
         """(2, pairs): sum AB, and sum AA times sum BB. It is the step that differs by device."""
@@ -126,3 +131,14 @@ class BiasCorrectedDistanceCorrelation(DistanceCorrelation):
     least_rows = 4
     noticeable = 3.0
     bias_corrected = True
+
+
+@dataclass(frozen=True)
+class DefaultMeasure(BiasCorrectedDistanceCorrelation):
+    """What a task uses if no measure is named. Its test also weighs other shapes than trends."""
+
+    weighs_shapes = True
+
+    def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
+        share = min(EXACT_ROWS / n, 1.0) if Kind.VECTOR in kinds else 1.0
+        return share * super().seconds_per_pair(n, kinds)

@@ -33,6 +33,10 @@ class Maskable:
     def _sorted(self) -> tuple[FloatArray, RowArray]:
         return sort_columns(self._filled().values)
 
+    @property
+    def order(self) -> RowArray:
+        return self._sorted[1]
+
     @lazy
     def _categories(self) -> Categories:
         return Categories(self._filled(), self.diagonal)

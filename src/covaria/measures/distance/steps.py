@@ -4,9 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, lazy
+from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
+from covaria.kernels import scratch
 from covaria.kernels.centring import centred_variance
 from covaria.kernels.cpu import steps as kernels
 from covaria.measures.distance.forms import Summable
@@ -78,6 +79,12 @@ class Steps(Summable):
         )
         np.put_along_axis(copies.codes, permutations, self.codes, axis=1)
         return copies
+
+    @lazy
+    def order(self) -> RowArray:
+        order = scratch.empty(self.codes.shape, np.uint32)
+        kernels.order_by_code(self.codes, self.counts.astype(np.int64), order)
+        return order
 
     @lazy
     def sorted(self) -> Scalars:
