@@ -80,6 +80,11 @@ class Adjustment:
             spent += self._remove_link(values, left, present, freedom)
         return left, spent + (self.n - self.freedom) * (self.n / counts - 1)
 
+    def promise(self, values: FloatArray) -> FloatArray:
+        """Estimate, without making it, the share of each column that `refined` would explain."""
+        left = self.residuals(values)
+        return 0 * left[:, 0] if self._terms is None else self._terms.promise(left, self.freedom)
+
     def _remove_link(
         self, values: FloatArray, left: FloatArray, present: BoolArray | None, freedom: FloatArray
     ) -> FloatArray:
@@ -150,10 +155,23 @@ class _PenalisedTerms:
         self.shrinkage = np.hstack([one / (1 + one) for one in sizes])
         self.costs = np.column_stack([np.log1p(one).sum(axis=1) / 2 for one in sizes])
 
+    def _products(self, left: FloatArray) -> FloatArray:
+        by_row = np.ascontiguousarray(left.T)
+        return np.vstack([part.T @ by_row for part in self.parts]).T @ self.turn
+
+    def promise(self, left: FloatArray, freedom: float) -> FloatArray:
+        """Add up each term's best share, less what chance gives it and three standard errors."""
+        shares = np.square(self._products(left)) / np.maximum(_squares(left), 1e-300)
+        promised = np.zeros(len(left))
+        for start, stop in pairwise(self.bounds):
+            kept = self.shrinkage[:, start:stop]
+            chance = kept.sum(axis=1) + 3 * np.sqrt(2 * np.vecdot(kept, kept))
+            promised += (shares[:, start:stop] @ kept.T - chance / freedom).max(axis=1, initial=0.0)
+        return promised
+
     def fit(self, left: FloatArray, freedom: FloatArray) -> tuple[IntArray, FloatArray, FloatArray]:
         """Which residuals the terms explain more of; their fits; and the degrees of freedom."""
-        by_row = np.ascontiguousarray(left.T)
-        products = np.vstack([part.T @ by_row for part in self.parts]).T @ self.turn
+        products = self._products(left)
         coefficients, spent = np.zeros(products.shape), np.empty(len(left))
         tables = self.gram, self.bounds, self.shrinkage, self.costs
         backfit(products, _squares(left)[:, 0], freedom, *tables, coefficients, spent)

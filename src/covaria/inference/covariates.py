@@ -1,11 +1,13 @@
 """Covariates as the columns of a regression.
 
 Every variable loses its least-squares fit on a small *base*. Penalised *terms* hold what only some
-variables need: a fine spline of each covariate, products of two, and a Gaussian kernel over all.
+variables need: a fine spline of each covariate, products of two, the joint cells of the
+categories, and a Gaussian kernel over all.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, islice
 from typing import Any
 
@@ -18,6 +20,8 @@ _MOST_DUMMIES = 24
 """A category with more levels is absorbed: its means are subtracted, and it gets no columns."""
 _MOST_COSINES, _MOST_PIECES, _MOST_KNOTS = 4, 48, 800
 _MOST_PRODUCTS, _MOST_CENTRES, _MOST_MODIFIERS = 120, 128, 10
+_MOST_CELLS, _ROWS_PER_CELL = 400, 8
+"""Joint cells form a term. If there are more, they are absorbed, as far as the rows allow."""
 _DENSE_CELLS = 1 << 25
 """Of one term: longer tables get fewer products and centres."""
 
@@ -47,6 +51,7 @@ class Covariates:
             (column.kind is Kind.NUMBER, *np.unique(column.values[0], False, True, True))
             for column in columns
         ]
+        levels_of = []
         few = _few_values(n, [len(one[1]) for one in found if one[0]])
         for is_number, distinct, codes, counts in found:
             if len(distinct) == 1:
@@ -59,6 +64,15 @@ class Covariates:
             else:
                 levels = np.argsort(-counts, kind="stable")[int(len(counts) == 2) :]
                 self.dummies.append((codes == levels[:, None]) - counts[levels, None] / n)
+                levels_of.append(codes)
+        self.cells = None
+        """The joint cell of each row, if several categories may act together in any way."""
+        if len(levels_of) > 1:
+            cells = reduce(lambda a, b: np.unique(a * _MOST_DUMMIES + b, False, True)[1], levels_of)
+            if cells.max() < min(_MOST_CELLS, 2 * n / 3):
+                self.cells = cells
+            elif cells.max() < n / _ROWS_PER_CELL:
+                self.absorbed.append(cells)
 
     def __bool__(self) -> bool:
         return bool(self.numbers or self.dummies or self.absorbed)
@@ -82,12 +96,16 @@ class Covariates:
         return np.vstack(parts)
 
     def terms(self) -> list[Term]:
+        from scipy.sparse import csr_array
+
         pieces = min(
             max(self.n // 10, min(self.n // 4, 24)),
             _MOST_PIECES,
             _MOST_KNOTS // max(len(self.numbers), 1),
         )
         terms = [number.spline(max(pieces, 2)) for number in self.numbers]
+        if self.cells is not None:
+            terms.append(Term(csr_array((np.ones(self.n), self.cells, np.arange(self.n + 1)))))
         if len(self._coordinates) > 1:
             terms += [self._products(), self._kernel()]
         return terms

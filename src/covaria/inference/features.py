@@ -6,6 +6,7 @@ on ranks. A category gets the indicators of its levels.
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,8 @@ class Features:
     """(variables, rows), if any cell is missing."""
     spent: FloatArray | None = None
     """(variables, features): the degrees of freedom of any fit that was made for this one alone."""
+    normal: BoolArray | None = None
+    """(variables, features): those that are about normal, as the trend of a finely graded number is."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -72,9 +75,9 @@ class Features:
         return np.where(squares > _ROUNDING * self.values.shape[2], squares, 0.0)
 
     def select(self, which: IntArray) -> "Features":
-        present = None if self.present is None else self.present[which]
-        spent = None if self.spent is None else self.spent[which]
-        return Features(self.values[which], self.shapes, present, spent)
+        figures = self.present, self.spent, self.normal
+        chosen: list[Any] = [None if one is None else one[which] for one in figures]
+        return Features(self.values[which], self.shapes, *chosen)
 
     def with_values(self, values: FloatArray) -> "Features":
         """The same features after a change, which may be given flat."""
@@ -162,13 +165,11 @@ def as_numbers(
     return numbers, None if present is None else present.repeat(variables.values.shape[2], axis=0)
 
 
-def of_numbers(
-    values: FloatArray, k: int, present: BoolArray | None, spent: FloatArray | None = None
-) -> Features:
-    """The features of `as_numbers`, gathered by variable again."""
+def of_numbers(values: FloatArray, k: int, present: BoolArray | None, *figures: Any) -> Features:
+    """Gather the features of `as_numbers`, and any figures about them, by variable again."""
     values = values.reshape(k, -1, values.shape[-1])
     shapes = np.resize(SHAPES, values.shape[1])
-    return Features(values, shapes, present, None if spent is None else spent.reshape(k, -1))
+    return Features(values, shapes, present, *(one.reshape(k, -1) for one in figures))
 
 
 def _indicators(codes: FloatArray, present: BoolArray | None) -> Features:

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, lazy
+from covaria.basics import BoolArray, FloatArray, lazy
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import BEND, LEVEL, Features
 from covaria.kernels.cpu.products import combine, skewed_deviates
 
 # By shape: trend, bend, wave, level. Most evidence is expected of the trends.
 _TEST_WEIGHTS = np.array([1.0, 0.13, 0.04, 1.0])
+_RING_WEIGHT = 0.1
+"""Two bends together show a ring, a cross, or spreads that rise and fall together."""
 _MODIFIED_WEIGHTS = np.array([1.0, 0.6, 0.0, 0.0])
 _MODIFIED_SHARE = 0.12
 _SCORE_WEIGHTS = np.array([1.0, 1 / 4, 1 / 9, 1.0])
@@ -31,7 +33,9 @@ def crossed(left: FloatArray, right: FloatArray) -> FloatArray:
 
 def plain_weights(x: Features, y: Features) -> FloatArray:
     left, right = _TEST_WEIGHTS[x.shapes], _TEST_WEIGHTS[y.shapes]
-    return np.outer(left / left.sum(), right / right.sum())
+    weights = np.outer(left, right)
+    weights[np.ix_(x.shapes == BEND, y.shapes == BEND)] = _RING_WEIGHT
+    return weights / weights.sum()
 
 
 def combined(
@@ -93,7 +97,7 @@ class RowTerms:
         modifiers = self.adjustment.covariates.modifiers()
         return modifiers if self.modified and LEVEL not in self.features.shapes else modifiers[:0]
 
-    def _extended(self, values: FloatArray, power: int) -> FloatArray:
+    def extended(self, values: FloatArray, power: int) -> FloatArray:
         if not len(self.modifiers):
             return values
         leading = values[:, self.features.shapes <= BEND, None] * self.modifiers**power
@@ -101,7 +105,7 @@ class RowTerms:
 
     @lazy
     def values(self) -> FloatArray:
-        return self._extended(self.features.values, 1)
+        return self.extended(self.features.values, 1)
 
     @lazy
     def squares(self) -> FloatArray:
@@ -111,6 +115,17 @@ class RowTerms:
     @lazy
     def cubes(self) -> FloatArray:
         return self.squares * self.values
+
+    @lazy
+    def kurtoses(self) -> FloatArray:
+        """Each feature's kurtosis, up to the normal one's."""
+        fourth = np.vecdot(self.squares, self.squares) * self.features.counts[:, None]
+        return np.minimum(fourth / np.maximum(self.squares.sum(axis=2), 1e-100) ** 2, 3.0)
+
+    @lazy
+    def normal(self) -> BoolArray:
+        normal, extra = self.features.normal, self.values.shape[1] - len(self.features.shapes)
+        return self.totals < 0 if normal is None else np.pad(normal, [(0, 0), (0, extra)])
 
     @lazy
     def totals(self) -> FloatArray:
@@ -126,7 +141,7 @@ class RowTerms:
         squares = self.squares[:, :count].reshape(-1, self.adjustment.n)
         rows = None if features.present is None else features.present.repeat(count, axis=0)
         fits = np.maximum(squares - self.adjustment.residuals(squares, rows), 0.0)
-        return self._extended(fits.reshape(features.values.shape), 2)
+        return self.extended(fits.reshape(features.values.shape), 2)
 
     @lazy
     def spent(self) -> FloatArray:
@@ -144,21 +159,41 @@ class RowTerms:
         return np.hstack([plain, _MODIFIED_SHARE * modified / (modified.sum() or 1.0)])
 
 
+def student_deviates(shares: FloatArray, df: FloatArray) -> FloatArray:
+    """Turn squared correlations into normal deviates, by way of Student's t (Wallace, 1959)."""
+    return np.sqrt(-df.clip(0) * np.log1p(-shares)) * (8 * df + 1) / (8 * df + 3)
+
+
 def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray, FloatArray]:
     """Scores and log p-values. A `quick` test trusts the pooled variance, so it can be liberal."""
-    sums, adjustment = crossed(x.values, y.values), x.adjustment
+    sums = crossed(x.values, y.values)
+    log_p = combined(row_deviates(x, y, sums, quick), y.weights(x.features), x.totals, y.totals)
+    return scores(x.features, y.features, sums), log_p
+
+
+def row_deviates(x: RowTerms, y: RowTerms, sums: FloatArray, quick: bool = False) -> FloatArray:
+    adjustment = x.adjustment
     pooled = pooled_variances(x.features, y.features, x.totals, y.totals)
     pooled *= adjustment.n / adjustment.freedom
+    freedom = np.maximum(
+        adjustment.freedom - np.minimum.outer(x.spent, y.spent), adjustment.freedom / 4
+    )
     if quick:
-        deviates = sums / np.sqrt(np.where(pooled > 0, pooled, np.inf))
+        least = squares = np.where(pooled > 0, pooled, np.inf)
+        deviates = np.abs(sums) / np.sqrt(least)
     else:
-        spent = np.minimum.outer(x.spent, y.spent) / adjustment.freedom
-        growth = 1 / np.maximum(1 - spent, 0.25)
+        growth = adjustment.freedom / freedom
         least = np.maximum(pooled, crossed(x.variances, y.variances)) * growth
         squares = crossed(x.squares, y.squares) * growth
         cubes, deviates = crossed(x.cubes, y.cubes) * growth, np.empty(sums.shape)
         skewed_deviates(*(one.ravel() for one in (sums, squares, cubes, least, deviates)))
-    # As from a correlation to Student's t. Farther out, that step would assume normal residuals.
+    # As from a correlation to Student's t. The whole step needs one side to be about normal.
     deviates *= 1 + np.minimum(deviates**2 / (4 * adjustment.freedom), 0.04)
-    log_p = combined(deviates, y.weights(x.features), x.totals, y.totals)
-    return scores(x.features, y.features, sums), log_p
+    if not quick:
+        # A correlation alone raises the squared products by this factor, so that much is no noise.
+        shares = sums**2 / np.maximum(pooled * adjustment.freedom, 1e-300)
+        squares /= 1 + shares * (np.minimum.outer(x.kurtoses, y.kurtoses) - 1).clip(0)
+        shares = sums**2 / np.maximum(np.maximum(least, squares) * freedom, 1e-300)
+        by_t = student_deviates(np.minimum(shares, 1 - 3 / adjustment.n**2), freedom - 1)
+        deviates = np.maximum(deviates, by_t * np.logical_or.outer(x.normal, y.normal))
+    return deviates

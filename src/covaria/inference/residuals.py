@@ -1,6 +1,7 @@
 """The features of a variable, less what the covariates say about them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from covaria.inference.features import (
 DETERMINED = 1e-3
 """With less than this share of its variance left, a variable is a function of the covariates."""
 _MOST_TIED, _GLANCE = 0.04, 64
+_GRADED = 0.3
+"""A number is finely graded if no value has more than this share of its rows."""
+_SHORT, _CLOSE = 60, 4.0
 _MAY_BE_STEPS, _MUCH_EXPLAINED = 0.7, 0.5
 
 
@@ -40,8 +44,11 @@ def residual_features(variables: Variables, adjustment: Adjustment, refined: boo
         shares = features.squares.sum(axis=1) / whole.squares.sum(axis=1)
     else:
         present = gaps_of(variables)
-        values, spent, shares = _of_numbers(*as_numbers(variables, present), adjustment, refined)
-        features = of_numbers(values, len(variables), present, spent)
+        numbers, rows = as_numbers(variables, present)
+        ranks = RankScores(numbers, rows)
+        values, spent, shares = _of_numbers(numbers, ranks, rows, adjustment, refined)
+        normal = np.outer(ranks.ties <= _GRADED * ranks.counts, np.equal(SHAPES, TREND))
+        features = of_numbers(values, len(variables), present, spent, normal)
         shares = shares.reshape(len(variables), -1).max(axis=1)
     if variables.kind is not Kind.VECTOR:
         suspects = np.flatnonzero((shares < _MAY_BE_STEPS) & (shares > DETERMINED))
@@ -64,25 +71,28 @@ def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Featu
 
 
 def _of_numbers(
-    numbers: FloatArray, present: BoolArray | None, adjustment: Adjustment, refined: bool
+    numbers: FloatArray,
+    ranks: RankScores,
+    present: BoolArray | None,
+    adjustment: Adjustment,
+    refined: bool,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Ranking the residual, and not the variable, keeps the power under strong confounding.
 
     That is wrong for counts and flags, whose residuals would reveal the covariates.
     """
-    k, n = numbers.shape
-    ranks, shapes = RankScores(numbers, present), np.array(SHAPES)
+    (k, n), shapes = numbers.shape, np.array(SHAPES)
     is_tied = ranks.ties > np.maximum(_MOST_TIED * ranks.counts, 2)
     spent, shares, parts = np.zeros((k, len(shapes))), np.empty(k), []
     for which in filter(len, [np.flatnonzero(is_tied), np.flatnonzero(~is_tied)]):
         rows = None if present is None else present[which]
         if is_tied[which[0]]:
-            whole = Features(ranks.of(SHAPES, which), shapes, rows)
+            whole = Features(_unranked(ranks.of(SHAPES, which), numbers, which, rows), shapes, rows)
             part = adjusted(whole, adjustment, refined)
             before = whole.squares[:, TREND]
             shares[which] = part.squares[:, TREND] / np.where(before > 0, before, 1.0)
         else:
-            scores = ranks.of((NORMAL_SCORE,), which)[:, 0]
+            scores = _unranked(ranks.of((NORMAL_SCORE,), which), numbers, which, rows)[:, 0]
             if refined:
                 left, spent[which, TREND], shares[which] = _best_scale(
                     scores, numbers[which], rows, adjustment
@@ -90,9 +100,8 @@ def _of_numbers(
             else:
                 left = adjustment.residuals(scores, rows)
                 shares[which] = np.vecdot(left, left) / ranks.counts[which]
-            part = Features(
-                RankScores(left.round(11) if refined else left, rows).of(), shapes, rows
-            )
+            again = RankScores(left.round(11) if refined else left, rows).of()
+            part = Features(_unranked(again, left, slice(None), rows), shapes, rows)
             part = adjusted(part, adjustment, refined) if refined else part
         if part.spent is not None:
             spent[which] = np.maximum(spent[which], part.spent)
@@ -103,6 +112,26 @@ def _of_numbers(
     for which, some in parts:
         values[which] = some
     return values, spent, shares
+
+
+def _unranked(
+    scores: FloatArray, numbers: FloatArray, which: Any, present: BoolArray | None
+) -> FloatArray:
+    """In a short sample, put the chosen numbers themselves in the place of their normal scores,
+    where the two are close. Ranks would hide the gap between two small groups."""
+    if numbers.shape[1] <= _SHORT:
+        trends, cells = (
+            scores[:, TREND],
+            np.ma.masked_array(numbers[which] / 2, False if present is None else ~present),
+        )
+        cells = (cells - cells.min(axis=1, keepdims=True)) / np.ma.ptp(cells, axis=1, keepdims=True)
+        values = (cells - cells.mean(axis=1, keepdims=True)).filled(0.0)
+        values *= np.sqrt(np.vecdot(trends, trends) / np.maximum(np.vecdot(values, values), 1e-9))[
+            :, None
+        ]
+        is_close = np.square(values - trends).sum(axis=1) < _CLOSE
+        trends[is_close] = values[is_close]
+    return scores
 
 
 def _best_scale(

@@ -8,9 +8,11 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.inference.adjustment import Adjustment
-from covaria.inference.features import BEND, TREND, Features
+from covaria.inference.features import BEND, LEVEL, TREND, Features
+from covaria.inference.products import RowTerms, combined, crossed, either, row_deviates, scores
 
-_MOST_STEPS = 25
+_MOST_STEPS, _TRUST = 25, 1.25
+_LEAST_EXCESS, _LEAST_SIZE, _MOST_DRIFT = -0.5, 0.2, 0.5
 _RIDGE = 0.1
 """Keeps a coefficient finite where a level has no event."""
 
@@ -40,17 +42,86 @@ def _running(values: FloatArray) -> FloatArray:
     return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)
 
 
+class CensoredTime:
+    """A time under Cox's model on the base of an adjustment."""
+
+    def __init__(self, times: FloatArray, events: BoolArray, adjustment: Adjustment) -> None:
+        absorbed, n = adjustment.covariates.absorbed, len(times)
+        self.sets = sets = _RiskSets(
+            times, events, absorbed[0] if absorbed else np.zeros(n, np.int64)
+        )
+        self.risks = risks = _cox_risks(sets, adjustment.basis[:, sets.order] * np.sqrt(n))
+        event_times = np.sort(times[events])
+        passed = sum(
+            event_times.searchsorted(times[sets.order], side) for side in ("left", "right")
+        )
+        jumps = (
+            -1.0
+            * sets.events
+            * np.array([np.ones(n), np.cos(np.pi * passed / (2 * len(event_times)))])
+        )
+        powers = np.array([jumps, jumps**2, jumps**3])
+        self.expected = np.empty((3, 2, n))
+        """The first three powers of each feature's jump, as each row's time at risk predicts."""
+        self.expected[..., sets.order] = risks * sets.until(powers / sets.at_risk(risks))
+        self.features = Features(
+            jumps[None, :, sets.order.argsort()] - self.expected[0], np.array([TREND, BEND])
+        )
+        """High for a long life. The second contrasts early and late events."""
+        weighted = adjustment.basis * self.expected[1, TREND]
+        self.projection = np.linalg.pinv(weighted @ adjustment.basis.T, 1e-10) @ weighted
+
+    def test(self, x: Features, y: RowTerms) -> tuple[FloatArray, FloatArray]:
+        """Do as `row_test` does, with the variance of the log-rank test and of Cox's score test.
+
+        The tail is that of a Poisson count, since a normal one is far too light for a small group.
+        """
+        adjustment, sums, sets = y.adjustment, crossed(x.values, y.values), self.sets
+        # The model's fit has used up whatever the base says of x, where the events are expected.
+        left = x.values - x.values @ self.projection.T @ adjustment.basis
+        squares = np.square(left) * (adjustment.n / adjustment.freedom)
+        variances = crossed(squares, y.extended(self.expected[1:2], 2))
+        variances[variances <= 0] = np.inf
+        jumps = crossed(squares * left, y.extended(self.expected[2:], 3)) / variances
+        means = (
+            sets.at_risk(left[..., sets.order] * self.risks)[..., sets.events]
+            / sets.at_risk(self.risks)[sets.events]
+        )
+        variances[:, :, 0, TREND] -= np.minimum(
+            np.vecdot(means, means), _MOST_DRIFT * (squares @ self.expected[1, TREND])
+        )
+        excess = (sums * jumps / variances).clip(_LEAST_EXCESS)
+        excess[np.abs(excess) < 1e-4] = 1e-4
+        deviates = (
+            sums
+            / np.abs(excess)
+            * np.sqrt(2 * ((1 + excess) * np.log1p(excess) - excess) / variances)
+        )
+        if adjustment.covariates:
+            # The model may be wrong, so the spread that was seen must bear out most of the evidence.
+            seen = np.abs(row_deviates(RowTerms(x, adjustment), y, sums))
+            deviates = deviates.clip(-_TRUST * seen, _TRUST * seen)
+        log_p = combined(deviates, y.weights(x), x.squares, y.totals)
+        if LEVEL in x.shapes:
+            covariances = left * self.expected[1, TREND] @ left.mT - means @ means.mT
+            together = _chi_square(deviates[..., TREND], covariances, x.squares > 0)
+            log_p = either([log_p, together, together], log_p.shape)
+        return scores(x, y.features, sums), log_p
+
+
+def _chi_square(deviates: FloatArray, covariances: FloatArray, are_used: BoolArray) -> FloatArray:
+    """Return the log p-value of each category's (levels, 1) deviates, taken together."""
+    from scipy.special import chdtrc
+
+    scales = are_used / np.sqrt(np.diagonal(covariances, 0, 1, 2).clip(1e-12))
+    sizes, axes = np.linalg.eigh(covariances * scales[:, None] * scales[..., None])
+    kept = sizes > _LEAST_SIZE
+    squares = np.square(deviates.mT @ axes)[:, 0] / np.where(kept, sizes, np.inf)
+    return np.log(chdtrc(kept.sum(axis=1), squares.sum(axis=1)).clip(1e-300))[:, None]
+
+
 def martingale_features(times: FloatArray, events: BoolArray, adjustment: Adjustment) -> Features:
-    """High for a long life, under Cox's model on the base. A second contrasts early and late."""
-    absorbed, n = adjustment.covariates.absorbed, len(times)
-    sets = _RiskSets(times, events, absorbed[0] if absorbed else np.zeros(n, np.int64))
-    risks = _cox_risks(sets, adjustment.basis[:, sets.order] * np.sqrt(n))
-    event_times = np.sort(times[events])
-    passed = sum(event_times.searchsorted(times[sets.order], side) for side in ("left", "right"))
-    weights = sets.events * np.array([np.ones(n), np.cos(np.pi * passed / (2 * len(event_times)))])
-    values = np.empty((1, 2, n))
-    values[0][:, sets.order] = risks * sets.until(weights / sets.at_risk(risks)) - weights
-    return Features(values, np.array([TREND, BEND]))
+    return CensoredTime(times, events, adjustment).features
 
 
 def _cox_risks(sets: _RiskSets, columns: FloatArray) -> FloatArray:

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from covaria.basics import InputError, IntArray, lazy
+from covaria.basics import FloatArray, InputError, IntArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import Features
+from covaria.inference.features import LEVEL, TREND, Features
 from covaria.inference.products import RowTerms, row_test, shared_rows
 from covaria.inference.residuals import DETERMINED, Residuals, adjusted, residual_features
-from covaria.inference.survival import martingale_features
+from covaria.inference.survival import CensoredTime
 from covaria.messages import Option
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.describing import describe_residuals
@@ -20,7 +20,7 @@ from covaria.tasks.significance.nulls import Null, run_sizes, sorted_within
 from covaria.text import counted, excerpt, some
 
 _LEADING = np.log(0.07)
-_MOSTLY_EXPLAINED = 0.03
+_MOSTLY_EXPLAINED, _WORTH_FITTING = 0.03, 0.05
 _ROWS_PER_COLUMN, _LEAST_FREEDOM = 3, 4
 
 
@@ -67,11 +67,15 @@ class Conditional(Null):
         return Adjustment(covariates)
 
     @lazy
-    def censored_features(self) -> Features | None:
-        """Of the target, if it is a censored time."""
+    def _censored(self) -> CensoredTime | None:
         if self.target is None or self.rows.events is None:
             return None
-        return martingale_features(self.target.values[0], self.rows.events, self.adjustment)
+        return CensoredTime(self.target.values[0], self.rows.events, self.adjustment)
+
+    @property
+    def censored_features(self) -> Features | None:
+        """The features of the target, if it is a censored time."""
+        return self._censored and self._censored.features
 
     @lazy
     def target_terms(self) -> RowTerms:
@@ -134,19 +138,24 @@ class Conditional(Null):
         y = self.target_terms if ys.is_target else RowTerms(self.features(ys), adjustment, True)
         if self.is_thorough:
             features = self.features(xs)
-            values, log_p = row_test(RowTerms(features, adjustment), y)
+            values, log_p = self._test(features, y)
             describe_residuals(scores, xs.places, features, kind, ys, y.features)
         else:
             rough = residual_features(xs.variables, adjustment, refined=False)
             features = rough.features
-            values, log_p = row_test(RowTerms(features, adjustment), y, quick=True)
+            values, log_p = self._test(features, y, quick=True)
             self._skip_determined(xs, xs.places, rough)
             if scores.highest is not None:
                 describe_residuals(scores, xs.places, features, kind, ys, y.features)
-            suspect = (rough.shares > DETERMINED) & (rough.shares < _MOSTLY_EXPLAINED)
+            fitted_first = features.values[
+                :, (features.shapes == TREND) | (features.shapes == LEVEL)
+            ]
+            promised = adjustment.promise(fitted_first.reshape(-1, adjustment.n))
+            is_curved = promised.reshape(len(features), -1).max(axis=1) > _WORTH_FITTING
+            suspect = (rough.shares > DETERMINED) & (is_curved | (rough.shares < _MOSTLY_EXPLAINED))
             if len(leading := np.flatnonzero((log_p < _LEADING).any(axis=1) | suspect)):
                 fitted = residual_features(xs.variables.select(leading), adjustment, refined=True)
-                values[leading], log_p[leading] = row_test(RowTerms(fitted.features, adjustment), y)
+                values[leading], log_p[leading] = self._test(fitted.features, y)
                 self._skip_determined(xs, xs.places[leading], fitted)
                 describe_residuals(
                     scores, xs.places[leading], fitted.features, kind, ys, y.features
@@ -156,6 +165,11 @@ class Conditional(Null):
             scores.values[cells], scores.n[cells] = values, shared_rows(features, y.features)
         scores.set_test(cells, np.nan_to_num(log_p))
         scores.values[list(xs.skipped)] = scores.values[:, list(ys.skipped)] = np.nan
+
+    def _test(self, x: Features, y: RowTerms, quick: bool = False) -> tuple[FloatArray, FloatArray]:
+        if self._censored is not None:
+            return self._censored.test(x, y)
+        return row_test(RowTerms(x, self.adjustment), y, quick)
 
     def compared(self, variables: Variables) -> Variables:
         """Numbers lose their stratum's mean, or a relation between strata would hide their own."""
