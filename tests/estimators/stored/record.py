@@ -1,4 +1,4 @@
-"""Pickles the fitted estimators of the installed release: python record.py version_1.pickle"""
+"""Pickles the fitted estimators of the installed release: python record.py version_2.pickle"""
 
 import pickle
 import sys
@@ -19,5 +19,8 @@ estimators = [
     InputSelector(),
     DependenceICA(3),
 ]
+if "given" in DependenceSelector().get_params():  # from version 2 on
+    X[0, 2] = -999
+    estimators += [DependenceSelector(fdr=0.05, given=[0]), DependenceSelector(2, serial=True)]
 fitted = [(one.fit(X, y), one.transform(X), one.get_params()) for one in estimators]
 Path(sys.argv[1]).write_bytes(pickle.dumps({"X": X, "y": y, "fitted": fitted}, protocol=5))
