@@ -1,7 +1,7 @@
 """Which of these variables depend on each other, in any way, and which should I keep?"""
 
-from covaria import causal, measures
-from covaria.basics import InputError
+from covaria import causal, decisions, measures
+from covaria.basics import InputError, __version__
 from covaria.executors.cluster import ClusterError
 from covaria.files import ReadingWarning, read_table
 from covaria.files.scanning import scan
@@ -43,10 +43,12 @@ __all__ = [
     "TopPairs",
     "Transformations",
     "Weighting",
+    "__version__",
     "ace_transformations",
     "causal",
     "dcor",
     "dcov",
+    "decisions",
     "dependence",
     "estimate_noise",
     "gamma_test",

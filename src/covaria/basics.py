@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from covaria.messages import Message, Option
 
+__version__ = "0.1.0"
+
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]

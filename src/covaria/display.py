@@ -89,7 +89,9 @@ def column_text(name: str, cells: NDArray[Any], rows: int | None = None) -> list
     if cells.dtype.kind != "f":
         spellings = {cell: printable(str(cell)) for cell in set(shown)}
         return [spellings[cell] for cell in shown]
-    return list(map(_probability_text if name in ("pvalue", "qvalue") else number_text, shown))
+    return list(
+        map(_probability_text if name.endswith(("pvalue", "qvalue")) else number_text, shown)
+    )
 
 
 def number_text(value: float) -> str:

@@ -8,7 +8,12 @@ import numpy as np
 from covaria.tasks.pairs.independence import independence_test
 from covaria.tasks.significance.conditional import DeterminedTarget
 
-_DEFAULTS: dict[str, Any] = {"serial": False, "nan_policy": "omit", "progress": False}
+_DEFAULTS: dict[str, Any] = {
+    "serial": False,
+    "duplicates": "keep",
+    "nan_policy": "omit",
+    "progress": False,
+}
 """A host takes its rows as independent, or conditions on their past itself."""
 
 

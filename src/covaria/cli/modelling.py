@@ -1,6 +1,5 @@
 """The commands built on residual variance: noise, select, lags and ica."""
 
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from covaria import messages
 from covaria.basics import InputError
 from covaria.cli.options import (
     Input,
@@ -24,10 +22,8 @@ from covaria.cli.options import (
     parse_measure,
 )
 from covaria.cli.run import Run, save_table
-from covaria.data.outliers import pulled_in_notes
 from covaria.display import as_polars
 from covaria.noise.methods import METHODS
-from covaria.tasks.measuring import guard_notes
 from covaria.tasks.modelling.ica import Separation, ica as separate
 from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, estimate_noise, gamma_test
@@ -35,10 +31,6 @@ from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.modelling.weighting import Weighting, weight_inputs
 from covaria.tasks.tables.lag_profile import LagProfile, lag_profile
 from covaria.text import keyword
-
-Guard = Annotated[
-    bool, Option("--guard/--no-guard", help="Whether gross outliers and sentinels are pulled in.")
-]
 
 
 def noise(
@@ -105,7 +97,6 @@ def select(
         int | None, Option(min=1, help="How many columns neighbours search; by default 24.")
     ] = None,
     min_rows: MinRows = None,
-    guard: Guard = True,
     reduced: Reduced = None,
 ) -> None:
     """Find the inputs that the target needs together.
@@ -123,7 +114,7 @@ def select(
     if not run.others(targets, *named.values()):
         raise InputError("there are no input columns")
     task: Any = weight_inputs if weights else select_inputs
-    options |= {"min_rows": min_rows, "guard": guard, "rng": work.seed, **work.arguments()}
+    options |= {"min_rows": min_rows, "rng": work.seed, **work.arguments()}
     y = targets if len(targets) > 1 else targets[0]
     result = task(run.frame, y, **named, **rows.arguments(), **options)
     run.finish(result, f"The inputs to keep for {', '.join(targets)}", target=targets)
@@ -143,7 +134,7 @@ def lags(
         bool, Option("--profile", help="Test each lag alone: a nonlinear ACF, or a CCF.")
     ] = False,
     max_lag: Annotated[
-        int | None, Option(min=1, help="Try lags from 1 to this; by default 10, more in a profile.")
+        int | None, Option(min=1, help="Try lags from 1 to this; by default past any season.")
     ] = None,
     lags: Annotated[
         str | None, Option(metavar="1,2,24", help="Try these lags, in place of a range.")
@@ -158,7 +149,6 @@ def lags(
     window: Annotated[
         int | None, Option(min=0, help="Theiler window: closer times are never neighbours.")
     ] = None,
-    guard: Guard = True,
     lagged: Annotated[
         Path | None,
         Option(
@@ -172,6 +162,8 @@ def lags(
     """
     if rows.serial is False:
         raise InputError("lags need a series; leave out --no-serial")
+    if "duplicates" in rows.arguments():
+        raise InputError("the rows of a series differ in their times; leave out --duplicates")
     listed = None if lags is None else _parse_lags(lags)
     options = searching.arguments() | given(lags=listed, window=window)
     unused = options | given(known=known, lagged=lagged)
@@ -202,7 +194,8 @@ def lags(
         elif dates and "time" not in named:
             raise InputError("several columns hold dates; name the rows' time with --time")
         options = {argument: run.part(names) for argument, names in named.items()}
-        options |= {"max_lag": max_lag, "measure": None if guard else "dcor_bc", "rng": work.seed}
+        rows.serial = rows.serial if rest else None  # one series alone is tested for any memory
+        options |= {"max_lag": max_lag, "rng": work.seed}
         _profile(run, series[0], rest, **options, **rows.arguments(), **work.arguments())
         return
     result = select_lags(
@@ -210,7 +203,7 @@ def lags(
         **given(max_lag=max_lag),
         horizon=horizon,
         others=run.part(rest) if rest else None,
-        guard=guard,
+        **given(guard=rows.guard),
         **named,
         **options,
         **work.arguments(),
@@ -226,10 +219,6 @@ def _profile(run: Run, series: str, others: list[str], **options: Any) -> None:
     if len(others) > 1:
         raise InputError(f"--profile takes at most one of --others, not {len(others)}")
     result = lag_profile(*(run.part([name]) for name in [*others, series]), **options)
-    if result.pulled_in:  # this command has no --measure
-        notes = [note for note in result.notes if note not in guard_notes(result.pulled_in)]
-        way_out = pulled_in_notes(result.pulled_in, messages.Option("guard", False))
-        result = replace(result, notes=notes + way_out)
     run.finish(
         result, f"How {series} follows {others[0] if others else 'its own past'}", target=[series]
     )

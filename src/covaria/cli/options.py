@@ -43,6 +43,12 @@ class Procedure(StrEnum):
     BY = "by"
 
 
+class Duplicates(StrEnum):
+    AUTO = "auto"
+    KEEP = "keep"
+    DROP = "drop"
+
+
 class Device(StrEnum):
     CPU = "cpu"
     CUDA = "cuda"
@@ -62,7 +68,7 @@ MeasureName = Annotated[
     Option(
         metavar="NAME",
         help="One of 'covaria measures', with any options, as in dcor:exponent=0.5. "
-        "By default dcor_bc, with gross outliers pulled in.",
+        "By default dcor_bc.",
     ),
 ]
 Event = Annotated[
@@ -179,13 +185,27 @@ class RowOptions:
     clusters: Annotated[
         Names, _rows(metavar="NAMES", help="The subject of each row, where one has several.")
     ] = None
+    guard: Annotated[
+        bool | None,
+        _rows(
+            "--guard/--no-guard", help="Pull in gross outliers; by default, if no measure is named."
+        ),
+    ] = None
+    duplicates: Annotated[
+        Duplicates,
+        _rows(
+            case_sensitive=False,
+            help="Copied rows: auto counts them once unless chance explains them.",
+        ),
+    ] = Duplicates.AUTO
 
     def columns(self) -> dict[str, Names]:
         """The library's arguments that name columns."""
         return {"time": None if self.time is None else [self.time], "clusters": self.clusters}
 
     def arguments(self) -> dict[str, Any]:
-        return given(serial=self.serial)
+        duplicates = None if self.duplicates is Duplicates.AUTO else self.duplicates.value
+        return given(serial=self.serial, guard=self.guard, duplicates=duplicates)
 
 
 @dataclass
@@ -222,11 +242,7 @@ class ManyTests(Resampling):
     ] = Procedure.BH
 
     def arguments(self) -> dict[str, Any]:
-        arguments = super().arguments() | {"fdr": self.fdr.value}
-        if self.pvalues is not None:
-            return arguments | {"pvalues": self.pvalues}
-        # A full matrix has none by default, but whoever says how to find them wants them.
-        return arguments | ({} if self == ManyTests() else {"pvalues": "auto"})
+        return super().arguments() | given(fdr=self.fdr.value, pvalues=self.pvalues)
 
 
 @dataclass

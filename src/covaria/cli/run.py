@@ -132,10 +132,10 @@ class Run:
     ) -> None:
         """`table` replaces the result's own everywhere; `printed`, but for the report."""
         kept, table = table, result.table() if table is None else table
-        skipped = {**self.skipped, **getattr(result, "skipped", {})}
+        skipped = {**self.skipped, **result.skipped}
         details = result.details() | (details or {})
         shown = table if printed is None else printed
-        remarks = list(map(with_flags, result.own_remarks()))
+        remarks = list(map(with_flags, result.summary() + result.notes))
         emit(Answer(result.headline(), shown, remarks, skipped, details), self.output)
         if self.output.plot is None and self.output.report is None:
             return

@@ -28,7 +28,7 @@ def from_array(cells: NDArray[Any]) -> Column:
         return _with_gaps(from_array(cells.compressed()), ~np.ma.getmaskarray(cells))
     kind = cells.dtype.kind
     if kind in "bf" and cells.itemsize <= 8:
-        return Kind.NUMBER, cells.astype(np.float64, copy=not cells.flags.aligned)
+        return Kind.NUMBER, quieted(cells).astype(np.float64, copy=not cells.flags.aligned)
     if kind in "iu":
         return Kind.NUMBER, _from_integers(cells)
     if kind == "f":
@@ -46,6 +46,22 @@ def from_array(cells: NDArray[Any]) -> Column:
         present = np.array([not _is_missing(cell) for cell in cells], np.bool_)
         return _with_gaps(_from_objects(list(cells[present])), present)
     raise UnusableColumn("holds complex numbers" if kind == "c" else f"has type {cells.dtype}")
+
+
+def quieted(cells: NDArray[Any]) -> NDArray[Any]:
+    """Make each NaN a quiet one. R's missing value is a signalling NaN, which `fmax` passes on.
+
+    Adding to one is an invalid operation, so a sum finds it without a copy.
+    """
+    if cells.dtype.kind != "f":
+        return cells
+    try:
+        with np.errstate(all="ignore", invalid="raise"):
+            np.add.reduce(cells, axis=None)
+    except FloatingPointError:
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isnan(cells), np.nan, cells)
+    return cells
 
 
 def from_series(series: Any) -> Column:

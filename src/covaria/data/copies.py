@@ -12,66 +12,79 @@ from covaria.data.variables import Kind, Variables
 
 _HARMLESS = 0.01
 """A smaller share of copies changes no conclusion, so the search ends there."""
-_LEAST_ORIGINALS, _MOST_COPIES = 20, 20
+_LEAST_ORIGINALS, _LEAST_SETS, _MOST_COPIES = 20, 5, 20
 _FINE_STEPS, _JUDGED_COLUMNS = 10, 64
 _MANY_COLUMNS = 8
+_BEYOND_CHANCE = 3
+"""Pairs of equal rows must be so many times as common as among independent columns."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def find_originals(sources: Sequence[Source]) -> IntArray | None:
-    """The first of each set of equal rows; None unless there are more copies than chance explains.
+def find_originals(known: Sequence[Source], table: Source, every: bool) -> IntArray | None:
+    """Find the first of each set of equal rows, if chance cannot explain them or `every` one counts.
 
-    Rows of a few discrete columns are often equal by chance. So copies count only if they agree in
-    a finely measured column; or in many columns, of which either half already tells the rows apart;
-    or if the whole table is repeated.
+    Rows must agree in all `known` columns, and in those of the table but its identifiers and dates.
     """
-    n = sources[0].n_rows
-    halves = np.zeros((2, n), np.uint64)
-    judged: list[FloatArray] = []
-    width = 0
-    for batch in _batches(sources):
-        for variables in batch:
+    n = table.n_rows
+    halves, judged, width = np.zeros((2, n), np.uint64), list[FloatArray](), 0
+    for source in [*known, table]:
+        for variables in _columns(source, with_labels=source is not table):
             _add_hashes(halves, variables, width)
             width += len(variables)
             if len(judged) < _JUDGED_COLUMNS and not isinstance(variables, SparseVariables):
                 judged += list(variables.values[: _JUDGED_COLUMNS - len(judged)])
-        if _repeats(halves[0] + halves[1]) < _HARMLESS * n:
-            return None
-    _, originals, counts = np.unique(halves[0] + halves[1], return_index=True, return_counts=True)
+            if _repeats(halves[0] + halves[1]) < (1 if every else _HARMLESS * n):
+                return None
+    _, originals, sizes = np.unique(halves[0] + halves[1], return_index=True, return_counts=True)
+    are_copies = width and (every or _are_beyond_chance(halves, judged, width, originals, sizes))
+    return np.sort(originals) if are_copies else None
+
+
+def _are_beyond_chance(
+    halves: np.ndarray, columns: list[FloatArray], width: int, originals: IntArray, sizes: IntArray
+) -> bool:
+    """Discrete columns that depend on each other often agree by chance, and so do rows at a limit,
+    such as the last day of a trial. Copies form many small sets. They agree in a finely measured
+    column, or in many columns of which either half tells the rows apart, or the whole table repeats.
+    """
+    n, repeated = sizes.sum(), originals[sizes > 1]
     copies = n - len(originals)
-    if len(originals) < max(_LEAST_ORIGINALS, n / _MOST_COPIES):
-        return None
-    is_fine = any(_is_fine(column[originals], copies) for column in judged)
-    is_rich = width >= _MANY_COLUMNS and max(map(_repeats, halves)) < 1.1 * copies
-    is_multiple = np.gcd.reduce(counts) > 1
-    chance = np.prod([_collision_rate(column[originals]) for column in judged]) * n * n / 2
-    # Sparse rows are often all zero, and a few such large sets are no copies.
-    is_spread = np.count_nonzero(counts > 1) * _MOST_COPIES >= copies
-    return (
-        np.sort(originals)
-        if (is_fine or is_rich or is_multiple) and is_spread and copies > 3 * chance
-        else None
+    is_spread = len(repeated) >= max(_LEAST_SETS, copies / _MOST_COPIES)
+    if not is_spread or len(originals) < _LEAST_ORIGINALS:
+        return False
+    chance = np.prod([_equal_pairs(np.unique(one, False, False, True)[1]) for one in columns])
+    return _equal_pairs(sizes) > _BEYOND_CHANCE * chance and bool(
+        np.gcd.reduce(sizes) > 1
+        or (width >= _MANY_COLUMNS and max(map(_repeats, halves)) < 1.1 * copies)
+        or any(_is_fine(one[originals], len(repeated)) for one in columns)
     )
 
 
-def _batches(sources: Sequence[Source]) -> Iterator[list[Variables]]:
-    """Ever wider blocks: in most tables the first column or two tell all the rows apart."""
-    for source in sources:
-        start, width = 0, 1
-        while start < len(source.names):
-            positions = np.arange(start, min(start + width, len(source.names)))
-            cells = source.compact_cells(positions).cumsum()
-            positions = positions[: max(1, cells.searchsorted(16 * BATCH_CELLS))]
-            yield [_as_numbers(part) for _, part in source.read_compact(positions).parts]
-            start, width = start + len(positions), 4 * len(positions)
+def _columns(source: Source, with_labels: bool) -> Iterator[Variables]:
+    """Read ever wider blocks, since in most tables the first column or two tell all rows apart."""
+    dates = [] if with_labels else source.positions_of("date")
+    wanted, width = np.delete(np.arange(len(source.names)), dates), 1
+    while len(wanted):
+        cells = source.compact_cells(wanted[:width]).cumsum()
+        count = max(1, int(cells.searchsorted(16 * BATCH_CELLS)))
+        for _, part in source.read_compact(wanted[:count]).parts:
+            if part.kind is Kind.VECTOR:
+                yield from (Variables(Kind.NUMBER, one.T) for one in part.values)
+            elif with_labels or isinstance(part, SparseVariables):
+                yield part
+            else:
+                yield part.select(~_are_identifiers(part.values))
+        wanted, width = wanted[count:], 4 * count
 
 
-def _as_numbers(variables: Variables) -> Variables:
-    return (
-        Variables(Kind.NUMBER, variables.values[0].T)
-        if variables.kind is Kind.VECTOR
-        else variables
-    )
+def _are_identifiers(columns: FloatArray) -> np.ndarray:
+    """The codes of labels that all differ, and the numbers of rows, are whole and lie close."""
+    n, found = columns.shape[1], np.zeros(len(columns), np.bool_)
+    for index in np.flatnonzero((columns[:, :16] == np.rint(columns[:, :16])).all(axis=1)):
+        column = columns[index]
+        if n - 1 <= column.max() - column.min() < 4 * n:
+            found[index] = _repeats(column) == 0
+    return found
 
 
 def _add_hashes(halves: np.ndarray, variables: Variables, salt: int) -> None:
@@ -88,18 +101,18 @@ def _add_hashes(halves: np.ndarray, variables: Variables, salt: int) -> None:
             total += hashes[some].sum(axis=0)
 
 
-def _repeats(hashes: np.ndarray) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(hashes)) == 0))
+def _repeats(values: np.ndarray) -> int:
+    return int(np.count_nonzero(np.diff(np.sort(values)) == 0))
 
 
-def _collision_rate(column: FloatArray) -> float:
-    counts = np.unique(column, return_counts=True)[1]
-    return float(counts @ (counts - 1)) / len(column) ** 2
+def _equal_pairs(sizes: IntArray) -> float:
+    """Find the share of all pairs of rows that lie within one of these sets."""
+    return float(sizes @ (sizes - 1)) / float(sizes.sum()) ** 2
 
 
-def _is_fine(column: FloatArray, copies: int) -> bool:
-    """Whether its values seldom recur except in the copies, on a scale with room for many more."""
-    distinct = np.unique(column[np.isfinite(column)]) / 2
-    if len(distinct) < len(column) - min(len(column) / 10, copies / 3):
+def _is_fine(originals: FloatArray, sets: int) -> bool:
+    """Tell whether its values seldom recur but in the copies, on a scale with room for many more."""
+    distinct = np.unique(originals[np.isfinite(originals)]) / 2
+    if len(distinct) < len(originals) - min(len(originals) / 10, sets / 3):
         return False
     return bool(np.median(np.diff(distinct)) > _FINE_STEPS * np.diff(distinct).min())

@@ -1,59 +1,83 @@
-"""The default's guard against dirty cells: gross outliers and sentinels such as -999 are pulled in.
+"""The guard against dirty cells: gross outliers, infinities and sentinels such as -999.
 
-A column is judged on its own values alone, so every test stays valid, and its order is kept.
+They are pulled in to just beyond the other cells. A column is judged on its own values alone and
+keeps its order, so every test stays valid. To a fit by neighbours such a cell would still be a false
+neighbour, so there the accidents among them are set aside as gaps.
 """
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from covaria.basics import CONSTANT, INFINITE, IntArray
-from covaria.data.sources import Reader, Source, Subset, View
+from covaria.data.scaling import unit_rows
+from covaria.data.sources import OnRows, Reader, Source, Subset, View
 from covaria.data.variables import Block, Kind, Variables, join
 from covaria.kernels.cpu.outliers import pull_in
 from covaria.kernels.cpu.sorting import sort_columns
-from covaria.messages import Message, Option
-from covaria.text import counted, excerpt, some
+
+_MARGIN = 0.05
+"""An infinity goes beyond the other cells by this share of their range."""
 
 
 class Guarded(View):
     """A source whose blocks say, in `pulled_in`, how many cells of each column were moved."""
+
+    def __init__(self, source: Source, sets_aside: bool) -> None:
+        super().__init__(source)
+        self.sets_aside = sets_aside
+
+    def on_rows(self, rows: IntArray) -> Source:
+        """Once its gaps have cost some rows, a column must not be judged again."""
+        return OnRows(self, rows) if self.sets_aside else super().on_rows(rows)
+
+    def read_compact(self, positions: IntArray) -> Block:
+        return self.read(positions) if self.sets_aside else super().read_compact(positions)
 
     def read_through(self, read: Reader, positions: IntArray) -> Block:
         block, parts = read(positions), []
         pulled_in: dict[int, int] = {}
         for places, variables in block.parts:
             if variables.kind is Kind.NUMBER:
-                variables, counts = pulled(variables)
+                variables, counts = (set_aside if self.sets_aside else pulled)(variables)
                 pulled_in |= {int(places[index]): count for index, count in counts.items()}
             parts.append((places, variables))
         return replace(block, parts=parts, pulled_in=pulled_in)
 
     def join(self, columns: list[Variables]) -> Variables:
-        """On one scale, so that no coordinate of a vector is lost to its units."""
-        return join(list(map(_standardised, columns)) if len(columns) > 1 else columns)
+        """Put the columns on one scale, so that no coordinate of a vector is lost to its units."""
+        return join(
+            list(map(_standardised, columns))
+            if len(columns) > 1 and not self.sets_aside
+            else columns
+        )
 
 
-def guarded(source: Source) -> Source:
+def guarded(source: Source, sets_aside: bool = False) -> Source:
     """The guard goes beneath any groups, since it judges single columns."""
     if isinstance(source, Subset):
-        return source.over(guarded(source.source))
-    return Guarded(source)
+        return source.over(guarded(source.source, sets_aside))
+    return Guarded(source.source if isinstance(source, Guarded) else source, sets_aside)
 
 
 def pulled(numbers: Variables) -> tuple[Variables, dict[int, int]]:
-    """These columns with their outliers pulled in, and by index how many cells that moved."""
+    """Pull in the outliers of these columns, and count by index how many cells that moved."""
     suspects = np.flatnonzero(numbers.may_have_outliers())
     if not len(suspects):
         return numbers, {}
     cells = numbers.select(suspects).values
-    present = ~np.isnan(cells)
-    usable = present.any(axis=1) & ~np.isinf(cells).any(axis=1)
-    suspects, cells, present = suspects[usable], cells[usable], present[usable]
-    finite = Variables(Kind.NUMBER, np.where(present, cells, np.finfo(np.float64).max))
+    finite = np.isfinite(cells)
+    usable = finite.any(axis=1)
+    suspects, cells, finite = suspects[usable], cells[usable], finite[usable]
+    last = Variables(Kind.NUMBER, np.where(finite, cells, np.finfo(np.float64).max))
     counts = np.empty(len(cells), np.int64)
-    pull_in(*sort_columns(finite.values), present.sum(axis=1), numbers.n, cells, counts)
+    pull_in(*sort_columns(last.values), finite.sum(axis=1), numbers.n, cells, counts)
+    for index in np.flatnonzero(np.isinf(cells).any(axis=1)):
+        column = cells[index]
+        counts[index] += np.isinf(column).sum()
+        low, high = column[finite[index]].min(), column[finite[index]].max()
+        margin = max(_MARGIN * high - _MARGIN * low, 1e-9 * abs(high)) or 1.0
+        np.clip(column, low - margin, high + margin, out=column)
     if not counts.any():
         return numbers, {}
     values = numbers.values.copy()
@@ -62,39 +86,25 @@ def pulled(numbers: Variables) -> tuple[Variables, dict[int, int]]:
     return numbers.with_values(values), dict(moved)
 
 
-def without_dirt(column: Variables) -> tuple[Variables, int]:
-    """One column with its outliers made missing, and their number. A fit is then as if clean.
+def set_aside(numbers: Variables) -> tuple[Variables, dict[int, int]]:
+    """Do as `pulled` does, but make gaps of a few stray cells, and of sentinels.
 
-    Many outliers that differ may be real, as where a rare group lies far off. Those are pulled in.
+    Many outliers that differ may be a rare group, and a far-off zero may be a real amount.
     """
-    tamed, counts = pulled(column) if column.kind is Kind.NUMBER else (column, {})
-    if not counts:
-        return column, 0
-    moved = column.present() & (tamed.values != column.values)
-    is_dirt = counts[0] <= max(2, column.n / 100) or len(np.unique(column.values[moved])) <= 2
-    return Variables(
-        Kind.NUMBER, np.where(moved, np.nan, column.values)
-    ) if is_dirt else tamed, counts[0]
+    tamed, counts = pulled(numbers)
+    values = tamed.values.copy() if counts else tamed.values
+    for index, count in counts.items():
+        moved = np.abs(values[index] - numbers.values[index]) > 0
+        codes = np.unique(numbers.values[index, moved])
+        if count <= max(2, numbers.n / 100) or (len(codes) <= 2 and codes.all()):
+            values[index, moved] = np.nan
+    return Variables(Kind.NUMBER, values), counts
 
 
 def _standardised(column: Variables) -> Variables:
-    """With a standard deviation of 1/2, as a balanced flag has."""
-    values = column.values
+    """Give it a standard deviation of 1/2, as a balanced flag has."""
     if column.kind is not Kind.NUMBER or column.validity_flags().item() & (INFINITE | CONSTANT):
         return column
-    centred = values / 2 - np.nanmedian(values / 2)
-    centred /= np.nanmax(np.abs(centred))
-    return Variables(Kind.NUMBER, centred / (2 * np.nanstd(centred)))
-
-
-def pulled_in_notes(pulled_in: Mapping[Hashable, int], way_out: str | Option) -> list[str]:
-    """`way_out` is the option that takes the cells as they are."""
-    if not pulled_in:
-        return []
-    cells = [
-        f"{counted(count, 'cell')} of {excerpt(str(name))}" for name, count in pulled_in.items()
-    ]
-    note = (
-        f"Pulled in gross outliers or sentinels: {some(cells, 6)}. To take them as they are, pass "
-    )
-    return [Message(note, way_out, ".")]
+    values, present = column.values.copy(), column.present()
+    values[present] = unit_rows(values[present]) * np.sqrt(present.sum()) / 2
+    return Variables(Kind.NUMBER, values)

@@ -410,9 +410,9 @@ def plain_numbers(tile: NDArray[Any]) -> FloatArray | None:
         return None
     if abs(tile.strides[0]) > abs(tile.strides[1]) and tile.shape[1] > 1:
         if can_transpose(tile):
-            return transpose(tile)
+            return columns.quieted(transpose(tile))
         tile = np.ascontiguousarray(tile)  # visit each far-flung row once, not once per column
-    return np.require(tile.T, np.float64, ["C", "A"])
+    return np.require(columns.quieted(tile).T, np.float64, ["C", "A"])
 
 
 def read_singly(places: Iterable[int], convert: Callable[[int], columns.Column]) -> Block:

@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
+from covaria.data.columns import quieted
+from covaria.data.memory import check_room
 from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
 
 WIDEST = 1 << 16
 """The most entries in the compact form of a column."""
+_DENSE_BYTES = 32
+"""A dense cell takes so much in a task that needs whole rows, which makes a few copies."""
 
 
 class SparseVariables(Variables):
@@ -45,9 +49,15 @@ class SparseSource(Source):
         if not self.matrix.has_canonical_format:  # repeated entries add up, but not in the input
             self.matrix = self.matrix.copy() if self.matrix is matrix else self.matrix
             self.matrix.sum_duplicates()
+        if (cells := quieted(self.matrix.data)) is not self.matrix.data:
+            self.matrix = type(self.matrix)(
+                (cells, self.matrix.indices, self.matrix.indptr), matrix.shape
+            )
         self.n_rows, self.names = matrix.shape[0], range(matrix.shape[1])
 
     def read(self, positions: IntArray) -> Block:
+        subject = f"making {len(positions):,} sparse columns of {self.n_rows:,} rows dense"
+        check_room(_DENSE_BYTES * self.n_rows * len(positions), subject, "pass fewer columns")
         dense = self.matrix[:, as_slice(positions)].toarray(order="F")
         return ArraySource(dense).read(np.arange(len(positions)))
 

@@ -38,6 +38,11 @@ class Variables:
         self.values = np.ascontiguousarray(values, np.float64).view()
         self.values.setflags(write=False)
 
+    @staticmethod
+    def of_codes(codes: IntArray | BoolArray) -> "Variables":
+        """Make one category of whole numbers from 0 up."""
+        return Variables(Kind.CATEGORY, codes[None].astype(np.float64))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Variables, (self.kind, self.values)  # pickling would lose the read-only flag
 

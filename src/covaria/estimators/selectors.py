@@ -26,7 +26,7 @@ from covaria.measures.catalogue import MeasureLike
 from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.modelling.candidates import LEAST_ROWS
 from covaria.tasks.modelling.selection import Selection, select_inputs
-from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.options import Duplicates, Switch
 from covaria.tasks.tables.screening import model_size, screen
 
 
@@ -64,6 +64,11 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, skip_check_array=True, reset=False)
         return frame[:, self.get_support(indices=True).tolist()].to_native()
 
+    def _shared_options(self) -> dict[str, Any]:
+        names = "serial", "time", "clusters", "guard", "duplicates", "categorical", "min_rows"
+        running = {"rng": seed_from(self.random_state), "n_jobs": threads_from(self.n_jobs)}
+        return {name: getattr(self, name) for name in names} | running | {"progress": False}
+
     @abstractmethod
     def _select(self, X: Any, y: Any) -> BoolArray: ...
 
@@ -92,7 +97,7 @@ class DependenceSelector(_Selector):
         Keep only features whose Benjamini-Hochberg q-value is at most this.
     target_type : {"auto", "classes", "numeric"}
         "auto" takes text, and up to 20 often repeated whole numbers, for class labels.
-    measure, iterative, categorical, min_rows, n_jobs
+    measure, iterative, guard, duplicates, categorical, min_rows, n_jobs
         As in `covaria.screen`. A feature that it skips is never kept.
     given, serial, time, clusters
         As in `covaria.screen`. Name columns of X, so that they follow the rows into each fold.
@@ -117,9 +122,11 @@ class DependenceSelector(_Selector):
         measure: MeasureLike | None = None,
         iterative: bool = False,
         given: Any = None,
-        serial: IsSerial = "auto",
+        serial: Switch = "auto",
         time: Any = None,
         clusters: Any = None,
+        guard: Switch = "auto",
+        duplicates: Duplicates = "auto",
         target_type: str = "auto",
         categorical: Any = None,
         min_rows: int | None = None,
@@ -134,6 +141,8 @@ class DependenceSelector(_Selector):
         self.serial = serial
         self.time = time
         self.clusters = clusters
+        self.guard = guard
+        self.duplicates = duplicates
         self.target_type = target_type
         self.categorical = categorical
         self.min_rows = min_rows
@@ -156,16 +165,9 @@ class DependenceSelector(_Selector):
             measure=self.measure,
             given=self.given,
             event=event,
-            serial=self.serial,
-            time=self.time,
-            clusters=self.clusters,
             pvalues=self.fdr is not None,
             iterative=self._steps(),
-            categorical=self.categorical,
-            min_rows=self.min_rows,
-            rng=seed_from(self.random_state),
-            n_jobs=threads_from(self.n_jobs),
-            progress=False,
+            **self._shared_options(),
         )
         features, places = result.names, np.arange(len(result.names))
         if len(features) < X.shape[1]:  # some columns describe the rows
@@ -202,7 +204,7 @@ class InputSelector(_Selector):
 
     Parameters
     ----------
-    search, max_inputs, categorical, min_rows, n_jobs
+    search, max_inputs, guard, duplicates, categorical, min_rows, n_jobs
         As in `covaria.select_inputs`.
     serial, time, clusters
         As there. Name columns of X, so that they follow the rows into each fold.
@@ -223,9 +225,11 @@ class InputSelector(_Selector):
         max_inputs: int | None = None,
         *,
         search: str = "auto",
-        serial: IsSerial = "auto",
+        serial: Switch = "auto",
         time: Any = None,
         clusters: Any = None,
+        guard: Switch = "auto",
+        duplicates: Duplicates = "auto",
         target_type: str = "auto",
         categorical: Any = None,
         min_rows: int | None = None,
@@ -237,6 +241,8 @@ class InputSelector(_Selector):
         self.serial = serial
         self.time = time
         self.clusters = clusters
+        self.guard = guard
+        self.duplicates = duplicates
         self.target_type = target_type
         self.categorical = categorical
         self.min_rows = min_rows
@@ -254,14 +260,7 @@ class InputSelector(_Selector):
             as_target(y, self.target_type, takes_categories=True),
             search=self.search,
             max_inputs=self.max_inputs,
-            serial=self.serial,
-            time=self.time,
-            clusters=self.clusters,
-            categorical=self.categorical,
-            min_rows=self.min_rows,
-            rng=seed_from(self.random_state),
-            n_jobs=threads_from(self.n_jobs),
-            progress=False,
+            **self._shared_options(),
         )
         selected = set(result.selected)
         return np.array([name in selected for name in as_source(X).names])

@@ -49,7 +49,7 @@ class running:
     def __enter__(self) -> None:
         self.token = _current.set(_current.get() or self)
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
         _current.reset(self.token)
         self.stopped = True
         try:
@@ -59,6 +59,9 @@ class running:
             if self.held is not None:
                 self.held.close()
             self.bar.close()
+        if isinstance(error, MemoryError):
+            way_out = "pass fewer rows or columns, or raise the limit on this process"
+            raise InputError(f"there is not enough memory for this task; {way_out}") from error
 
     def begin_work(self) -> None:
         if self.held is None and threading.get_ident() == self.owner:

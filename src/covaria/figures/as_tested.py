@@ -12,11 +12,11 @@ from covaria.data.outliers import guarded, pulled
 from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
 from covaria.figures.panels import Axis
-from covaria.inference.adjustment import Adjustment
-from covaria.inference.covariates import Covariates
 from covaria.inference.survival import martingale_features
 from covaria.tasks.opening import open_table
+from covaria.tasks.options import DataOptions
 from covaria.tasks.results import Result
+from covaria.tasks.rows import Rows
 from covaria.text import counted, some
 
 _LEFT = "(what is left)"
@@ -24,30 +24,28 @@ _LEFT = "(what is left)"
 
 class AsTested:
     def __init__(self, result: Result, data: Any, **about_rows: Any) -> None:
-        """`given`, `strata` and `event` are by default the columns that the result names."""
-        self.source, self.is_guarded = as_source(data), bool(getattr(result, "pulled_in", None))
-        self.about_rows: list[Hashable] = []
+        """The result's own fit of the covariates serves, unless they are given anew."""
+        self.source, self.is_guarded = as_source(data), bool(result.pulled_in)
+        self.held_fixed = [*result.given, *result.strata]
+        self.about_rows = [*self.held_fixed, *result.event]
         """The names that belong to the rows, and so to neither axis."""
+        fitted = result.fitted_rows
+        if fitted is None or any(one is not None for one in about_rows.values()):
+            fitted = self._reopened(result, about_rows)
+        elif self.source.n_rows != fitted.input_count:
+            raise InputError("data= must be the table that the task had, with all its rows")
+        self.fitted, self.rows = fitted, slice(None) if fitted.kept is None else fitted.kept
+
+    def _reopened(self, result: Result, about_rows: dict[str, Any]) -> Rows:
+        """A pickled result has no fit, but it names the columns."""
         known = {*self.source.names, *getattr(self.source.annotations, "names", ())}
         for option in ("given", "strata", "event"):
-            self.about_rows += (names := list(getattr(result, option, ())))
-            if names and about_rows.get(option) is None:
+            if (names := list(getattr(result, option))) and about_rows.get(option) is None:
                 # A number would name a column of any array, and not always the right one.
                 if not all(isinstance(name, str) and name in known for name in names):
                     raise InputError(f"this plot needs {option}=, as the task had it")
                 about_rows[option] = self.source.named(names)[0]
-        self.adjustment: Adjustment | None = None
-        self.rows: Any = slice(None)
-        self.events = None
-        self.held_fixed: list[Hashable] = []
-        if any(value is not None for value in about_rows.values()):
-            question = open_table(self.source, **about_rows)
-            rows, self.rows = question.rows, self.rows if question.kept is None else question.kept
-            self.adjustment, self.events = (
-                Adjustment(Covariates(rows.held_fixed, rows.n)),
-                rows.events,
-            )
-            self.held_fixed = [*(rows.covariates or ()), *rows.strata_names]
+        return open_table(self.source, options=DataOptions(**about_rows)).rows
 
     def titled(self, title: str) -> str:
         return titled(title, self.held_fixed)
@@ -61,19 +59,19 @@ class AsTested:
         return self._left_of(axis) if self.held_fixed and axis.levels is None else axis
 
     def target(self, source: Source, position: int) -> Axis:
-        if self.events is None or self.adjustment is None:
+        if (events := self.fitted.events) is None:
             return self.axis(source, position)
         times = original(source, position).values[self.rows]
         left, known = np.full(len(times), np.nan), ~np.isnan(times)
         # A row without a time is at risk at no event, so it changes no other's residual.
         times = np.where(known, times, np.nanmin(times) - 1)
-        features = martingale_features(times, self.events & known, self.adjustment)
+        features = martingale_features(times, events & known, self.fitted.adjustment)
         left[known] = features.values[0, 0, known]
         remark = "(above 0: outlasted\nwhat was expected)"
         return Axis(source.names[position], left, remark=remark, is_residual=True)
 
     def pair(self, x: Axis, y: Axis) -> tuple[Axis, Axis]:
-        """Of two categories, the second becomes a flag for its commonest level."""
+        """If both are categories, the second becomes a flag for its commonest level."""
         if not self.held_fixed or x.levels is None or y.levels is None:
             return x, y
         known = ~np.isnan(y.values)
@@ -82,7 +80,7 @@ class AsTested:
         return x, self._left_of(Axis(f"{y.name} is {y.levels[code]}", flag))
 
     def numbers(self, source: Source) -> Source:
-        """For a linear score. What is left of a constant, or of 3 levels or more, is all NaN."""
+        """Give the columns for a linear score. A constant, or 3 levels or more, leaves only NaN."""
         if not self.held_fixed:
             return guarded(source) if self.is_guarded else source
         axes = (self._guarded(source, at) for at in range(len(source.names)))
@@ -105,8 +103,7 @@ class AsTested:
         return Axis(axis.name, left, remark=_LEFT, is_residual=True)
 
     def _residuals(self, values: FloatArray) -> FloatArray:
-        """In each row's own units."""
-        assert self.adjustment is not None
+        """Each row keeps its own units."""
         present = np.isfinite(values)
         values = np.where(present, values, 0.0)
         means = values.sum(axis=1, keepdims=True) / np.maximum(present.sum(axis=1), 1)[:, None]
@@ -115,7 +112,7 @@ class AsTested:
         varies, left = scales[:, 0] > 0, np.full(values.shape, np.nan)
         if varies.any():
             rows = None if present[varies].all() else present[varies]
-            left[varies] = self.adjustment.refined(centred[varies] / scales[varies], rows)[0]
+            left[varies] = self.fitted.adjustment.refined(centred[varies] / scales[varies], rows)[0]
         return np.where(present, left * scales, np.nan)
 
 

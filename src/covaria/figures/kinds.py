@@ -26,7 +26,7 @@ from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.pairs.transformations import Transformations
-from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.results import LEVEL, Result, findings_in
 from covaria.tasks.tables.lag_profile import LagProfile
 from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.matrix import Matrix
@@ -78,7 +78,7 @@ def check_kind(result_type: type[Result], kind: str | None) -> str:
 
 
 def options_of(result_type: type[Result], kind: str) -> dict[str, Any]:
-    """With their defaults."""
+    """List the options of a plot, with their defaults."""
     _, *options = inspect.signature(kinds_of(result_type)[kind]).parameters.values()
     return {option.name: option.default for option in options}
 
@@ -111,17 +111,21 @@ def _ranking(
     remarks = (
         [_DIRECTIONS[one] for one in table["direction"][:top]] if "direction" in table else None
     )
-    marked = table["qvalue"] <= level if "qvalue" in table else None
-    meanings = f"significant, q ≤ {level:g}", "not significant"
+    marked = findings_in(table, level)
+    meanings = (
+        f"significant, q ≤ {level:g}",
+        "not significant" + " or doubtful" * ("doubtful" in table),
+    )
     return partial(
         bars.ranked_bars, title, names, table["score"], result.estimator, marked, meanings, remarks
     )
 
 
 def _network(result: Matrix | TopPairs, top: int = _LINKS, level: float = LEVEL) -> Drawing:
-    """Of the significant pairs, if there are any."""
+    """Draw the significant pairs, if there are any."""
     table = result.table()
-    doubtful = table.get("qvalue", np.zeros(len(table["score"]))) > level
+    found = findings_in(table, level)
+    doubtful = np.zeros(len(table["score"]), np.bool_) if found is None else ~found
     if not len(rows := np.flatnonzero(~doubtful | doubtful.all())[:top]):
         raise InputError("no pair has a score, so there is nothing to draw")
     scores, is_signed = (
@@ -166,7 +170,7 @@ def _heat_map(result: Matrix, cluster: bool = True, level: float = LEVEL) -> Dra
         result.estimator,
         result.signed,
         ("from", "to") if _is_directed(result) else ("", ""),
-        None if result.qvalues is None else result.qvalues[np.ix_(rows, columns)] <= level,
+        None if (found := result.findings(level)) is None else found[np.ix_(rows, columns)],
     )
 
 
@@ -174,24 +178,18 @@ def _marker_map(result: Markers, top: int = 3, level: float = LEVEL) -> Drawing:
     names = list(dict.fromkeys(name for best in result.top(top).values() for name in best))
     if not names:
         raise InputError("no column is higher in any class, so there is nothing to draw")
-    each = list(result.screenings.values())
-    places = [each[0].names.index(name) for name in names]
-    signed = [np.abs(one.scores[places]) * np.asarray(one.directions)[places] for one in each]
-    # A dependence without a direction is drawn as 0, and marks nothing.
-    marks = [
-        (one.qvalues[places] <= level) & (values != 0)
-        for one, values in zip(each, signed, strict=True)
-        if one.qvalues is not None
-    ]
+    places, found = [result.names.index(name) for name in names], result.findings(level)
+    signed = (np.abs(result.scores) * result.directions)[:, places].T
     return partial(
         heatmap.heat_map,
         titled("The leading markers of each class", result.given + result.strata),
-        np.column_stack(signed),
+        signed,
         names,
-        list(result.screenings),
+        result.classes,
         "score: + higher, - lower than the rest",
         signed=True,
-        significant=np.column_stack(marks) if len(marks) == len(each) else None,
+        # A dependence without a direction is drawn as 0, and marks nothing.
+        significant=None if found is None else found[:, places].T & (signed != 0),
     )
 
 

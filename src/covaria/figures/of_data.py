@@ -158,7 +158,7 @@ def pairs_against_pearson(
     if not 0 < len(places) <= _MOST_COMPARED:
         raise InputError(f"the pearson plot takes pairs of 2 to {_MOST_COMPARED:,} columns")
     columns = seen.numbers(part(seen.source, places))
-    linear = matrix(columns, measure="pearson", min_rows=2, serial=False, progress=False)
+    linear = matrix(columns, measure="pearson", min_rows=2, duplicates="keep", progress=False)
     return _comparison(
         seen,
         table,
@@ -201,7 +201,7 @@ def _rescored(result: Screening, seen: AsTested, target: Any, measure: str) -> F
     for block in (single[start : start + step] for start in range(0, len(single), step)):
         columns = seen.numbers(part(seen.source, names[block]))
         scores[block] = screen(
-            columns, y, measure=measure, min_rows=0, pvalues=False, serial=False
+            columns, y, measure=measure, min_rows=0, pvalues=False, duplicates="keep"
         ).scores
     return scores
 
@@ -236,4 +236,5 @@ def _caption(table: Table, row: int) -> str:
     qvalue = f", q {pvalue_text(table['qvalue'][row])}" if "qvalue" in table else ""
     if "qvalue" in table and table["qvalue"][row] > LEVEL:
         qvalue = ", not significant"
+    qvalue += ", doubtful" * bool("doubtful" in table and table["doubtful"][row])
     return f"score {table['score'][row]:z.3f}{qvalue}"

@@ -2,29 +2,33 @@
 
 Those terms are nearly independent and symmetric, even for a random walk. So the normalised sum has
 a tail no heavier than the normal, and two trends, which fill few terms, carry little evidence.
-It runs on the features as they are, for slow swings, and on their innovations, for quick ones.
+It runs on the features as they are, for slow swings, and with flattened spectra, for quick ones.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import WAVE, Features, features_of
+from covaria.inference.features import TREND, WAVE, Features, features_of
 from covaria.inference.products import combined, crossed, either, plain_weights
-from covaria.inference.residuals import adjusted, residual_features
-from covaria.inference.seasons import season_columns
-from covaria.kernels import scratch
-from covaria.kernels.cpu.series import accumulate, standardise, whiten
+from covaria.inference.residuals import adjusted
+from covaria.inference.seasons import find_periods, season_basis, season_columns
 
 _CARRIED = 0.9
+_NEIGHBOURS = 13
+"""A term is flattened by the mean square of so many terms around it."""
 _MOST_STRETCHES, _EXCESS = 32, 2.0
-"""Stretches are few, so where they show more variance than the terms, there is likely more yet."""
+"""Stretches are few. So if their variance exceeds that of the terms, the excess counts twice."""
+_ONLY_SEASON = 0.01
+"""A variable with less than this share of its variance left is nothing but the season."""
 
 
 class _Differenced(Adjustment):
@@ -37,10 +41,10 @@ class _Differenced(Adjustment):
     def __init__(self, covariates: Covariates, seasons: FloatArray, steps: IntArray) -> None:
         from scipy.sparse import diags_array
 
-        self.carried = _CARRIED ** np.minimum(steps, 1000)
-        self.scales = 1 / np.sqrt(1 - self.carried**2)
-        bands = [self.scales, -(self.scales * self.carried)[1:]]
-        self.filter = diags_array(bands, offsets=[0, -1], format="csr")
+        carried = _CARRIED ** steps.clip(1, 1000)
+        scales = 1 / np.sqrt(1 - carried**2)
+        self.bands = np.array([scales, np.roll(-scales * carried, -1)])
+        self.filter = diags_array([scales, self.bands[1, :-1]], offsets=[0, -1], format="csr")
         super().__init__(covariates, seasons)
 
     def transformed(self, columns: Any) -> Any:
@@ -49,40 +53,49 @@ class _Differenced(Adjustment):
     def refined(
         self, values: FloatArray, present: BoolArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
-        left, spent = super().refined(self.transformed(self._absorbed(values).T).T)
-        accumulate(left := np.ascontiguousarray(left / self.scales), self.carried)
+        from scipy.linalg import solve_banded
+
+        filled = _interpolated(values[:, None], present)[:, 0]
+        left, spent = super().refined(self.transformed(self._absorbed(filled).T).T)
+        left = np.ascontiguousarray(solve_banded((1, 0), self.bands, left.T).T)
         return self._absorbed(left - left.mean(axis=1, keepdims=True)), spent
 
 
 @dataclass(frozen=True)
 class _Spectra:
     features: Features
+    powers: FloatArray
+    """The squared terms of each feature's cosine transform."""
 
-    @lazy
-    def powers(self) -> FloatArray:
-        from scipy.fft import dct
+    @classmethod
+    def of(cls, values: FloatArray, shapes: IntArray, flattened: bool) -> "_Spectra":
+        from scipy.fft import dct, idct
+        from scipy.ndimage import uniform_filter1d
 
-        terms = dct(self.features.values.astype(np.float32), norm="ortho", overwrite_x=True)
-        return np.square(terms, out=scratch.empty(terms.shape))
+        terms = dct(values, norm="ortho")
+        if flattened:
+            terms[..., 0] = 0.0
+            around = uniform_filter1d(np.square(terms), _NEIGHBOURS)
+            terms /= np.sqrt(np.maximum(around, 1e-12 * around.max(axis=2, keepdims=True)) + 1e-12)
+            values = idct(terms, norm="ortho")
+        return cls(Features(values, shapes), np.square(terms, out=terms))
 
     @lazy
     def squares(self) -> FloatArray:
-        return np.square(self.features.values, out=scratch.empty(self.features.values.shape))
+        return np.square(self.features.values)
 
     @lazy
     def stretches(self) -> FloatArray:
         """(stretches, features of all variables, rows), without the few rows that are left over."""
         flat = self.features.flat
         count = int(np.clip(flat.shape[1] // 16, 2, _MOST_STRETCHES))
-        return (
-            flat[:, : flat.shape[1] // count * count].reshape(len(flat), count, -1).swapaxes(0, 1)
-        )
+        cut = flat[:, : flat.shape[1] // count * count]
+        return cut.reshape(len(flat), count, -1).swapaxes(0, 1)
 
 
 @dataclass(frozen=True)
 class SeriesFeatures:
-    levels: _Spectra
-    innovations: _Spectra
+    parts: list[_Spectra]
     is_seasonal: BoolArray
     """Whether the season is all there is to it, as with the day of the week."""
     held: FloatArray
@@ -90,76 +103,107 @@ class SeriesFeatures:
 
 
 class SeriesTest:
-    """Of complete variables. Covariates and seasons come out first."""
+    """Covariates and the calendar come out of all variables, and each loses its own seasons.
 
-    def __init__(
-        self, timeline: Timeline, covariates: list[Variables], periods: list[float]
-    ) -> None:
-        self.order, self.steps = timeline.order, timeline.steps
-        self.is_in_order = bool((np.diff(self.order) > 0).all())
-        known = Covariates([z.take_rows(self.order) for z in covariates], len(self.order))
-        seasons = season_columns(periods, timeline.ticks[self.order])
-        self.plain = Adjustment(known, seasons) if known or periods else None
-        self.differenced = _Differenced(known, seasons, self.steps) if known.numbers else None
+    Where rows share a time, the means by time are one series, and what they leave is another.
+    """
 
-    def prepare(self, variables: Variables, unfitted: Features | None = None) -> SeriesFeatures:
-        """`unfitted` is `features_of(variables)`, if that is at hand."""
-        if self.plain is None:
-            left = unfitted or features_of(variables)
-            left = levels = (
-                left if self.is_in_order else left.with_values(left.values.take(self.order, 2))
-            )
-            shares = np.ones(len(variables))
-        else:
-            refined, ordered = bool(self.plain.covariates), variables.take_rows(self.order)
-            residuals = residual_features(ordered, self.differenced or self.plain, refined)
-            levels, shares = adjusted(residuals.features, self.plain, False), residuals.shares
-            left = levels if self.differenced is None else residuals.features
-        cells = variables.values.reshape(len(variables), variables.n, -1)[..., 0]
-        cells = cells if self.is_in_order else cells[:, self.order]
-        held = np.count_nonzero(cells[:, 1:] == cells[:, :-1], axis=1) / variables.n
-        innovations = self._innovations(variables, left)
-        is_seasonal = (shares < 0.01) & (self.plain is not None and not self.plain.covariates)
-        return SeriesFeatures(_Spectra(levels), _Spectra(innovations), is_seasonal, held)
+    def __init__(self, timeline: Timeline, covariates: Sequence[Variables]) -> None:
+        self.timeline, self.has_covariates = timeline, bool(covariates)
+        ticks, n = timeline.ticks[timeline.order], len(timeline.ticks)
+        self.times, self.time_of_row, self.sizes = np.unique(ticks, False, True, True)
+        covariates = [z.take_rows(timeline.order) for z in covariates]
+        periods = list(timeline.cycles)
+        for z in (z for z in covariates if z.kind is Kind.NUMBER):
+            trend = self._means(features_of(z).values)[:, TREND]
+            periods += find_periods(trend, self.times).get(0, [])
+        whole = [int(one) for one in timeline.cycles if one.is_integer()]
+        phases = np.unique(ticks % max(whole), return_inverse=True)[1] if whole else None
+        known, waves = Covariates(covariates, n, phases), season_columns(periods, ticks, False)
+        self.plain = Adjustment(known, waves) if known or periods else None
+        self.fit = _Differenced(known, waves, timeline.steps) if known.numbers else self.plain
 
-    def _innovations(self, variables: Variables, features: Features) -> Features:
-        """For a number's trend, those of its values: ranks would stretch some steps of a walk."""
-        quick = np.flatnonzero(features.shapes != WAVE)
-        innovations = scratch.empty((len(features), len(quick), len(self.steps)))
-        is_number = variables.kind is Kind.NUMBER
-        for slot in range(is_number, len(quick)):
-            whiten(
-                np.ascontiguousarray(features.values), quick[slot], self.steps, innovations, slot
-            )
-        if is_number:
-            standardise(
-                variables.values, self.order, values := scratch.empty(variables.values.shape)
-            )
-            if fit := self.differenced or self.plain:
-                values = np.ascontiguousarray(fit.refined(values)[0])
-            whiten(values.reshape(len(values), 1, -1), 0, self.steps, innovations, 0)
-        innovations[features.squares[:, quick] == 0] = 0.0
-        return Features(innovations, features.shapes[quick])
+    def prepare(self, variables: Variables | Features) -> SeriesFeatures:
+        """Features that are given as such, as those of a censored time are, are not ranked."""
+        whole, held = self._ordered(variables)
+        left = whole
+        if self.plain is not None and self.fit is not None:
+            left = adjusted(whole, self.fit, refined=self.has_covariates)
+        values = _interpolated(left.values, left.present)
+        values[left.squares == 0] = 0.0
+        series, within = self._means(values), []
+        if len(self.times) < len(self.time_of_row):
+            within = [values - series[..., self.time_of_row]]
+        for index, periods in find_periods(series[:, TREND], self.times).items():
+            basis = season_basis(periods, self.times)
+            series[index] -= series[index] @ basis.T @ basis
+        shares = sum(one[:, TREND].var(axis=1) for one in [series, *within])
+        is_seasonal = shares < _ONLY_SEASON * whole.values[:, TREND].var(axis=1)
+        slow, quick = self._halves(whole.shapes)
+        parts = [
+            _Spectra.of(part[:, chosen], whole.shapes[chosen], chosen is quick)
+            for part in [series, *within]
+            for chosen in (slow, quick)
+        ]
+        return SeriesFeatures(parts, is_seasonal & (not self.has_covariates), held)
+
+    def _ordered(self, variables: Variables | Features) -> tuple[Features, FloatArray]:
+        """A number's values follow its features, as ranks would stretch some steps of a walk."""
+        features = variables if isinstance(variables, Features) else features_of(variables)
+        values, shapes, present = features.values, features.shapes, features.present
+        if isinstance(variables, Variables) and variables.kind is Kind.NUMBER:
+            own = unit_rows(variables.filled().values) * np.sqrt(variables.n)
+            values, shapes = np.concatenate([values, own[:, None]], axis=1), np.r_[shapes, TREND]
+        values = self.timeline.in_order(values)
+        held = np.mean(values[:, 0, 1:] == values[:, 0, :-1], axis=1)
+        present = None if present is None else present[:, self.timeline.order]
+        return Features(values, shapes, present), held
+
+    @staticmethod
+    def _halves(shapes: IntArray) -> tuple[IntArray, IntArray]:
+        every, has_values = np.arange(len(shapes)), len(shapes) > 1 and shapes[-1] == TREND
+        quick = every[shapes != WAVE]
+        return (every[:-1], quick[1:]) if has_values else (every, quick)
+
+    def _means(self, values: FloatArray) -> FloatArray:
+        """Average (variables, features, rows) by time, and centre the means."""
+        if len(self.times) < len(self.time_of_row) or self.timeline.segments is not None:
+            by_time = values.take(np.argsort(self.time_of_row, kind="stable"), axis=2)
+            values = np.add.reduceat(by_time, self.sizes.cumsum() - self.sizes, axis=2) / self.sizes
+        return values - values.mean(axis=2, keepdims=True)
 
     def log_pvalues(self, x: SeriesFeatures, y: SeriesFeatures) -> FloatArray:
         # Two series that step at the same rows have up to 3/2 the variance that their terms show.
         growth = 1 + np.outer(x.held, y.held)[:, None, :, None] / 2
         growth *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
-        halves = [
-            self._half(x.levels, y.levels, growth),
-            self._half(x.innovations, y.innovations, growth),
+        n = len(self.time_of_row)
+        shrinkages = [1.0, 1.0, *[n / max(n - len(self.times), 1)] * 2]
+        tests = [
+            _test(a, b, growth * by) for a, b, by in zip(x.parts, y.parts, shrinkages, strict=False)
         ]
-        return either(halves, (len(x.is_seasonal), len(y.is_seasonal)))
+        log_p = either(tests, (len(x.held), len(y.held)))
+        return np.where(x.is_seasonal[:, None] | y.is_seasonal, np.nan, log_p)
 
-    def _half(self, x: _Spectra, y: _Spectra, growth: FloatArray) -> FloatArray:
-        """The terms are not independent where both variables jump at the same rows, as subjects
-        that lie together do. So the variance is at least that over the rows, and over stretches.
-        """
-        left, right = x.features, y.features
-        variances = np.maximum(crossed(x.powers, y.powers), crossed(x.squares, y.squares))
-        by_stretch = x.stretches @ y.stretches.swapaxes(1, 2)
-        local = len(by_stretch) * by_stretch.var(axis=0, ddof=1)
-        variances += _EXCESS * np.maximum(local.reshape(variances.shape) - variances, 0.0)
-        variances *= growth
-        deviates = crossed(left.values, right.values) / np.sqrt(np.maximum(variances, 1e-300))
-        return combined(deviates, plain_weights(left, right), left.squares, right.squares)
+
+def _test(x: _Spectra, y: _Spectra, growth: FloatArray) -> FloatArray:
+    """The terms are not independent where both variables jump at the same rows, as subjects
+    that lie together do. So the variance is at least that over the rows, and over stretches.
+    """
+    left, right = x.features, y.features
+    variances = np.maximum(crossed(x.powers, y.powers), crossed(x.squares, y.squares))
+    by_stretch = x.stretches @ y.stretches.swapaxes(1, 2)
+    local = len(by_stretch) * by_stretch.var(axis=0, ddof=1)
+    variances += _EXCESS * np.maximum(local.reshape(variances.shape) - variances, 0.0)
+    deviates = crossed(left.values, right.values) / np.sqrt(np.maximum(variances * growth, 1e-300))
+    return combined(deviates, plain_weights(left, right), left.squares, right.squares)
+
+
+def _interpolated(values: FloatArray, present: BoolArray | None) -> FloatArray:
+    """Draw straight lines across the gaps of (variables, features, rows), so none is a jump."""
+    if present is None:
+        return values
+    values, rows = values.copy(), np.arange(values.shape[2])
+    for features, known in zip(values, present, strict=True):
+        for feature in features:
+            feature[~known] = np.interp(rows[~known], rows[known], feature[known])
+    return values

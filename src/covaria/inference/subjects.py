@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
@@ -26,6 +27,7 @@ from covaria.inference.products import (
     row_test,
 )
 from covaria.inference.residuals import adjusted, residual_features
+from covaria.inference.series import SeriesFeatures, SeriesTest
 from covaria.kernels.cpu.products import square_by_subject
 
 _FEW_SUBJECTS, _SUBJECTS_PER_MEAN = 30, 10
@@ -113,6 +115,31 @@ class SubjectTest:
         least = np.maximum(least, crossed(x.values**2, y.values**2))
         deviates = _deviates(sums**2 / np.maximum(np.maximum(variances, least), 1e-300), count - 1)
         return combined(deviates, plain_weights(x, y), x.squares, y.squares)
+
+
+class PanelTest:
+    """Many subjects give the test on subjects its power, and long series give it to the other.
+
+    Each holds the other's factor fixed, so neither a shared trend nor a subject's level counts.
+    """
+
+    def __init__(self, subjects: IntArray, timeline: Timeline, covariates: Sequence[Variables]):
+        times, codes = np.unique(timeline.ticks, return_inverse=True)
+        is_shared = 2 * len(times) <= len(codes)
+        time = (
+            Variables.of_codes(codes)
+            if is_shared
+            else Variables(Kind.NUMBER, timeline.ticks[None] * 1.0)
+        )
+        self.subjects = SubjectTest(subjects, [*covariates, time])
+        self.series = SeriesTest(timeline, [*covariates, Variables.of_codes(subjects)])
+
+    def prepare(self, variables: Variables | Features) -> tuple[SubjectFeatures, SeriesFeatures]:
+        return self.subjects.prepare(variables), self.series.prepare(variables)
+
+    def log_pvalues(self, x: Any, y: Any) -> FloatArray:
+        tests = [self.subjects.log_pvalues(x[0], y[0]), self.series.log_pvalues(x[1], y[1])]
+        return either(tests, (len(x[1].held), len(y[1].held)))
 
 
 def _deviates(squared_t: FloatArray, df: Any) -> FloatArray:

@@ -6,13 +6,13 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, slices
 from covaria.checks import check_range
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import heed_stop, parallel_map
 from covaria.kernels.cpu.smoother import SCRATCH_ROWS, smooth
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.ranks import coordinate_rows
-from covaria.measures.shared.scaling import unit_rows
 
 _CELLS_AT_ONCE = 1 << 15
 _PASSES = 20

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from covaria.basics import FloatArray
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.measures.protocol import Pairs
 from covaria.measures.shared.features import Features, orthonormal_rows, top_correlation
 from covaria.measures.shared.quadratic import CanonicalMeasure, Grams
 from covaria.measures.shared.ranks import coordinate_rows
-from covaria.measures.shared.scaling import unit_rows
 
 _COLLINEAR = 1e-7
 """A direction this much shorter than the longest is only rounding."""

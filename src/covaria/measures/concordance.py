@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from covaria.basics import FloatArray
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import LEAST_ROWS, Invariants
 from covaria.inference.tail import quadratic_log_pvalues
@@ -14,7 +15,6 @@ from covaria.measures.distance.scalars import Scalars
 from covaria.measures.protocol import Pairs
 from covaria.measures.shared.quadratic import line_invariants
 from covaria.measures.shared.ranks import RankMeasure, Ranks
-from covaria.measures.shared.scaling import unit_rows
 
 _FEW_TIES = 0.02
 """As a share of all pairs of rows."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, slices
 from covaria.checks import check_range
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import parallel_map
 from covaria.kernels.cpu.lanes import WIDTH
@@ -15,7 +16,6 @@ from covaria.kernels.cpu.neighbour_counts import build_trees, count_neighbours, 
 from covaria.kernels.cpu.sorting import sort_columns
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.ranks import coordinate_rows, rank_jointly, rank_points
-from covaria.measures.shared.scaling import unit_rows
 
 _JITTER, _JITTER_ROWS = 1e-10, 100_000
 """Ties are broken by noise of this many standard deviations. Past these rows it grows with n, or

@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray
 from covaria.checks import check_positive, check_range
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import parallel_map
 from covaria.measures.protocol import Pairs
@@ -19,7 +20,6 @@ from covaria.measures.shared.features import (
 from covaria.measures.shared.gaussian import EXACT, gaussian_factor
 from covaria.measures.shared.quadratic import CanonicalMeasure, Grams
 from covaria.measures.shared.ranks import coordinate_rows, rank_points
-from covaria.measures.shared.scaling import unit_rows
 
 _LARGE_SAMPLE = 1000
 _ERROR = 1e-9

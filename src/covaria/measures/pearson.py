@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.basics import FloatArray
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import LEAST_ROWS
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.quadratic import line_invariants
-from covaria.measures.shared.scaling import unit_rows
 
 _SAFE_SKEWNESS, _SAFE_KURTOSIS = 0.08, 0.04
 """Of r under permutation, which the t-test takes to be 0."""

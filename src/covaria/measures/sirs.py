@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.basics import FloatArray, lazy
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.inference.moments import Invariants
 from covaria.inference.tail import quadratic_log_pvalues
@@ -13,7 +14,6 @@ from covaria.measures.distance.scalars import Scalars
 from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.quadratic import line_invariants
 from covaria.measures.shared.ranks import Ranks
-from covaria.measures.shared.scaling import unit_rows
 
 
 @dataclass(frozen=True)

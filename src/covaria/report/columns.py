@@ -1,6 +1,5 @@
 """The page's table: each column's heading, its cells as text, and what its figures mean."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import BoolArray
+from covaria.decisions import Resampled
 from covaria.display import Table, column_text, row_count
 from covaria.measures.catalogue import CATALOGUE
-from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.results import LEVEL, Result, findings_in
 from covaria.tasks.tables.markers import Markers
 
 _HEADINGS = {
     "pvalue": "p-value",
     "qvalue": "q-value",
+    "other_pvalue": "other p-value",
     "n": "rows",
     "left": "column",
     "right": "with",
@@ -44,6 +45,8 @@ _MEANINGS = {
     "it does not say how large the effect is.",
     "qvalue": "The p-value, corrected for the number of things tested. Of all the rows with a "
     "q-value up to this, it is the share expected to be false alarms.",
+    "other_pvalue": "The p-value if the order of the rows is read the other way: as a time series, "
+    "or for a pair that was treated as one, as independent rows.",
     "n": "How many rows of the data were used. A row with an empty cell in the pair is left out.",
     "residual_variance": _LEAST_ERROR,
     "gamma": _LEAST_ERROR,
@@ -77,14 +80,8 @@ class Column:
     meaning: str = ""
 
 
-def findings_in(table: Table) -> BoolArray | None:
-    """Which rows are findings; None if nothing was tested."""
-    chances = table.get("qvalue", table.get("pvalue"))
-    return None if chances is None or np.isnan(chances).all() else chances <= LEVEL
-
-
 def marked_rows(table: Table) -> BoolArray | None:
-    """Those that a selection keeps, or else the findings."""
+    """Mark the rows that a selection keeps, or else the findings."""
     return next((table[name] for name in _CHOSEN if name in table), findings_in(table))
 
 
@@ -98,10 +95,11 @@ def per_line(columns: list[Column]) -> int:
 def columns_of(result: Result, table: Table) -> list[Column]:
     """A column that has no words here is shown as it is."""
     barred = next((name for name in _SCORES if name in table), None)
-    own = {name: cells for name, cells in table.items() if name != "rank"}
+    own = {name: cells for name, cells in table.items() if name not in ("rank", "doubtful")}
     columns = [_column(result, name, cells, name == barred) for name, cells in own.items()]
     names = next((at for at, one in enumerate(columns) if one.style != "name"), len(columns))
-    if (found := findings_in(table)) is not None and "worthwhile" not in table:
+    is_marked = "worthwhile" not in table or "doubtful" in table
+    if (found := findings_in(table)) is not None and is_marked:
         columns.insert(names, _marks(table, found))
     if (count := row_count(table)) > 1:
         ranks = table.get("rank", np.arange(1, count + 1)).tolist()
@@ -125,7 +123,7 @@ def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> C
     if name == "direction":
         return Column(heading, "word", [_DIRECTIONS[key] for key in keys], keys, meaning=meaning)
     texts = list(map(_number, keys))
-    if name in ("pvalue", "qvalue"):
+    if name in ("pvalue", "qvalue", "other_pvalue"):
         texts = list(map(_chance, keys))
     if name == "pvalue":
         texts, meaning = _with_floor(result, keys, texts, meaning)
@@ -155,9 +153,8 @@ def _chance(value: float) -> str:
 
 
 def least_pvalue(result: Result) -> tuple[int, float]:
-    """How many resamples there were at most, and the p-value if none was as extreme."""
-    how = getattr(result, "resampling", None) or getattr(result, "method", None) or ""
-    count = max((int(one.replace(",", "")) for one in re.findall(r"\d[\d,]*", how)), default=0)
+    """Give the most resamples of any pair, and the p-value if none was as extreme."""
+    count = max((one.count for one in result.decisions if isinstance(one, Resampled)), default=0)
     return count, 1 / (1 + count) if count else 0.0
 
 
@@ -180,15 +177,19 @@ def _with_floor(
 
 def _marks(table: Table, found: BoolArray) -> Column:
     name = "qvalue" if "qvalue" in table else "pvalue"
-    texts = np.where(found, "✓ yes", np.where(np.isnan(table[name]), "untested", "no")).tolist()
+    doubtful = table.get("doubtful", np.zeros_like(found))
+    cases = [found, doubtful, np.isnan(table[name])]
+    texts = np.select(cases, ["✓ yes", "? doubtful", "untested"], "no").tolist()
     meaning = (
         f"“Yes” where chance is an unlikely explanation: the {_HEADINGS[name]} is at most "
         f"{LEVEL:g}. “No” does not prove that there is nothing: weak links need more rows to show."
     )
+    if doubtful.any():
+        meaning += " “Doubtful” is a finding only if the rows are independent: see the notes."
     scores = np.abs(table.get("score", np.zeros(len(found))))
-    if scores[~found].max(initial=0) > scores[found].min(initial=np.inf) + 0.1:
+    if scores[~found & ~doubtful].max(initial=0) > scores[found].min(initial=np.inf) + 0.1:
         meaning += " Even a high score can be chance, if it rests on few cases or on slow trends."
-    return Column("finding", "mark", texts, (1 - found).tolist(), meaning=meaning)
+    return Column("finding", "mark", texts, (2 - 2 * found - doubtful).tolist(), meaning=meaning)
 
 
 def _order(table: Table) -> str:
@@ -200,8 +201,8 @@ def _order(table: Table) -> str:
     if (np.diff(scores) <= 0).all() or (np.diff(np.abs(scores)) <= 0).all():
         return ""
     return (
-        "The ranking goes by the weight of the evidence, so a higher score can stand lower: it may "
-        "rest on fewer rows, or be easier to get by chance."
+        "A higher score can stand lower: it may rest on far fewer rows, or be no finding. What is "
+        "no finding goes by the weight of the evidence."
     )
 
 
@@ -217,7 +218,7 @@ def score_meaning(result: Result, has_negatives: bool) -> str:
             "0, one falls as the other rises. The size is the strength."
         )
     meaning = "How closely the two go together"
-    if getattr(result, "given", ()) or getattr(result, "strata", ()):
+    if result.given or result.strata:
         meaning += " beyond what is held fixed"
     if getattr(result, "measure", "") in ("dcor", "dcor_bc", "conditional"):
         meaning += ", in a line or a curve: from 0, not at all, to 1, perfectly."

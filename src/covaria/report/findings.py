@@ -8,14 +8,14 @@ import numpy as np
 from covaria.basics import InputError
 from covaria.display import Table, name_column, pvalue_text, row_count
 from covaria.figures.of_data import missed_by_pearson, pearson_of_columns
-from covaria.report.columns import findings_in, least_pvalue
+from covaria.report.columns import least_pvalue
 from covaria.report.subject import Subject
 from covaria.report.wording import holds_fixed, listed, quoted
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Choice
 from covaria.tasks.pairs.independence import HypothesisTest
-from covaria.tasks.results import LEVEL, Result
+from covaria.tasks.results import LEVEL, Result, findings_in
 from covaria.tasks.tables.lag_profile import LagProfile
 from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.matrix import Matrix
@@ -24,6 +24,11 @@ from covaria.tasks.tables.strongest import TopPairs
 from covaria.text import counted
 
 _LEADERS, _CLASSES, _ROOM = 3, 5, 250
+_DOUBTFUL = "For {}, the answer depends on whether the rows are independent: see the notes."
+_NO_PROOF = (
+    "Chance alone could have given every score here. That does not prove that there is nothing: a "
+    "weak link needs more rows to show."
+)
 _LINEAR = "By comparison, a straight-line model"
 
 
@@ -100,16 +105,21 @@ def _ranked(
             *_first(leaders),
             f"Chance alone gives some high scores.{how}",
         ]
+    doubts = (
+        [_DOUBTFUL.format(counted(unsure, noun))]
+        if (unsure := np.sum(table.get("doubtful", 0)))
+        else []
+    )
     if not (hits := int(found.sum())):
         none = f"{_name(table, 0)} is not" if count == 1 else f"Of {total}, none is"
         return [
             f"{none} clearly {linked}{_beyond(result)}.",
-            "Chance alone could have given every score here. That does not prove that there is "
-            "nothing: a weak link needs more rows to show.",
+            *(doubts or [_NO_PROOF]),
         ]
     return [
         f"{hits:,} of {total} {'is' if hits == 1 else 'are'} {linked}{_beyond(result)}.",
         *_first([_leader(table, row, about) for row in np.flatnonzero(found)[:_LEADERS].tolist()]),
+        *doubts,
         *curved,
         *["Pairs that were cut may be linked too."] * (is_cut and hits == count),
         f"A ✓ marks each finding. On average, at most 1 in {1 / LEVEL:.0f} is a false alarm.",
@@ -164,6 +174,8 @@ def _markers(result: Markers, table: Table) -> list[str]:
         f"{len(sentences):,} of {len(result.screenings):,} classes stand out by a column that is "
         f"{'clearly ' * (found is not None)}higher in them{_beyond(result)}."
     )
+    if "doubtful" in table:
+        verdict += " " + _DOUBTFUL.format(counted(table["doubtful"].sum(), "more marker"))
     more = [f"The table has the other {len(sentences) - _CLASSES:,}."] * (len(sentences) > _CLASSES)
     return [verdict, *sentences[:_CLASSES], *more, *["Nothing was tested."] * (found is None)]
 
@@ -193,6 +205,12 @@ def _test(result: HypothesisTest, subject: Subject, about: str) -> list[str]:
             f"There is no clear link {pair}{_beyond(result)}.",
             f"Chance alone gives evidence this strong {result.pvalue:.0%} of the time ({chance}).",
             "That does not prove that there is none: a weak link needs more rows to show.",
+        ]
+    if result.doubtful:
+        return [
+            f"The data cannot settle whether there is a link {pair}{_beyond(result)}.",
+            f"If the rows are independent, there is one ({chance}).",
+            f"If they are a time series, chance can explain it (p {pvalue_text(result.other_pvalue)}).",
         ]
     odds = "less than once in a million tries"
     if resamples and result.pvalue == floor:

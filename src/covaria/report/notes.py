@@ -5,10 +5,10 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 
 from covaria.display import Table, row_count
-from covaria.report.columns import findings_in, marked_rows
+from covaria.report.columns import marked_rows
 from covaria.report.subject import MOST_ROWS, Subject
 from covaria.report.wording import listed, quoted
-from covaria.tasks.results import Result
+from covaria.tasks.results import Result, findings_in
 from covaria.tasks.tables.strongest import TopPairs
 from covaria.text import counted
 
@@ -21,7 +21,7 @@ def notes(
     """`shown` is how many rows of the `whole` table the page holds."""
     found = [
         *_cut(result, subject, whole, shown),
-        *_own(result),
+        *result.notes,
         *_skipped(skipped),
         *(
             [f"Left out by --exclude: {names}."]
@@ -35,12 +35,8 @@ def notes(
         return found
     if "lag" in whole:
         return [*found, "The rows are taken as a series, and a lag counts its steps."]
-    each = "Unless noted above, each" if _own(result) else "Each"
+    each = "Unless noted above, each" if result.notes else "Each"
     return [*found, f"{each} row of the data counts as an independent observation."]
-
-
-def _own(result: Result) -> list[str]:
-    return list(getattr(result, "notes", None) or ())
 
 
 def _cut(result: Result, subject: Subject, whole: Table, shown: int) -> list[str]:

@@ -6,12 +6,12 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from importlib import metadata, resources
+from importlib import resources
 
 import jinja2
 from markupsafe import Markup
 
-from covaria.basics import InputError
+from covaria.basics import InputError, __version__
 from covaria.display import row_count
 from covaria.figures import kinds
 from covaria.figures.canvas import PHONE_WIDTH, WIDTH, Drawing, save, styled
@@ -37,7 +37,7 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
     style, script, template = (
         files.joinpath(name).read_text("utf-8") for name in ("page.css", "table.js", "page.html")
     )
-    skipped = {**subject.skipped, **getattr(result, "skipped", {})}
+    skipped = {**subject.skipped, **result.skipped}
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -60,7 +60,7 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
         skipped=list(skipped.items())[:MOST_ROWS],
         hidden_skipped=max(0, len(skipped) - MOST_ROWS),
         method=method(result),
-        version=metadata.version("covaria"),
+        version=__version__,
         style=style,
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from covaria.decisions import Censored, InformativeGaps, Outliers, TakenAsSeries
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Choice
@@ -52,25 +53,23 @@ _STEPS = (
     " Further right predicts better. Rows that were held out took no part in the search, so "
     "theirs is the honest line."
 )
-_FACTS = {
-    "pulled_in": "A few wild cells, such as a typing error or -999 for “unknown”, would drown "
+_FACTS: dict[Any, str] = {
+    Outliers: "A few wild cells, such as a typing error or -999 for “unknown”, would drown "
     "out the others. They were moved to just beyond the ordinary values, in the same order. The "
     "file was not changed.",
-    "informative_gaps": "In some columns, the rows with an empty cell have a different target from "
+    InformativeGaps: "In some columns, the rows with an empty cell have a different target from "
     "the rest. Find out why they are empty before you rely on those columns.",
-    "event": "A censored time is one whose event had not yet happened when observation stopped. It "
+    Censored: "A censored time is one whose event had not yet happened when observation stopped. It "
     "counts as “at least this long”.",
+    TakenAsSeries: "In a series, each row resembles the one before it. Two such columns often drift "
+    "together by chance, so the test for series asks for more evidence.",
 }
-"""What a note means, by the field of the result that calls for it."""
-_SERIES = (
-    "In a series, each row resembles the one before it, which is called memory. Two such columns "
-    "often drift together by chance, so the test for series asks for more evidence."
-)
+"""What each decision means, for a reader without statistics."""
 _NO_CAUSE = "That two columns go together does not show that one causes the other."
 
 
 def holds_fixed(result: Result) -> list[str]:
-    return [quoted(name) for key in ("given", "strata") for name in getattr(result, key, ())]
+    return [quoted(name) for name in result.given + result.strata]
 
 
 def caption(result: Result, kind: str) -> str:
@@ -81,15 +80,13 @@ def caption(result: Result, kind: str) -> str:
         text = "Each column is judged by what it adds to those above it, so a copy adds nothing."
     if kind == "scatter":
         text += _LEFT_OVER * bool(holds_fixed(result))
-        text += _CENSORED * bool(getattr(result, "event", ()))
+        text += _CENSORED * bool(result.event)
     return text + _STEPS * (kind == "path" and hasattr(result, "path_held_out_scores"))
 
 
 def method(result: Result) -> list[str]:
-    """Ends with the result's own figures that the top of the page does not give."""
-    notes = getattr(result, "notes", ())
-    remarks = [remark for remark in result.own_remarks() if remark not in notes]
-    return [f"{result.headline()}.", *_method(result), *remarks]
+    """It ends with the result's own figures, which the top of the page does not give."""
+    return [f"{result.headline()}.", *_method(result), *result.summary()]
 
 
 def _method(result: Result) -> list[str]:
@@ -99,9 +96,7 @@ def _method(result: Result) -> list[str]:
             f"Holding {listed(fixed, 12)} fixed asks whether rows that are alike in that way still "
             "show a link. What was not held fixed, or was measured poorly, can still explain it."
         )
-    sentences += [text for fact, text in _FACTS.items() if getattr(result, fact, None)]
-    if any("series" in note for note in getattr(result, "notes", ())):
-        sentences.append(_SERIES)
+    sentences += [text for kind, text in _FACTS.items() if result.decided(kind)]
     if isinstance(result, TableResult):
         sentences.append(
             "Each score is that of one pair, on the rows where both have a value. A column that "

@@ -23,7 +23,7 @@ from covaria.search.blocks import (
 from covaria.search.forward import Term
 from covaria.search.pairs import pair_features
 from covaria.search.ridge import LEAST_RIDGE
-from covaria.search.units import Fold, Units
+from covaria.structure import Fold, Structure
 
 Subset = tuple[int, ...]
 
@@ -79,11 +79,16 @@ class Fits:
     """The terms of a forward selection, fitted again to the `training` rows of some columns."""
 
     def __init__(
-        self, columns: Block, terms: list[Term], y: FloatArray, units: Units, training: IntArray
+        self,
+        columns: Block,
+        terms: list[Term],
+        y: FloatArray,
+        structure: Structure,
+        training: IntArray,
     ) -> None:
-        self.terms, self.y, self.units, self.training = terms, y, units, training
+        self.terms, self.y, self.structure, self.training = terms, y, structure, training
         self.blocks, self.columns = Blocks(list(parts_of(columns, 1))), columns.split()
-        self.folds = None if units.are_independent else units.take(training).folds()
+        self.folds = structure.take(training).folds()
 
     def additive(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
         """By the terms that need no other columns. Without `held_out`, of the training rows."""
@@ -117,7 +122,7 @@ class Fits:
                 errors, is_known = np.zeros(y.shape), np.isin(np.arange(len(y)), known)
                 errors[known] = y[known] - self._predict(parts, y, None)
                 codes = level_codes(self.columns[place].values[0])
-                parts = [*parts, (encode(codes, errors.T, self.units.subjects, is_known), 1.0)]
+                parts = [*parts, (encode(codes, errors.T, self.structure.subjects, is_known), 1.0)]
         rows = known if held_out is None else held_out
         return Fit(y[rows], self._predict(parts, y, held_out), np.zeros(len(rows)), rows)
 

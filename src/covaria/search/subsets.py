@@ -12,7 +12,7 @@ from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.noise.design import Design
 from covaria.noise.neighbours import local_fit, local_neighbours
 from covaria.search.fits import Fit, Fits, Subset
-from covaria.search.units import Fold, Units
+from covaria.structure import Fold, Structure
 
 SMOOTHINGS = (1, 2, 4, 8)
 NEEDED_T = 2.0
@@ -36,7 +36,7 @@ class Candidates:
     """Rising row numbers, as are `held_out`."""
     held_out: IntArray
     min_rows: int
-    units: Units
+    structure: Structure
     fits: Fits
     pool: Subset
     """The inputs that a search by neighbours may take."""
@@ -60,11 +60,11 @@ class Candidates:
     @lazy
     def rows_per_sample(self) -> float:
         """How many rows are worth one independent row, in y or in what a fit leaves of it."""
-        if self.units.are_independent:
+        if self.structure.are_independent:
             return 1.0
         fit = self.fitted
-        units, sides = self.units.take(fit.rows), (fit.y.T, (fit.y - fit.predictions).T)
-        return max(float(units.inflation(units.profiles(one), one).mean()) for one in sides)
+        structure, sides = self.structure.take(fit.rows), (fit.y.T, (fit.y - fit.predictions).T)
+        return max(float(structure.inflation(structure.profiles(one), one).mean()) for one in sides)
 
     def neighbours(self, n: int) -> int:
         return local_neighbours(n) * self.smoothing
@@ -77,11 +77,11 @@ class Candidates:
         return options[int(np.argmin(errors))]
 
     def folds(self, rows: IntArray) -> list[Fold]:
-        """Of the training rows, or of an even sample of them."""
-        if self.units.are_independent:
-            return [(rows, rows)]
+        """Cut the training rows, or an even sample of them, into folds."""
         if len(rows) not in self._folds:
-            self._folds[len(rows)] = [(rows[a], rows[b]) for a, b in self.units.take(rows).folds()]
+            folds = self.structure.take(rows).folds()
+            own = [(rows, rows)] if folds is None else [(rows[a], rows[b]) for a, b in folds]
+            self._folds[len(rows)] = own
         return self._folds[len(rows)]
 
     def cross_fit(self, subset: Subset, rows: IntArray) -> Fit | None:
@@ -105,14 +105,14 @@ class Candidates:
         score = 1 - fit.noise_share()
         if score > 0 and self._agreement(fit) > NEEDED_T:
             return score, True
-        if self.units.are_independent or self.units.horizon:
+        if self.structure.are_independent or self.structure.horizon:
             return score, False
         near = self.cross_fit(subset, self.training) if len(subset) <= MOST_FOR_NEIGHBOURS else None
         searched = filter(None, [self.fits.additive(subset), near])
         return score, max(map(self._agreement, searched)) > SURE_T
 
     def _agreement(self, fit: Fit) -> float:
-        return self.units.take(fit.rows).agreement(fit.y, fit.predictions)
+        return self.structure.take(fit.rows).agreement(fit.y, fit.predictions)
 
     def _fit(self, subset: Subset, folds: list[Fold], seen: IntArray) -> Fit | None:
         level, parts = self.y[seen].mean(axis=0), []

@@ -9,8 +9,8 @@ import numpy as np
 from covaria.basics import FloatArray, slices
 from covaria.executors.threads import parallel_map, tracked
 from covaria.search.fits import Subset
+from covaria.search.structure import Fold
 from covaria.search.subsets import Candidates
-from covaria.search.units import Fold
 
 PRICE = 12.0
 """A unit of weight must lower log(noise) by PRICE / sqrt(rows)."""
@@ -82,7 +82,7 @@ def descend(candidates: Candidates, hint: Subset) -> tuple[FloatArray, FloatArra
     # So narrow that the price, and not the bound of 1, holds most weights back.
     y, bandwidth = candidates.y[rows], 0.2 * len(rows) ** -0.2
     variance = y.var(axis=0, ddof=1).sum() or 1.0
-    folds = [] if candidates.units.are_independent else candidates.units.take(rows).folds()
+    folds = [] if candidates.structure.are_independent else candidates.structure.take(rows).folds()
     noise = WeightedNoise([one[rows] for one in candidates.inputs], y, bandwidth, folds)
     price = PRICE / sqrt(len(rows) / candidates.rows_per_sample)
     starts = [np.full(width, 2 * bandwidth / width**0.25)]

@@ -43,12 +43,12 @@ class Batch:
 
     @property
     def order(self) -> RowArray | None:
-        """Of each column's rows, if the measure has sorted them already."""
+        """Each column's rows by rising value, if the measure has sorted them already."""
         return self.measure.order_of(self.prepared) if "prepared" in vars(self) else None
 
     @lazy
     def features(self) -> Features:
-        """With nothing fitted."""
+        """The features, with nothing fitted."""
         return features_of(self.variables, self.order)
 
     @lazy
@@ -102,12 +102,13 @@ class Scores:
     """NaN where there is no score."""
     n: IntArray
     log_pvalues: FloatArray | None
-    """Analytic ones; NaN where there is none."""
-    evidence: FloatArray | None = None
-    """Where the ranking may follow the test: a log p-value for every pair, even one that has no
-    analytic p-value to report."""
-    serial: BoolArray | None = None
-    """Which pairs were tested as series."""
+    """The analytic ones; NaN where there is none."""
+    is_structured: BoolArray | None = None
+    """Which pairs got the test of the rows' structure."""
+    is_unsettled: BoolArray | None = None
+    """Which pairs did not get it, though the data cannot tell whether they need it."""
+    other: FloatArray | None = None
+    """The log p-value under the reading of the rows that a pair did not get."""
     chance: FloatArray | None = None
     """See `Measure.chance_scores`."""
     directions: NDArray[np.int8] | None = None
@@ -136,23 +137,16 @@ class Scores:
         )
 
     def strength(self, measure: Measure[Any]) -> FloatArray:
-        """Beyond what chance gives."""
+        """Measure the dependence beyond what chance gives."""
         strength = measure.strength(self.values)
         return strength if self.chance is None else strength - self.chance
 
     def set_test(self, cells: Any, log_pvalues: FloatArray) -> None:
         """A null's own p-values."""
-        assert self.log_pvalues is not None and self.evidence is not None
-        self.log_pvalues[cells] = self.evidence[cells] = log_pvalues
+        assert self.log_pvalues is not None
+        self.log_pvalues[cells] = log_pvalues
 
 
-def ranking_key(
-    strength: FloatArray, n: Any, most_rows: int, evidence: FloatArray | None = None
-) -> FloatArray:
-    """Larger for the pairs that come first: by their test if it is given, and else by their score.
-
-    Chance gives scores of about 1 / sqrt(rows), so a pair with fewer rows counts for less.
-    """
-    if evidence is None:
-        return strength * np.sqrt(n / most_rows)
-    return 1e-9 * np.tanh(strength) - evidence
+def ranking_key(strength: FloatArray, n: Any, most_rows: int) -> FloatArray:
+    """Mark down a pair that has under half the rows, as chance gives about 1 / sqrt(rows)."""
+    return strength * np.sqrt(np.minimum(2 * n / most_rows, 1.0))

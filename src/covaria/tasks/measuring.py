@@ -1,16 +1,10 @@
 """What the `measure` of a test or a table task stands for."""
 
-from collections.abc import Hashable, Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from covaria.data.outliers import pulled_in_notes
 from covaria.measures.catalogue import CATALOGUE, MeasureLike, resolve
 from covaria.measures.protocol import Measure
-from covaria.messages import Option
-from covaria.tasks.placement import place
-from covaria.tasks.question import Question
 from covaria.text import keyword
 
 
@@ -18,7 +12,7 @@ from covaria.text import keyword
 class ChosenMeasure:
     measure: Measure[Any]
     is_default: bool = False
-    """Whether none was named. A named measure is always the exact statistic."""
+    """Whether none was named."""
     is_partial: bool = False
 
     @classmethod
@@ -31,16 +25,3 @@ class ChosenMeasure:
     @property
     def is_distance(self) -> bool:
         return self.measure.name in ("dcor", "dcor_bc")
-
-    def applied(self, question: Question) -> Question:
-        """The question's columns, as this measure should see them."""
-        return question.guarded() if self.is_default else question.for_measure(self.measure)
-
-    def placed(self, *where: Any) -> tuple["ChosenMeasure", AbstractContextManager[None]]:
-        """See `place`."""
-        measure, running = place(self.measure, *where)
-        return replace(self, measure=measure), running
-
-
-def guard_notes(pulled_in: Mapping[Hashable, int]) -> list[str]:
-    return pulled_in_notes(pulled_in, Option("measure", "dcor_bc"))

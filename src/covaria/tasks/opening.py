@@ -1,6 +1,6 @@
 """From a task's arguments to its question. Each of them is either names in X, or data."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import chain, compress
 from typing import Any
@@ -22,27 +22,20 @@ from covaria.data.timeline import Timeline, from_dates, from_index
 from covaria.data.variables import Kind, Variables
 from covaria.executors.jobs import executor
 from covaria.messages import Option
+from covaria.tasks.options import DataOptions
 from covaria.tasks.question import Question, column_names
 from covaria.tasks.rows import Rows, label_codes
 from covaria.text import excerpt
 
 ABSENT: Any = object()
-"""For a task without a target. None is a mistake of the user's, and is reported."""
+"""A task without a target passes this. None is a mistake of the user's, and is reported."""
+_PLAIN = DataOptions()
 _MOST_DATES = 8
 
 
-def open_table(
-    X: Any,
-    y: Any = ABSENT,
-    *,
-    Y: Any = None,
-    categorical: Iterable[Hashable] | None = None,
-    groups: Mapping[Hashable, Any] | None = None,
-    layer: str | None = None,
-    **about_rows: Any,
-) -> Question:
+def open_table(X: Any, y: Any = ABSENT, options: DataOptions = _PLAIN, Y: Any = None) -> Question:
     """The columns of X that no other argument names are the candidates."""
-    targets = None
+    targets, categorical = None, options.categorical
     if Y is not None:
         targets = as_source(executor().stage(Y), "Y")
         if categorical is not None:  # a name may belong to either table, or to both
@@ -50,7 +43,7 @@ def open_table(
             own = as_source(X).names
             categorical = [name for name in wanted if name in own or name not in targets.names]
             targets = WithCategories(targets, [name for name in wanted if name in targets.names])
-    table = _Table(X, "X", as_source(executor().stage(X), "X", categorical, layer))
+    table = _Table(X, "X", as_source(executor().stage(X), "X", categorical, options.layer))
     if targets is not None:
         check_same_rows(X=(X, table.source.n_rows), Y=(Y, targets.n_rows))
     if y is not ABSENT:
@@ -59,18 +52,20 @@ def open_table(
         *(table.source.names[at] for at in np.flatnonzero(~table.free).tolist()),
         *table.annotations,
     )
-    rows, gaps = table.rows((X, y, Y), targets, **about_rows)
-    question = Question(table.candidates(groups), targets, rows, target_names=named)
+    rows, gaps = table.rows((X, y, Y), targets, options)
+    question = Question(table.candidates(options.groups), targets, rows, target_names=named)
     return question.without_gaps(gaps)
 
 
-def open_pair(x: Any, y: Any, labels: tuple[str, str] = ("x", "y"), **about_rows: Any) -> Question:
+def open_pair(
+    x: Any, y: Any, labels: tuple[str, str] = ("x", "y"), options: DataOptions | None = None
+) -> Question:
     """x is one variable, as y is, however many columns it has."""
     left, right = as_columns(x, labels[0]), as_columns(y, labels[1])
     check_same_rows(**{labels[0]: (x, left.n_rows), labels[1]: (y, right.n_rows)})
-    if not about_rows:
+    if options is None:
         return Question(left, right, Rows(left.n_rows), labels)
-    rows, gaps = _Table(x, labels[0], left, by_name=False).rows((x, y), right, **about_rows)
+    rows, gaps = _Table(x, labels[0], left, by_name=False).rows((x, y), right, options)
     return Question(left, right, rows, labels).without_gaps(gaps)
 
 
@@ -81,7 +76,7 @@ class _Table:
         self.data, self.label, self.source, self.by_name = data, label, source, by_name
         self.free = np.ones(len(source.names), np.bool_)
         self.annotations: list[Hashable] = []
-        """Those of the source's that were taken."""
+        """The annotations of the source that were taken."""
 
     def take(self, data: Any, label: str) -> Source:
         """The columns that `data` names, or that it holds."""
@@ -96,16 +91,10 @@ class _Table:
         return columns
 
     def rows(
-        self,
-        inputs: tuple[Any, ...],
-        targets: Source | None,
-        given: Any = None,
-        strata: Any = None,
-        clusters: Any = None,
-        time: Any = None,
-        event: Any = None,
+        self, inputs: tuple[Any, ...], targets: Source | None, options: DataOptions
     ) -> tuple[Rows, dict[Hashable, BoolArray]]:
-        """What belongs to the rows, and where each part that a row cannot do without is missing."""
+        """Take what belongs to the rows, and mark where a part that a row needs is missing."""
+        given, strata, clusters = options.given, options.strata, options.clusters
         rows, gaps = Rows(self.source.n_rows), {}
         if given is not None and not (isinstance(given, list | tuple) and not given):
             rows.covariates = self._covariates(given)
@@ -118,15 +107,15 @@ class _Table:
             rows.subjects = label_codes(
                 each_column(self.take(clusters, "clusters"), "clusters").values()
             )
-        if event is not None:
-            flags = self.take(event, "event")
+        if options.event is not None:
+            flags = self.take(options.event, "event")
             events, rows.event_names = _as_events(flags), tuple(column_names(flags, "event"))
             rows.events, gaps["event"] = events == 1, np.isnan(events)
         series = rows.strata if rows.subjects is None else rows.subjects
-        if time is None:
+        if options.time is None:
             rows.timeline = self._find_timeline(inputs, targets, series)
         else:
-            column = self.take(time, "time")
+            column = self.take(options.time, "time")
             times = joined(column, "time")
             if times.kind is not Kind.NUMBER or times.validity_flags().item() & (
                 INFINITE | CONSTANT
@@ -136,7 +125,8 @@ class _Table:
                 )
             gaps["time"] = np.isnan(times.values[0])
             known = np.nan_to_num(times.values[0], nan=np.nanmin(times.values))
-            rows.timeline = Timeline.of(known, _column_title(column_names(column, "time")[0]))
+            are_dates, name = bool(column.positions_of("date")), column_names(column, "time")[0]
+            rows.timeline = Timeline.of(known, are_dates, _column_title(name), is_declared=True)
         if rows.timeline and series is not None and rows.timeline.has_repeats:
             rows.timeline = replace(rows.timeline, segments=series)
         return rows, gaps
@@ -149,13 +139,8 @@ class _Table:
         ):
             given = {getattr(one, "name", None) or at: one for at, one in enumerate(given)}
         columns = self.take(given, "given")
-        found = dict(
-            zip(column_names(columns, "given"), each_column(columns, "given").values(), strict=True)
-        )
-        for name, z in found.items():
-            if z.validity_flags().item() & INFINITE:
-                raise InputError(f"the covariate {name!r} holds an infinity; make it NaN")
-        return found
+        names = column_names(columns, "given")
+        return dict(zip(names, each_column(columns, "given").values(), strict=True))
 
     def _find_timeline(
         self, inputs: tuple[Any, ...], targets: Source | None, series: IntArray | None

@@ -1,27 +1,24 @@
 """What a task is asked about: the candidate columns, the target, and what belongs to the rows."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
 
 import numpy as np
 
 from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, InputError, IntArray, lazy
 from covaria.checks import check_choice
-from covaria.data.copies import find_originals
 from covaria.data.inputs import each_column, joined
-from covaria.data.outliers import guarded
-from covaria.data.sources import OneVariable, Source, Subset, WithRanks
+from covaria.data.outliers import guarded, pulled
+from covaria.data.sources import Source, Subset
 from covaria.data.stored import Columns
 from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
+from covaria.decisions import Decision, Outliers, RowsLeftOut
 from covaria.executors.jobs import Job, map_columns
-from covaria.measures.protocol import Measure
-from covaria.messages import Message, Option
+from covaria.messages import Option
+from covaria.tasks.options import NanPolicy, Switch
 from covaria.tasks.rows import Rows
-from covaria.text import counted, excerpt, some
-
-NanPolicy = Literal["raise", "omit"]
 
 _FEW_LABELS = 10
 """So few may all differ without being an identifier."""
@@ -39,15 +36,20 @@ class Question:
     """What messages call the two."""
     target_names: tuple[Hashable, ...] = ()
     """The columns of X that made the target, if it was given by name."""
-    kept: IntArray | None = None
-    """Which rows of the input these are, if any were left out."""
+    serial: Switch = "auto"
     skipped: Mapping[Hashable, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    is_guarded: bool = False
 
     @property
     def is_pair(self) -> bool:
         """Whether all the candidates make one variable."""
         return self.labels[0] != "X"
+
+    @property
+    def input_rows(self) -> IntArray:
+        """Which rows of the input these are."""
+        return np.arange(self.rows.n) if self.rows.kept is None else self.rows.kept
 
     @lazy
     def x(self) -> Variables:
@@ -65,41 +67,56 @@ class Question:
             candidates=self.candidates.on_rows(rows),
             targets=self.targets and self.targets.on_rows(rows),
             rows=self.rows.take(rows),
-            kept=rows if self.kept is None else self.kept[rows],
         )
 
     def where(self, mask: BoolArray) -> "Question":
         return self if mask.all() else self.on_rows(np.flatnonzero(mask))
 
-    def noting(self, *notes: str) -> "Question":
-        return replace(self, notes=(*self.notes, *notes))
+    def with_target(self) -> "Question":
+        """Keep the rows in which the target is known, unless that leaves none."""
+        known = self.y.present()[0]
+        return self.where(known) if known.any() else self
+
+    def noting(self, *decisions: Decision) -> "Question":
+        return replace(self, decisions=(*self.decisions, *decisions))
 
     def viewed(self, view: Callable[[Source], Source]) -> "Question":
         targets = self.targets and view(self.targets)
         return replace(self, candidates=view(self.candidates), targets=targets)
 
     def guarded(self) -> "Question":
-        """With gross outliers pulled in, and the columns of a vector on one scale."""
-        return self.viewed(guarded)
+        """Pull in gross outliers, and put the columns of a vector on one scale.
 
-    def pulled_in(self, of_candidates: bool = False) -> dict[Hashable, int]:
-        """How many cells the guard moves in each column of the target, and perhaps of X too."""
-        found: dict[Hashable, int] = {}
-        for label, source in self._sides()[0 if of_candidates else 1 :]:
+        Covariates enter a fit by their ranks too, so only an infinity needs moving in them.
+        """
+        rows, question = self.rows, self.viewed(guarded)
+        if infinite := self.rows.infinite_covariates():
+            moved = {name: pulled(z)[0] for name, z in infinite.items()}
+            rows = replace(rows, covariates={**(rows.covariates or {}), **moved})
+        return replace(question, rows=rows, is_guarded=True)
+
+    def with_accidents_as_gaps(self) -> "Question":
+        """Show the cells as a fit by neighbours should see them."""
+        return self.viewed(lambda source: guarded(source, True)) if self.is_guarded else self
+
+    def outliers(self, of_candidates: Mapping[Hashable, int] | None = None) -> list[Decision]:
+        """Count the cells that the guard moves. A task that has read X may give its counts."""
+        if not self.is_guarded:
+            return []
+        counts: dict[Hashable, int] = {}
+        for label, source in self._sides()[of_candidates is not None :]:
             names, job = column_names(source, label), _PulledIn(source)
-            for some_found in map_columns(job, source, np.arange(len(names)), ""):
-                found |= {names[position]: count for position, count in some_found}
-        return found
+            for found in map_columns(job, source, np.arange(len(names)), ""):
+                counts |= {names[position]: count for position, count in found}
+        counts |= of_candidates or {}
+        return [Outliers(counts)] if counts else []
 
     def _sides(self) -> list[tuple[str, Source]]:
         sides = zip(self.labels, (self.candidates, self.targets), strict=True)
         return [(label, source) for label, source in sides if source is not None]
 
-    def for_measure(self, measure: Measure[Any]) -> "Question":
-        return self.viewed(WithRanks) if measure.uses_ranks else self
-
     def usable(self, min_rows: int) -> "Question":
-        """Without the candidates that a screen would skip."""
+        """Leave out the candidates that a screen would skip."""
         skipped = dict(self.skipped)
         positions = [at for at, _ in usable_columns(self.candidates, min_rows, skipped)]
         if not positions:
@@ -108,7 +125,7 @@ class Question:
         return replace(self, candidates=usable, skipped=skipped)
 
     def complete(self, nan_policy: NanPolicy) -> tuple["Question", bool]:
-        """For a task that needs whole rows: those rows, and whether x or y is constant on them."""
+        """Keep the rows that have no gap, and tell whether x or y is constant on them."""
         if nan_policy != "raise":
             check_choice("nan_policy", nan_policy, ("raise", "omit"))
         sides = self._sides()
@@ -127,36 +144,17 @@ class Question:
         return self.without_gaps(gaps).complete(nan_policy)
 
     def without_gaps(self, gaps: Mapping[Hashable, BoolArray]) -> "Question":
-        """Without the rows that any of these columns lacks, and with a note that says so."""
+        """Leave out the rows that any of these columns lacks."""
         counts = {name: int(rows.sum()) for name, rows in gaps.items() if rows.any()}
         if not counts:
             return self
-        worst = sorted(counts, key=lambda name: -counts[name])
-        causes = some([f"{counts[name]:,} in {excerpt(str(name))}" for name in worst])
         missing = np.any([gaps[name] for name in counts], axis=0)
+        left_out = RowsLeftOut(int(missing.sum()), dict(Counter(counts).most_common()))
         if missing.all():
-            raise InputError(f"every row has a missing cell ({causes}); leave out some columns")
-        note = f"Left out {counted(int(missing.sum()), 'row')} with gaps: {causes}."
-        return self.where(~missing).noting(note)
-
-    def without_copies(self) -> "Question":
-        """With each row that is an exact copy counted once, unless chance explains the copies."""
-        rows = self.rows
-        if rows.subjects is not None or (rows.timeline and not rows.timeline.has_repeats):
-            return self
-        about = [
-            *rows.held_fixed,
-            *(
-                []
-                if rows.timeline is None
-                else [Variables(Kind.NUMBER, rows.timeline.ticks[None].astype(float))]
-            ),
-        ]
-        sources = [self.targets, *(OneVariable(z, "") for z in about), self.candidates]
-        if (originals := find_originals(list(filter(None, sources)))) is None:
-            return self
-        note = f"Counted {rows.n - len(originals):,} repeated rows once. To keep them, pass "
-        return self.on_rows(originals).noting(Message(note, Option("serial", False), "."))
+            raise InputError(
+                f"every row has a missing cell ({left_out.causes}); leave out some columns"
+            )
+        return self.where(~missing).noting(left_out)
 
 
 @dataclass(frozen=True)
@@ -183,7 +181,7 @@ def no_usable_column(skipped: Mapping[Hashable, str]) -> InputError:
 
 
 def check_cells(source: Source, label: str, nan_policy: NanPolicy) -> int:
-    """The validity flags of a variable that is used whole, so that a fault in it is an error."""
+    """Find the validity flags of a variable that is used whole, where a fault is an error."""
     if len(source.names) == 1:
         variable = joined(source, label)
     else:  # with its categories as codes, since their indicators could be many

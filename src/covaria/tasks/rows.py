@@ -1,14 +1,17 @@
 """What belongs to the rows of a question, and so decides what "no dependence" means."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, IntArray
+from covaria.basics import INFINITE, BoolArray, IntArray, lazy
 from covaria.data.timeline import Timeline
-from covaria.data.variables import Kind, Variables
+from covaria.data.variables import Variables
+from covaria.decisions import Censored, Decision, HeldFixed
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.covariates import Covariates
 
 
 @dataclass
@@ -24,34 +27,54 @@ class Rows:
     """Where the target is the time of an event; in the other rows it is censored."""
     strata_names: tuple[Hashable, ...] = ()
     event_names: tuple[Hashable, ...] = ()
+    kept: IntArray | None = None
+    """Which rows of the input these are, if any were left out."""
+    input_count: int = 0
+    """How many rows the input had."""
+
+    def __post_init__(self) -> None:
+        self.input_count = self.input_count or self.n
 
     def take(self, rows: IntArray) -> "Rows":
-        def cut(array: Any) -> Any:
-            return None if array is None else array[rows]
-
+        arrays = {name: getattr(self, name) for name in ("strata", "subjects", "events")}
+        cut: dict[str, Any] = {name: one[rows] for name, one in arrays.items() if one is not None}
         covariates = self.covariates and {k: z.take_rows(rows) for k, z in self.covariates.items()}
         timeline = self.timeline and self.timeline.take(rows)
-        about = cut(self.strata), cut(self.subjects), timeline, cut(self.events)
-        return Rows(len(rows), covariates, *about, self.strata_names, self.event_names)
+        kept = rows if self.kept is None else self.kept[rows]
+        return replace(
+            self, n=len(rows), covariates=covariates, timeline=timeline, kept=kept, **cut
+        )
 
-    def names(self) -> dict[str, Any]:
-        """The fields by which a result names what it held fixed."""
-        given = tuple(self.covariates or ())
-        return {"given": given, "strata": self.strata_names, "event": self.event_names}
+    def infinite_covariates(self) -> dict[Hashable, Variables]:
+        covariates = (self.covariates or {}).items()
+        return {name: z for name, z in covariates if z.validity_flags().item() & INFINITE}
+
+    def decisions(self) -> list[Decision]:
+        found: list[Decision] = []
+        if self.held_fixed:
+            found.append(HeldFixed(tuple(self.covariates or ()), self.strata_names))
+        if self.events is not None:
+            found.append(Censored(self.event_names, int(self.events.sum()), self.n))
+        return found
 
     @property
     def held_fixed(self) -> list[Variables]:
         """The covariates, and the strata as one more."""
-        strata = (
-            []
-            if self.strata is None
-            else [Variables(Kind.CATEGORY, self.strata[None].astype(float))]
-        )
+        strata = [] if self.strata is None else [Variables.of_codes(self.strata)]
         return [*(self.covariates or {}).values(), *strata]
+
+    @lazy
+    def fixed_columns(self) -> Covariates:
+        return Covariates(self.held_fixed, self.n)
+
+    @lazy
+    def adjustment(self) -> Adjustment:
+        """The one fit of what is held fixed, for the tests, the selections and the plots."""
+        return Adjustment(self.fixed_columns)
 
 
 def label_codes(columns: Iterable[Variables]) -> IntArray:
-    """A code for each distinct label, or combination of labels. A row without one gets its own."""
+    """Number each distinct label, or combination of labels. A row without one gets its own code."""
     labels = np.column_stack([column.values[0].reshape(column.n, -1) for column in columns])
     labelled, codes = ~np.isnan(labels).any(axis=1), np.zeros(len(labels), np.int64)
     for column in labels[labelled].T:

@@ -60,7 +60,7 @@ class Scorer:
     def check(self, block: Block) -> CheckedBlock:
         if self.null is not None and self.null.is_analytic:
             block = block.in_small_parts(BATCH_CELLS // 8)
-        is_plain = self.null is not None and not self.null.is_analytic
+        is_plain = self.null is not None and not self.null.plain.is_analytic
         return CheckedBlock(block, self.measure, self.min_rows, is_plain and can_mask(self.measure))
 
     def score(self, left: CheckedBlock, right: CheckedBlock) -> Scores:
@@ -91,13 +91,14 @@ class Scorer:
         def filled(is_needed: object, value: Any, dtype: type = np.float64) -> Any:
             return np.full(shape, value, dtype) if is_needed else None
 
-        ranks_by_test = self.null and self.null.is_analytic
+        is_structured = self.null and self.null is not self.null.plain
         return Scores(
             values=np.full(shape, np.nan),
             n=np.zeros(shape, np.int64),
             log_pvalues=filled(self.null, np.nan),
-            evidence=filled(ranks_by_test, np.nan),
-            serial=filled(ranks_by_test, False, np.bool_),
+            is_structured=filled(is_structured, False, np.bool_),
+            is_unsettled=filled(is_structured, False, np.bool_),
+            other=filled(is_structured, np.nan),
             chance=filled(self.measure.has_chance_scores, 0.0),
             directions=filled(self.describes, 0, np.int8),
             highest=filled(self.describes and of_classes, -1, np.int64),

@@ -49,7 +49,9 @@ def find_suspects(columns: FloatArray, length: int, out: BoolArray) -> None:
             near = min(near, distance) if distance > 0 else near
             count, at = count + (distance > 0), at + 1
         lowest, seen = np.float64(near).view(np.int64) >> 51, uint64(1)
+        infinite = 0
         for row in range(n):  # a float's leading bits count half-octaves
+            infinite += abs(values[row]) == np.inf
             distance = abs(values[row] - centre)
             level = (np.float64(distance if distance > 0 else 0.0).view(np.int64) >> 51) - lowest
             seen |= uint64(1) << uint64(min(max(level, int64(0)), int64(62)))
@@ -63,12 +65,12 @@ def find_suspects(columns: FloatArray, length: int, out: BoolArray) -> None:
             edge = np.int64(lowest + top + 1 << 51).view(np.float64)
             for row in range(n):
                 beyond += abs(values[row] - centre) >= edge
-        out[column] = 0 < beyond <= MOST_OUTLYING * length
+        out[column] = infinite > 0 or 0 < beyond <= MOST_OUTLYING * length
 
 
 @subroutine
 def _count_outliers(distances: FloatArray, size: int, most: int) -> int:
-    """Of falling, positive distances: how many lie beyond the innermost gap that is too wide.
+    """Count the falling, positive distances that lie beyond the innermost gap that is too wide.
 
     The gap is judged by the spacings of a Pareto tail, whose index is Hill's (1975) estimate.
     """

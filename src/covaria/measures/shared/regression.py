@@ -6,8 +6,8 @@ from math import ceil, pi, sqrt
 import numpy as np
 
 from covaria.basics import FloatArray, InputError
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
-from covaria.measures.shared.scaling import unit_rows
 from covaria.noise.design import LEVEL_DISTANCE, Design
 from covaria.noise.smoothing import MOST_NEIGHBOURS
 

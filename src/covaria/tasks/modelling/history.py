@@ -1,4 +1,4 @@
-"""A series and its drivers in time order, and their lags as the columns of a table."""
+"""A series and its drivers in time order, ready to be lagged."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.basics import InputError, IntArray, lazy
+from covaria.basics import InputError, IntArray
 from covaria.data.inputs import as_source, check_same_rows
+from covaria.data.lagged import Lagged
 from covaria.data.names import find_columns
-from covaria.data.outliers import without_dirt
-from covaria.data.sources import OneVariable, Source, Subset, read_singly
+from covaria.data.outliers import guarded, set_aside
+from covaria.data.sources import Source, Subset
+from covaria.data.timeline import RESTART, Timeline
 from covaria.data.usable import reasons_to_skip, usable_columns
-from covaria.data.variables import Block, Kind, Variables
+from covaria.data.variables import Kind, Variables
+from covaria.decisions import Decision, Outliers, Remark
 from covaria.messages import Option
 from covaria.tasks.modelling.candidates import LEAST_ROWS
 from covaria.tasks.opening import open_table
+from covaria.tasks.options import DataOptions
+from covaria.tasks.preparing import timeline_of
 from covaria.tasks.question import Question
-from covaria.tasks.significance.memory import timeline_of
 from covaria.text import counted
 
 Lag = int | tuple[Hashable, int]
-"""Of the series itself, or of a named driver."""
+"""A lag of the series itself is a number. That of a driver also has the driver's name."""
 
 _FEW_REPEATS = 0.02
 """So many times may repeat, as the hour does that ends summer time."""
@@ -36,14 +40,12 @@ class History:
     """The series itself is under None."""
     known: list[Hashable]
     """The drivers that are known ahead."""
-    ticks: IntArray
-    segments: IntArray
+    timeline: Timeline
     input_rows: IntArray
     original: dict[Hashable, NDArray[Any]]
     """The cells of each column, as the input had them."""
     skipped: dict[Hashable, str]
-    notes: list[str]
-    pulled_in: dict[Hashable, int]
+    decisions: list[Decision]
 
     def candidates(self, steps: Sequence[int], horizon: int) -> list[Lag]:
         return [
@@ -53,86 +55,39 @@ class History:
         ]
 
     def forecastable(self, span: int) -> IntArray:
-        """The rows that have a value, and so many steps of time before them."""
-        elapsed = self.ticks - self.ticks[self._firsts]
-        return np.flatnonzero(self.columns[None].present()[0] & (elapsed >= span))
+        """Find the rows that have a value, and so many steps of time before them."""
+        has_past = self.timeline.before(span, np.ones(len(self.input_rows), np.bool_)) >= 0
+        return np.flatnonzero(self.columns[None].present()[0] & has_past)
 
-    def before(self, name: Hashable, rows: IntArray, shift: int, fills: bool) -> IntArray:
-        """The row that lies so many steps before each of these; -1 where that is a gap.
-
-        With `fills`, a gap takes the last row before it that has a value.
-        """
-        wanted = self._keys[rows] - shift
-        found = self._keys.searchsorted(wanted, "right") - 1
-        if fills:
-            found = np.where(found < 0, -1, self._latest[name][found])
-        usable = (found >= self._firsts[rows]) & (fills | (self._keys[found] == wanted))
-        return np.where(usable, found, -1)
+    def lagged(self, lags: Sequence[Lag], horizon: int, fills: bool) -> Source:
+        parts = {lag: _parts(lag, horizon) for lag in lags}
+        shifted = {lag: (self.columns[name], shift) for lag, (name, shift) in parts.items()}
+        return Lagged(self.timeline, shifted, fills)
 
     def cells(self, lag: Any, horizon: int) -> NDArray[Any]:
-        """One lag for each row of the input."""
-        name, step = lag if isinstance(lag, tuple) else (None, lag)
-        cells, rows = self.original[name], np.arange(len(self.ticks))
-        if not step + horizon - 1:
+        """Give one lag for each row of the input."""
+        name, shift = _parts(lag, horizon)
+        cells, found = self.original[name], self.timeline.before(shift)
+        if not shift:
             return cells.copy()
-        found = self.before(name, rows, step + horizon - 1, fills=False)
         lagged = np.full(len(cells), None, float if cells.dtype.kind in "biuf" else object)
         lagged[self.input_rows[found >= 0]] = cells[self.input_rows[found[found >= 0]]]
         return lagged
 
-    @lazy
-    def _firsts(self) -> IntArray:
-        return self.segments.searchsorted(self.segments)
 
-    @lazy
-    def _keys(self) -> IntArray:
-        """The ticks, made to rise across subjects."""
-        return np.where(
-            np.diff(self.segments, prepend=-1), 1, np.diff(self.ticks, prepend=0)
-        ).cumsum()
-
-    @lazy
-    def _latest(self) -> dict[Hashable, IntArray]:
-        rows = np.arange(len(self.ticks))
-        return {
-            name: np.maximum.accumulate(np.where(column.present()[0], rows, -1))
-            for name, column in self.columns.items()
-        }
+def _parts(lag: Lag, horizon: int) -> tuple[Hashable, int]:
+    name, step = lag if isinstance(lag, tuple) else (None, lag)
+    return name, step + horizon - 1
 
 
-class Lagged(Source):
-    """The lags that forecast some rows of a history."""
-
-    def __init__(
-        self, history: History, lags: Sequence[Lag], rows: IntArray, horizon: int, fills: bool
-    ) -> None:
-        self.history, self.lags, self.rows, self.horizon = history, lags, rows, horizon
-        self.names, self.n_rows, self.fills = list(lags), len(rows), fills
-
-    def read(self, positions: IntArray) -> Block:
-        def convert(place: int) -> tuple[Kind, Any]:
-            lag = self.lags[positions[place]]
-            name, step = lag if isinstance(lag, tuple) else (None, lag)
-            found = self.history.before(name, self.rows, step + self.horizon - 1, self.fills)
-            column = self.history.columns[name]
-            return column.kind, np.where(found < 0, np.nan, column.values[0, found])
-
-        return read_singly(range(len(positions)), convert)
-
-    def on_rows(self, rows: IntArray) -> Source:
-        return Lagged(self.history, self.lags, self.rows[rows], self.horizon, self.fills)
-
-
-def open_history(
-    series: Any, others: Any, known: Any, time: Any, clusters: Any, guard: bool
-) -> History:
+def open_history(series: Any, others: Any, known: Any, options: DataOptions) -> History:
     whole = as_source(series, "series")
     drivers = {
         label: _drivers(series, whole, data, label)
         for label, data in [("others", others), ("known", known)]
         if data is not None
     }
-    question = _in_time(series, whole, list(drivers.values()), time, clusters)
+    question = _in_time(series, whole, list(drivers.values()), options)
     table = question.candidates
     taken = {name for one in drivers.values() if isinstance(one, Subset) for name in one.names}
     free = [at for at, name in enumerate(table.names) if name not in taken]
@@ -141,40 +96,39 @@ def open_history(
         raise InputError("series must be one column; pass the rest as ", Option("others", ...))
     own_source = Subset(whole, find_columns(whole.names, [table.names[free[0]]]))
     own = own_source.variable(np.zeros(1, np.int64))
-    for reason in reasons_to_skip(own, own.validity_flags(), LEAST_ROWS).values():
-        raise InputError(f"the series {reason}")
+    rows, timeline, decisions = _time_order(question, own)
 
     skipped: dict[Hashable, str] = {}
     found: dict[Hashable, tuple[Variables, Any]] = {None: (own, own_source.cells(0))}
     for source in drivers.values():
         dates = source.positions_of("date")
         skipped |= {source.names[at]: "holds dates" for at in dates}
-        for at, column in usable_columns(source, LEAST_ROWS, skipped):
+        view = source if options.guard is False else guarded(source)
+        for at in (at for at, _ in usable_columns(view, LEAST_ROWS, skipped) if at not in dates):
             if source.names[at] in found:
                 raise InputError(f"two drivers are named {source.names[at]!r}; rename one")
-            found |= {} if at in dates else {source.names[at]: (column, source.cells(at))}
-    rows, ticks, segments, notes = _time_order(question, own)
+            found[source.names[at]] = source.variable(np.array([at])), source.cells(at)
     columns = {name: column.take_rows(rows) for name, (column, _) in found.items()}
-    pulled_in: dict[Hashable, int] = {}
-    for name, column in columns.items() if guard else []:
+    counts: dict[Hashable, int] = {}
+    for name, column in columns.items() if options.guard is not False else []:
         columns[name], count = _without_accidents(column)
-        title = "the series" if name is None else name
-        pulled_in |= {title: count} if count else {}
-    original = {
-        k: column.values[0] if cells is None else cells for k, (column, cells) in found.items()
-    }
+        counts |= {"the series" if name is None else name: count} if count else {}
+    for reason in reasons_to_skip(own, columns[None].validity_flags(), LEAST_ROWS).values():
+        raise InputError(f"the series {reason}")
+    decisions += [Outliers(counts)] * bool(counts)
+    original = {k: one.values[0] if cells is None else cells for k, (one, cells) in found.items()}
     ahead = list(drivers["known"].names) if "known" in drivers else []
-    return History(columns, ahead, ticks, segments, rows, original, skipped, notes, pulled_in)
+    return History(columns, ahead, timeline, rows, original, skipped, decisions)
 
 
 def _without_accidents(column: Variables) -> tuple[Variables, int]:
-    """With its dirty cells as gaps. Spikes that are common or recur are what a forecast is for."""
-    cleaned, count = without_dirt(column)
-    is_dirty = column.present()[0] & ~cleaned.present()[0]
-    starts = np.flatnonzero(is_dirty & ~np.r_[False, is_dirty[:-1]])
+    """Guard it, unless its spikes recur at regular steps: those are what a forecast is for."""
+    cleaned, counts = set_aside(column) if column.kind is Kind.NUMBER else (column, {})
+    is_moved = column.present()[0] & (cleaned.values[0] != column.values[0])
+    starts = np.flatnonzero(is_moved & ~np.r_[False, is_moved[:-1]])
     repeats = np.unique(np.diff(starts), return_counts=True)[1].max(initial=0)
-    is_regular = repeats >= max(3, 0.4 * len(starts))
-    return (column, 0) if is_regular or not len(starts) else (cleaned, count)
+    is_regular = repeats >= max(3, 0.4 * len(starts)) and not np.isinf(column.values).any()
+    return (column, 0) if is_regular else (cleaned, counts.get(0, 0))
 
 
 def _drivers(series: Any, whole: Source, data: Any, label: str) -> Source:
@@ -187,37 +141,23 @@ def _drivers(series: Any, whole: Source, data: Any, label: str) -> Source:
     return source
 
 
-def _in_time(
-    series: Any, whole: Source, drivers: list[Source], time: Any, clusters: Any
-) -> Question:
+def _in_time(series: Any, whole: Source, drivers: list[Source], options: DataOptions) -> Question:
     """Lags mean nothing but in time, so here a column of dates gives it even if it is unsorted."""
-    question = open_table(series, time=time, clusters=clusters)
+    question = open_table(series, options=options)
     if question.rows.timeline is None:
         for source in [whole] * (len(whole.names) > 1) + drivers:
             for at in source.positions_of("date"):
-                dates = OneVariable(source.variable(np.array([at])), source.names[at])
-                return open_table(series, time=dates, clusters=clusters)
+                dates = Subset(source, np.array([at]))
+                return open_table(series, options=replace(options, time=dates))
     return question
 
 
-def _time_order(
-    question: Question, own: Variables
-) -> tuple[IntArray, IntArray, IntArray, list[str]]:
-    """The rows of the input in time order, their ticks and subjects, and what was done to them."""
-    timeline, subjects, notes = timeline_of(question), question.rows.subjects, list(question.notes)
-    if subjects is not None:
-        timeline = replace(timeline, segments=subjects)
-    order = timeline.order
-    rows = order if question.kept is None else question.kept[order]
-    ticks = timeline.ticks[order]
-    segments = (
-        np.zeros(len(rows), np.int64) if timeline.segments is None else timeline.segments[order]
-    )
-    if timeline.origin is None:
-        return rows, np.arange(len(rows)) - segments.searchsorted(segments), segments, notes
-    is_repeat = np.r_[False, (np.diff(ticks) == 0) & (np.diff(segments) == 0)]
+def _time_order(question: Question, own: Variables) -> tuple[IntArray, Timeline, list[Decision]]:
+    """Return the rows of the input in time order, their times, and what was done to them."""
+    timeline, notes = timeline_of(question), []
+    rows, is_repeat = question.input_rows[timeline.order], timeline.steps == 0
     differs = is_repeat[1:] & (np.abs(np.diff(own.values[0, rows])) > 0)
-    if differs.mean() > _FEW_REPEATS:
+    if differs.sum() > _FEW_REPEATS * len(differs):
         raise InputError(
             f"{differs.sum():,} rows repeat one of {timeline.origin} with another value; name the "
             "subjects of a panel with ",
@@ -225,11 +165,11 @@ def _time_order(
             ", or finer times with ",
             Option("time", ...),
         )
-    if (np.diff(rows) < 0).any():
+    if timeline.origin is not None and (np.diff(rows) < 0).any():
         notes.append(f"The rows were put in the order of {timeline.origin}.")
     if is_repeat.any():
         notes.append(f"Left out {counted(int(is_repeat.sum()), 'row')} whose time repeats.")
-    rows, ticks, segments = rows[~is_repeat], ticks[~is_repeat], segments[~is_repeat]
-    if absent := int((np.diff(ticks) - 1)[np.diff(segments) == 0].sum()):
+    timeline = timeline.take(timeline.order[~is_repeat])
+    if absent := int((timeline.steps[timeline.steps < RESTART] - 1).sum()):
         notes.append(f"Kept {counted(absent, 'absent time')} as gaps.")
-    return rows, ticks, segments, notes
+    return rows[~is_repeat], timeline, [*question.decisions, *map(Remark, notes)]

@@ -12,17 +12,20 @@ from covaria.checks import check_count
 from covaria.data.inputs import each_column
 from covaria.data.sources import Source
 from covaria.data.variables import Kind
+from covaria.decisions import Remark
 from covaria.display import Table, name_column
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.measures.predictability import KernelPredictability, Predictability
+from covaria.measures.protocol import Measure
 from covaria.measures.shared import regression as scales
 from covaria.messages import Message, Option
 from covaria.tasks.modelling import rotations
 from covaria.tasks.opening import open_table
-from covaria.tasks.question import NanPolicy
-from covaria.tasks.results import Result, skip_remarks
+from covaria.tasks.options import NanPolicy
+from covaria.tasks.question import Question
+from covaria.tasks.results import Result
 from covaria.text import counted
 
 MOST_COMPONENTS = 64
@@ -44,7 +47,7 @@ class Separation(Result):
     """
 
     names: list[Hashable]
-    """Of the channels."""
+    """The names of the channels."""
     sources: FloatArray
     """(n, components)"""
     unmixing: FloatArray
@@ -59,10 +62,8 @@ class Separation(Result):
     path_scores: FloatArray
     """The contrast after whitening, after the fixed-point start, and after each sweep."""
     converged: bool
-    notes: list[str]
     rows: IntArray
     """Which rows of the input `sources` has."""
-    skipped: dict[Hashable, str]
 
     def headline(self) -> str:
         n, count = self.sources.shape
@@ -80,14 +81,14 @@ class Separation(Result):
             "excess_kurtosis": (squares * squares).mean(axis=0) - 3,
         }
 
-    def remarks(self) -> list[str]:
-        table, remarks = self.table(), list(self.notes)
+    def summary(self) -> list[str]:
+        table, remarks = self.table(), []
         shape = table["skewness"] ** 2 / 6 + table["excess_kurtosis"] ** 2 / 24
         if len(normal := table["source"][len(self.sources) * shape < _NORMAL_BELOW]) > 1:
             remarks.append(f"{', '.join(normal)} look normal, and normal sources stay mixed.")
         if not self.converged:
             remarks.append("The rotation did not settle; more rows or fewer components may help.")
-        return remarks + skip_remarks(self.skipped)
+        return remarks
 
     def details(self) -> dict[str, Any]:
         arrays = ["mean", "mixing", "unmixing", "path_scores"]
@@ -132,6 +133,11 @@ def ica(
     n_jobs, progress
         As in `dependence`.
 
+    Returns
+    -------
+    Separation
+        It has the sources, and the matrices that unmix and mix them.
+
     Examples
     --------
     >>> truth = np.random.default_rng(0).uniform(size=(1000, 2))
@@ -139,14 +145,20 @@ def ica(
     >>> np.abs(np.corrcoef(truth.T, found.T)[:2, 2:]).max(axis=1).round(2).tolist()
     [1.0, 1.0]
     """
-    measure = resolve(contrast)
-    question = open_table(X)
-    question = question if min_rows is None else question.usable(min_rows)
-    question = question if nan_policy == "raise" else question.complete(nan_policy)[0]
+    with running(n_jobs, progress):
+        question = open_table(X)
+        question = question if min_rows is None else question.usable(min_rows)
+        question = question if nan_policy == "raise" else question.complete(nan_policy)[0]
+        return _separate(question, n_components, resolve(contrast), rng)
+
+
+def _separate(
+    question: Question, n_components: int | None, measure: Measure[Any], rng: Rng
+) -> Separation:
     names, raw = _channels(question.candidates)
     standard = scales.standardised(raw)
     whitening, colouring = _whiten(standard, names, n_components)
-    signals, notes = whitening @ standard.T, list(question.notes)
+    signals, notes = whitening @ standard.T, []
 
     objective: rotations.Contrast = rotations.AnyMeasure(measure)
     if isinstance(measure, KernelPredictability) and not measure.debias:
@@ -160,8 +172,7 @@ def ica(
             rows = np.random.default_rng(seed_of(rng)).permutation(np.lexsort(raw.T))
             signals = signals[:, rows[:EQUATION_9_ROWS]]
             notes.append(f"The rotation was chosen on a sample of {EQUATION_9_ROWS:,} rows.")
-    with running(n_jobs, progress):
-        rotation, path, converged = rotations.rotate(signals, objective)
+    rotation, path, converged = rotations.rotate(signals, objective)
 
     loadings = colouring @ rotation.T
     shares = np.square(loadings).mean(axis=0)
@@ -180,8 +191,8 @@ def ica(
         contrast=measure.name,
         path_scores=np.array(path),
         converged=converged,
-        notes=notes,
-        rows=np.arange(len(raw)) if question.kept is None else question.kept,
+        decisions=(*question.decisions, *map(Remark, notes)),
+        rows=question.input_rows,
         skipped=dict(question.skipped),
     )
 

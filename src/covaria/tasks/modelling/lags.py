@@ -1,21 +1,23 @@
 """The past values that a forecast needs."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from math import log
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import InputError, IntArray
-from covaria.checks import check_choice, check_count, check_range
-from covaria.data.sources import Subset
+from covaria.checks import check_count, check_range
+from covaria.data.sources import OnRows, Subset
 from covaria.data.variables import Kind
 from covaria.display import Table
 from covaria.executors.threads import running
+from covaria.inference.features import TREND, features_of
+from covaria.inference.seasons import find_periods
 from covaria.measures.shared.regression import output_columns
 from covaria.messages import Option
-from covaria.search.units import Units
+from covaria.structure import Series, Structure, Subjects
 from covaria.tasks.modelling.candidates import (
     LEAST_ROWS,
     MOST_FITTED,
@@ -24,16 +26,18 @@ from covaria.tasks.modelling.candidates import (
     as_candidates,
     leading,
 )
-from covaria.tasks.modelling.history import History, Lag, Lagged, open_history
+from covaria.tasks.modelling.history import History, Lag, open_history
 from covaria.tasks.modelling.selection import MAX_ROWS, Selection, plain_number, run_search
-from covaria.tasks.row_units import autocorrelations
+from covaria.tasks.options import DataOptions, Switch
 from covaria.tasks.tables.iterative import POOL_CELLS, choose, target_rows
 
 MOST_LAGS = 2_000
 PRICE, LEAST_PRICE = -1.0, 2.0
-"""Of a lag in the additive fit, beyond the log of their number, and in all. Lags are alike, so
-their number overstates the chances of luck. The benchmark `lags` shows what this costs."""
-_CANDIDATES = 12
+"""A lag pays the first beyond the log of their number, and at least the second. Lags are alike,
+so their number overstates the chances of luck. The benchmark `lags` shows what this costs."""
+_CANDIDATES, _USUAL_LAGS = 12, 10
+_LEAST_LEFT = 0.7
+"""By default, the longest lag leaves this share of the rows to forecast."""
 _WIDEST = 8
 """The default window is at most the series over this."""
 _STRETCHES = 16
@@ -50,7 +54,7 @@ class LagSelection(Selection):
     window: int
     """The Theiler window: time points at most this far apart never counted as neighbours."""
     last_value_score: float
-    """Of repeating the latest known value, on the held-out rows; NaN for a series of labels."""
+    """How well the latest known value predicts the held-out rows; NaN for a series of labels."""
     history: History = field(kw_only=True)
 
     def lagged_table(self, lags: Iterable[Hashable] | None = None) -> Table:
@@ -97,14 +101,14 @@ class LagSelection(Selection):
 def select_lags(
     series: Any,
     *,
-    max_lag: int = 10,
+    max_lag: int | None = None,
     lags: Iterable[int] | None = None,
     horizon: int = 1,
     others: Any = None,
     known: Any = None,
     time: Any = None,
     clusters: Any = None,
-    guard: bool = True,
+    guard: Switch = "auto",
     window: int | None = None,
     search: str = "auto",
     max_inputs: int | None = None,
@@ -122,8 +126,8 @@ def select_lags(
         A time index, a column of dates or `time` gives the order, and an absent time is a gap.
         Otherwise the rows are evenly spaced, oldest first, with NaN in the gaps. A frame may also
         hold the columns that `others`, `known`, `time` and `clusters` name.
-    max_lag : int
-        Lags 1 to `max_lag` are the candidates.
+    max_lag : int, optional
+        Lags 1 to `max_lag` are the candidates. By default they reach to 10, and past any season.
     lags : list of int, optional
         The candidates, in place of that range; for example [1, 2, 24, 168].
     horizon : int
@@ -137,13 +141,18 @@ def select_lags(
         Each row's time, as dates or numbers, in any order.
     clusters : names or data, optional
         The subject of each row of a panel. One choice serves all, and no lag crosses subjects.
-    guard : bool
-        Whether gross outliers and sentinels count as gaps.
+    guard : {"auto", True, False}
+        As in `independence_test`. Spikes that recur at regular steps are no outliers.
     window : int, optional
         The Theiler window. Time points at most this far apart never count as neighbours, as they
         are alike only for being close in time. By default it follows the autocorrelation.
     search, max_inputs, max_rows, n_jobs, progress
         As in `select_inputs`.
+
+    Returns
+    -------
+    LagSelection
+        `.selected` lists the lags, and `.lagged_table()` gives them as columns for a model.
 
     Examples
     --------
@@ -160,11 +169,13 @@ def select_lags(
         ("max_rows", max_rows, LEAST_ROWS),
     ]:
         check_count(name, count, least)
-    check_choice("guard", guard, (True, False))
-    option = Option("max_lag", max_lag) if lags is None else Option("lags", ...)
-    steps = range(1, max_lag + 1) if lags is None else _checked(lags)
+    if max_lag is not None and lags is not None:
+        raise InputError("pass ", Option("max_lag", ...), " or ", Option("lags", ...), ", not both")
     with running(n_jobs, progress):
-        history = open_history(series, others, known, time, clusters, guard)
+        history = open_history(series, others, known, DataOptions.of(locals()))
+        steps: Sequence[int] = range(1, max_lag + 1) if max_lag else _usual_lags(history)
+        steps = steps if lags is None else _checked(lags)
+        option = Option("max_lag", steps[-1]) if lags is None else Option("lags", ...)
         rows = history.forecastable(steps[-1] + horizon - 1)
         if len(rows) < 2 * LEAST_ROWS:
             raise InputError(
@@ -182,15 +193,26 @@ def select_lags(
                 ", or pass fewer other series",
             )
         names = history.candidates(steps, horizon)
-        units = _units(history, rows, steps[-1], horizon, window)
-        table, rows = _shortlist(history, names, rows, units, horizon, max_rows)
+        structure = _structure(history, rows, steps[-1], horizon, window)
+        table, rows = _shortlist(history, names, rows, structure, horizon, max_rows)
         return LagSelection(
             horizon=horizon,
-            window=units.window,
+            window=getattr(structure, "window", 0),
             last_value_score=_last_value_score(history, rows[table.candidates.held_out], horizon),
             history=history,
             **run_search(table, search, max_inputs),
         )
+
+
+def _usual_lags(history: History) -> list[int]:
+    """Take the first ten lags, and those around each season that leaves rows enough to forecast."""
+    timeline, own = history.timeline, history.columns[None]
+    periods, least = list(timeline.cycles), max(2 * LEAST_ROWS, _LEAST_LEFT * own.present().sum())
+    if timeline.segments is None:
+        periods += find_periods(features_of(own).values[:, TREND], timeline.ticks).get(0, [])
+    around = {round(period) + shift for period in periods for shift in (-1, 0, 1, 2)}
+    usable = (lag for lag in around if len(history.forecastable(lag)) >= least)
+    return sorted({*range(1, _USUAL_LAGS + 1), *usable})
 
 
 def _checked(lags: Any) -> list[int]:
@@ -202,65 +224,73 @@ def _checked(lags: Any) -> list[int]:
     return sorted(set(map(int, steps)))
 
 
-def _units(
+def _structure(
     history: History, rows: IntArray, longest: int, horizon: int, window: int | None
-) -> Units:
-    target, ticks = history.columns[None].take_rows(rows), history.ticks[rows]
+) -> Structure:
+    target, timeline = history.columns[None].take_rows(rows), history.timeline.take(rows)
     if target.values.min() == target.values.max():
         raise InputError(
             "the series is constant after its first lags; there is nothing to forecast"
         )
-    subjects = np.unique(history.segments[rows], return_inverse=True)[1]
-    if subjects.max() + 1 >= _MANY_SUBJECTS:
-        return Units(len(rows), subjects, horizon=horizon)
-    widest = len(np.unique(ticks)) // _WIDEST
+    if timeline.segments is not None:
+        subjects = np.unique(timeline.segments, return_inverse=True)[1]
+        if subjects.max() + 1 >= _MANY_SUBJECTS:
+            return Subjects(len(rows), subjects=subjects, horizon=horizon)
+    series, widest = Series(len(rows), timeline, horizon=horizon), np.ptp(timeline.ticks) // _WIDEST
     if window is None:
-        memory = len(autocorrelations(output_columns(target)))
-        window = min(max(longest + horizon - 1, 2 * memory), widest)
-    elif window > 2 * widest:
+        return series.with_window(output_columns(target), longest + horizon - 1, _WIDEST)
+    if window > 2 * widest:
         raise InputError(
             f"a window of {window:,} leaves too few neighbours; the most is {2 * widest}"
         )
-    if not window:
-        return Units(len(rows))
-    return Units(len(rows), None, ticks, np.arange(len(rows)), window, horizon)
+    return replace(series, window=window) if window else Structure(len(rows))
 
 
 def _shortlist(
-    history: History, names: list[Lag], rows: IntArray, units: Units, horizon: int, max_rows: int
+    history: History,
+    names: list[Lag],
+    rows: IntArray,
+    structure: Structure,
+    horizon: int,
+    max_rows: int,
 ) -> tuple[Shortlist, IntArray]:
-    """And the rows of the history that its rows stand for."""
-    stretches = np.argsort(np.argsort(history.ticks[rows], kind="stable")) * _STRETCHES // len(rows)
-    is_held_out = (stretches if units.subjects is None else units.subjects) % 4 == 3
+    """Return the candidate lags, and the rows of the history that their rows stand for."""
+    stretches = (
+        np.argsort(np.argsort(history.timeline.ticks[rows], kind="stable"))
+        * _STRETCHES
+        // len(rows)
+    )
+    is_held_out = (stretches if structure.subjects is None else structure.subjects) % 4 == 3
     fitted = _thinned(np.flatnonzero(~is_held_out), max(max_rows, POOL_CELLS // len(names)))
     kept = np.r_[fitted, _thinned(np.flatnonzero(is_held_out), MOST_HELD_OUT)]
-    rows, units, fitted = rows[kept], units.take(kept), np.arange(len(fitted))
+    rows, structure, fitted = rows[kept], structure.take(kept), np.arange(len(fitted))
     target = history.columns[None].take_rows(rows)
-    inputs, filled = (Lagged(history, names, rows, horizon, fills) for fills in (False, True))
-    seen = filled.on_rows(fitted), target_rows(target.take_rows(fitted)), units.take(fitted)
+    inputs, filled = (
+        OnRows(history.lagged(names, horizon, fills), rows) for fills in (False, True)
+    )
+    seen = filled.on_rows(fitted), target_rows(target.take_rows(fitted)), structure.take(fitted)
     forward, pool = choose(*seen, MOST_FITTED, price=max(PRICE, LEAST_PRICE - log(len(names))))
     places = leading(forward, _CANDIDATES)
     positions = pool[np.sort(places)]
     split = fitted, _thinned(fitted, max_rows), np.arange(len(fitted), len(rows))
     candidates = as_candidates(
         Subset(inputs, positions), Subset(filled, positions), forward, places, _CANDIDATES,
-        target, units, split, LEAST_ROWS // 2,
+        target, structure, split, LEAST_ROWS // 2,
     )  # fmt: skip
-    about = history.skipped, history.notes, history.pulled_in
-    return Shortlist(candidates, list(names), positions, *about), rows
+    return Shortlist(candidates, list(names), positions, history.skipped, history.decisions), rows
 
 
 def _last_value_score(history: History, rows: IntArray, horizon: int) -> float:
     own = history.columns[None]
     if own.kind is Kind.CATEGORY:
         return np.nan
-    last = Lagged(history, [1], rows, horizon, fills=True).variable(np.zeros(1, np.int64)).values[0]
+    last = history.lagged([1], horizon, fills=True).variable(np.zeros(1, np.int64)).values[0, rows]
     y, last = (one / np.nanmax(np.abs(own.values)) for one in (own.values[0, rows], last))
     return float(1 - np.nanmean(np.square(y - last)) / y.var(ddof=1)) if y.std() else np.nan
 
 
 def _thinned(rows: IntArray, most: int) -> IntArray:
-    """At most this many, drawn at random because an even stride could lock onto a season."""
+    """Draw at most so many at random, because an even stride could lock onto a season."""
     if len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

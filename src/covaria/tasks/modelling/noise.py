@@ -1,22 +1,21 @@
 """The error that no model of some inputs can beat, and the Gamma test's view of it."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.decisions import Remark
 from covaria.display import Table, name_column
-from covaria.executors.threads import running, tracked
+from covaria.executors.threads import tracked
 from covaria.inference.resampling import Rng, seed_of
 from covaria.noise.methods import METHODS, Estimator
 from covaria.noise.neighbours import GAMMA_NEIGHBOURS
-from covaria.tasks.modelling.regression import LOCAL, Regression
-from covaria.tasks.opening import open_table
-from covaria.tasks.question import NanPolicy
-from covaria.tasks.results import Result, skip_remarks
-from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.modelling.regression import LOCAL, Regression, regression
+from covaria.tasks.options import Duplicates, NanPolicy, Switch
+from covaria.tasks.results import Result
 from covaria.text import counted
 
 M_TEST_POINTS = 16
@@ -35,12 +34,8 @@ class NoiseEstimate(Result):
     n: int
     method: str
     """The one used, never "auto"."""
-    skipped: dict[Hashable, str]
-    notes: list[str]
     linear_variance: FloatArray
     """The mean squared error of a linear fit, on rows that it did not see."""
-    pulled_in: Mapping[Hashable, int] = field(default_factory=dict)
-    """How many cells of a column were gross outliers."""
 
     def headline(self) -> str:
         title = "a fit to neighbours" if self.method == LOCAL else METHODS[self.method].title
@@ -56,7 +51,7 @@ class NoiseEstimate(Result):
             "linear_variance": self.linear_variance,
         }
 
-    def remarks(self) -> list[str]:
+    def summary(self) -> list[str]:
         return _cautions(self, self.residual_variance)
 
     def details(self) -> dict[str, Any]:
@@ -83,8 +78,6 @@ class GammaTest(Result):
     m_test_gammas: FloatArray
     """Gamma on growing random samples of the rows. A plateau shows that there are enough."""
     n: int
-    skipped: dict[Hashable, str]
-    notes: list[str]
 
     def headline(self) -> str:
         return f"Gamma test with {len(self.deltas)} neighbours, {_extent(self.inputs, self.n)}"
@@ -94,7 +87,7 @@ class GammaTest(Result):
         columns = {name: np.atleast_1d(figure) for name, figure in figures.items()}
         return {"output": name_column(self.outputs), **columns}
 
-    def remarks(self) -> list[str]:
+    def summary(self) -> list[str]:
         return _cautions(self, np.atleast_1d(self.gamma))
 
     def details(self) -> dict[str, Any]:
@@ -107,7 +100,7 @@ def _extent(inputs: list[Hashable], n: int) -> str:
 
 
 def _cautions(result: NoiseEstimate | GammaTest, estimates: FloatArray) -> list[str]:
-    cautions = list(result.notes)
+    cautions = []
     if (estimates < 0).any():
         cautions.append("A negative estimate means too little noise to measure on these rows.")
     if len(result.inputs) > 5:
@@ -115,7 +108,7 @@ def _cautions(result: NoiseEstimate | GammaTest, estimates: FloatArray) -> list[
             "With this many inputs, neighbours are far apart and the estimate is rough: "
             "select inputs first."
         )
-    return cautions + skip_remarks(result.skipped)
+    return cautions
 
 
 def _estimate(data: Regression) -> NoiseEstimate:
@@ -130,9 +123,8 @@ def _estimate(data: Regression) -> NoiseEstimate:
         n=n,
         method=method,
         skipped=data.skipped,
-        notes=data.notes + notes,
+        decisions=(*data.decisions, *map(Remark, notes)),
         linear_variance=data.in_units(linear),
-        pulled_in=data.pulled_in,
     )
 
 
@@ -147,16 +139,18 @@ def residual_variance(
     neighbours: int | None = None,
     smoothing: float | None = None,
     categorical: Any = None,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Any:
     """The variance of e in y = f(X) + e: the mean squared error that no model of X can beat.
 
-    Inputs are standardised, and ties are averaged, so neither their units nor the order of
+    Inputs are standardised, and ties are averaged, so neither their structure nor the order of
     independent rows matter. Memory is O(n). docs/residual-variance.md compares the methods.
 
     Parameters
@@ -169,7 +163,7 @@ def residual_variance(
         For any inputs: "auto", "muller", "gamma", "delta", "hall_marron". For one input: "rice",
         "gasser", "optimal", "polynomial", "spline", "tong_wang". For a complete grid: "grid".
         "muller", "gamma" and "tong_wang" extrapolate, and so can be negative; "auto" cannot.
-        It also sets gross outliers aside, and never exceeds the error of a linear or additive fit.
+        It also never exceeds the error of a linear or additive fit.
     bandwidth : float, optional
         The width of the Gaussian kernel of "muller" and "hall_marron", in standard deviations of
         the inputs. With `method="auto"`, this or `debias` means "muller".
@@ -186,25 +180,23 @@ def residual_variance(
     serial, time, clusters
         As in `screen`. With "auto", "gamma" and "delta", neighbours then never come from a row's
         own stretch of time or subject.
+    guard, duplicates
+        As in `independence_test`. By default there is no guard if a method is named.
     nan_policy, n_jobs, progress
         As in `dependence`.
+
+    Returns
+    -------
+    float or array
+        The variance is in the squared units of y.
 
     Examples
     --------
     >>> round(residual_variance([1, 2, 3, 4], [1, 3, 2, 4], method="rice"), 9)
     1.5
     """
-    estimator = Estimator(
-        method,
-        bandwidth=bandwidth,
-        debias=debias,
-        order=order,
-        neighbours=neighbours,
-        smoothing=smoothing,
-    )
-    with running(n_jobs, progress):
-        question = open_table(X, y, categorical=categorical, time=time, clusters=clusters)
-        data = Regression(question, y, serial, nan_policy, estimator)
+    settings = {"bandwidth": bandwidth, "debias": debias, "order": order, "neighbours": neighbours}
+    with regression(locals(), Estimator(method, smoothing=smoothing, **settings)) as data:
         return data.shaped(data.in_units(data.estimate(baseline=False)[0]))
 
 
@@ -214,9 +206,11 @@ def estimate_noise(
     *,
     method: str = "auto",
     categorical: Any = None,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -228,15 +222,18 @@ def estimate_noise(
     With `min_rows`, an input that `screen` would skip is left out, and `.skipped` says why. So a
     mostly empty column does not cost the others their rows.
 
+    Returns
+    -------
+    NoiseEstimate
+        It has a row for each output.
+
     Examples
     --------
     >>> estimate_noise(range(100), np.sin(np.arange(100) / 9)).method
     'spline'
     """
-    estimator = Estimator(method, **options)
-    with running(n_jobs, progress):
-        question = open_table(X, y, categorical=categorical, time=time, clusters=clusters)
-        return _estimate(Regression(question, y, serial, nan_policy, estimator, min_rows))
+    with regression(locals(), Estimator(method, **options)) as data:
+        return _estimate(data)
 
 
 def gamma_test(
@@ -245,9 +242,11 @@ def gamma_test(
     *,
     neighbours: int = GAMMA_NEIGHBOURS,
     categorical: Any = None,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     nan_policy: NanPolicy = "raise",
     min_rows: int | None = None,
     rng: Rng = 0,
@@ -257,6 +256,11 @@ def gamma_test(
     """The Gamma test: the noise variance, the roughness of f, and whether there are enough rows.
 
     The parameters are those of `estimate_noise`. `rng` draws the samples of the M-test.
+
+    Returns
+    -------
+    GammaTest
+        It has Gamma, the slope, the V-ratio, and Gamma on growing samples.
 
     References
     ----------
@@ -268,12 +272,9 @@ def gamma_test(
     >>> abs(gamma_test(x, 3 * x).v_ratio) < 1e-9
     True
     """
-    estimator = Estimator("gamma", neighbours=neighbours)
-    with running(n_jobs, progress):
-        question = open_table(X, y, categorical=categorical, time=time, clusters=clusters)
-        data = Regression(question, y, serial, nan_policy, estimator, min_rows)
+    with regression(locals(), Estimator("gamma", neighbours=neighbours)) as data:
         design, n = data.design, data.design.n
-        estimator.choose(design)
+        data.estimator.choose(design)
         deltas, gammas = data.rank_means(neighbours)
         intercept, slope = data.gamma_line(deltas, gammas)
         gamma, doubts = data.beyond_chance(intercept)
@@ -282,7 +283,7 @@ def gamma_test(
             np.lexsort([*data.y.T, design.site_of_row])
         )
         smallest = min(
-            n, max(3 * neighbours if data.units.are_independent else 10 * neighbours, n // 100)
+            n, max(3 * neighbours if data.structure.are_independent else 10 * neighbours, n // 100)
         )
         sizes = np.unique(np.geomspace(smallest, n, M_TEST_POINTS).round().astype(np.int64))
         curve = [
@@ -301,5 +302,5 @@ def gamma_test(
         m_test_gammas=data.shaped(data.in_units(np.array([*curve, intercept]))),
         n=n,
         skipped=data.skipped,
-        notes=data.notes + doubts,
+        decisions=(*data.decisions, *map(Remark, doubts)),
     )

@@ -1,17 +1,16 @@
 """A question as the complete, standardised rows of a regression, and the noise in them."""
 
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray, lazy
 from covaria.data.inputs import each_column
-from covaria.data.outliers import pulled, pulled_in_notes, without_dirt
-from covaria.data.sources import ColumnSource, OneVariable, Source
-from covaria.data.variables import Kind, Variables
-from covaria.executors.threads import begin_work, parallel_map
+from covaria.data.variables import Kind
+from covaria.decisions import Decision, Remark
+from covaria.executors.threads import begin_work, parallel_map, running
 from covaria.inference.covariates import Covariates
 from covaria.inference.features import MOST_LEVELS, features_of
 from covaria.measures.shared import regression as scales
@@ -27,15 +26,16 @@ from covaria.noise.neighbours import (
 )
 from covaria.search.blocks import level_codes
 from covaria.search.fits import held_out_predictions
-from covaria.search.units import Fold, Units
-from covaria.tasks.question import NanPolicy, Question, column_names
-from covaria.tasks.row_units import check_serial, find_units
-from covaria.tasks.significance.choice import IsSerial
+from covaria.structure import Fold, Structure
+from covaria.tasks.opening import open_table
+from covaria.tasks.options import DataOptions
+from covaria.tasks.preparing import prepared, structure_for_fit
+from covaria.tasks.question import Question
 from covaria.text import counted
 
 LOCAL = "local"
 """What "auto" becomes on a series or on subjects: the estimate of `select_inputs`."""
-_TAKE_UNITS = ("auto", "gamma", "delta")
+_KEEP_APART = ("auto", "gamma", "delta")
 _FOLDS = 10
 _MOST_LEVER = 3.0
 """Between stretches, the Gamma test extrapolates by at most so many times its own range."""
@@ -48,20 +48,24 @@ _FIT_IS_BETTER = (
 _CHANCE = "Where they predict each other no better than by chance, the noise is the whole variance."
 
 
+@contextmanager
+def regression(arguments: Mapping[str, Any], estimator: Estimator) -> Iterator["Regression"]:
+    """Run a task on the noise, given its `locals()`."""
+    options, y = DataOptions.of(arguments), arguments["y"]
+    with running(arguments["n_jobs"], arguments["progress"]):
+        question = open_table(arguments["X"], y, options)
+        with prepared(question, options, is_named=estimator.name != "auto") as question:
+            if (min_rows := arguments.get("min_rows")) is not None:
+                question = question.usable(min_rows)
+            question = question.complete(arguments["nan_policy"])[0]
+            yield Regression(question, estimator, is_matrix=len(getattr(y, "shape", ())) == 2)
+
+
 class Regression:
     """Standardised inputs, and standardised outputs with their scales."""
 
-    def __init__(
-        self,
-        question: Question,
-        y: Any,
-        serial: IsSerial,
-        nan_policy: NanPolicy,
-        estimator: Estimator,
-        min_rows: int | None = None,
-    ) -> None:
-        self.estimator, serial = estimator, check_serial(serial)
-        question = question if min_rows is None else question.usable(min_rows)
+    def __init__(self, question: Question, estimator: Estimator, is_matrix: bool) -> None:
+        self.estimator = estimator
         assert question.targets is not None
         self.output_names = list(question.targets.names)
         for name, column in each_column(question.targets, "y").items():
@@ -70,13 +74,10 @@ class Regression:
                     f"the output {name!r} is a category, which has no variance; score it with ",
                     Option("measure", "predictability"),
                 )
-        question = question.complete(nan_policy)[0]
         if question.rows.n < 2:
             raise InputError("a noise estimate needs at least 2 complete rows, not 1")
-        question = question.without_copies() if serial == "auto" else question
-        question, self.pulled_in = (
-            _cleaned(question) if estimator.name == "auto" else (question, {})
-        )
+        outliers = question.outliers()
+        question = _without_accidents(question) if outliers else question
         xs = each_column(question.candidates, "X")
         self.xs = {name: x for name, x in xs.items() if x.values.min() < x.values.max()}
         if not self.xs:
@@ -86,25 +87,24 @@ class Regression:
         raw = question.y.coordinates()
         self.y = scales.standardised(raw)
         self.deviations = scales.deviations(raw, self.y)
-        self.single = raw.shape[1] == 1 and len(getattr(y, "shape", ())) != 2
-        self.units, notes = self._find_units(question, serial)
-        self.folds = None if self.units.are_independent else self.units.folds(_FOLDS)
-        self.notes = [*question.notes, *notes]
-        self.notes += pulled_in_notes(self.pulled_in, Option("method", "muller"))
+        self.single = raw.shape[1] == 1 and not is_matrix
+        self.structure, decisions = self._find_structure(question)
+        self.folds = self.structure.folds(_FOLDS)
+        self.decisions = [*question.decisions, *decisions, *outliers]
 
-    def _find_units(self, question: Question, serial: IsSerial) -> tuple[Units, list[str]]:
-        name, independent = self.estimator.name, Units(question.rows.n)
-        is_asked = serial is True or question.rows.subjects is not None
+    def _find_structure(self, question: Question) -> tuple[Structure, list[Decision]]:
+        name, independent = self.estimator.name, Structure(question.rows.n)
+        is_asked = question.serial is True or question.rows.subjects is not None
         if not self.y.any() or (question.rows.n < 2 * FEWEST_ROWS and not is_asked):
             return independent, []
-        units, notes = find_units(question, serial, smooths=True)
-        if units.are_independent or name in _TAKE_UNITS:
-            return units, notes
+        structure = structure_for_fit(question)
+        if structure.are_independent or name in _KEEP_APART:
+            return structure, structure.decisions()
         why = f'"{name}" takes neighbours from a row\'s own stretch of time or subject'
         if is_asked:
             raise InputError(f"{why}; use ", Option("method", "auto"), ', "gamma" or "delta"')
         caution = f"The rows look like a series, and {why}, so this may be far too low. Pass "
-        return independent, [Message(caution, Option("method", "auto"), ".")]
+        return independent, [Remark(Message(caution, Option("method", "auto"), "."))]
 
     def in_units(self, squares: FloatArray) -> FloatArray:
         with np.errstate(over="ignore"):
@@ -119,7 +119,7 @@ class Regression:
         return by_output[..., 0] if by_output.ndim > 1 else by_output.item()
 
     def estimate(self, baseline: bool = True) -> tuple[FloatArray, FloatArray, str, list[str]]:
-        """The noise, the error of a linear fit, the method used, and any note."""
+        """Return the noise, the error of a linear fit, the method used, and any note."""
         estimator, is_auto, notes = self.estimator, self.estimator.name == "auto", []
         method = estimator.choose(self.design)
         if self.folds is None:
@@ -149,7 +149,7 @@ class Regression:
             return noise, []
         fits = self._local_fit[0], self._linear_fit, self._additive_fit
         is_real = [
-            any(self.units.agreement(self.y[:, [k]], fit[:, [k]]) > _NEEDED_T for fit in fits)
+            any(self.structure.agreement(self.y[:, [k]], fit[:, [k]]) > _NEEDED_T for fit in fits)
             for k in range(len(noise))
         ]
         variances = self.y.var(axis=0, ddof=1)
@@ -158,13 +158,13 @@ class Regression:
         )
 
     def rank_means(self, ranks: int, rows: IntArray | None = None) -> tuple[FloatArray, FloatArray]:
-        """Of these rows, or of all."""
+        """Average over these rows, or over all."""
         design, y = (
             (self.design, self.y) if rows is None else (self.design.of_rows(rows), self.y[rows])
         )
         if self.folds is None:
             return rank_means(design, design.gather(y), ranks)
-        folds = self.folds if rows is None else self.units.take(rows).folds(_FOLDS)
+        folds = self.folds if rows is None else self.structure.take(rows).folds(_FOLDS) or []
         if not (folds := [fold for fold in folds if len(fold[0]) >= ranks]):
             raise InputError(
                 f"other stretches of time or subjects have too few rows for {ranks} neighbours"
@@ -225,30 +225,12 @@ class Regression:
         return held_out_predictions(features, ridge, self.y, self.folds, absorbed)
 
 
-def _cleaned(question: Question) -> tuple[Question, dict[Hashable, int]]:
-    """Without the rows that have a dirty cell; or, if few would be left, with those pulled in."""
-    assert question.targets is not None
-    sides = {"X": question.candidates, "y": question.targets}
-    columns = {label: each_column(source, label) for label, source in sides.items()}
-    counts, is_clean = {}, np.ones(question.rows.n, np.bool_)
-    for label, source in sides.items():
-        for title, column in zip(column_names(source, label), columns[label].values(), strict=True):
-            cleaned, count = without_dirt(column)
-            if count:
-                counts[title], is_clean = count, is_clean & cleaned.present()[0]
-    if not counts:
-        return question, {}
-    tamed = replace(question, candidates=_tamed(columns["X"]), targets=_tamed(columns["y"]))
+def _without_accidents(question: Question) -> Question:
+    """Leave out the rows that have one. If few would be left, the cells stay pulled in."""
+    aside = question.with_accidents_as_gaps()
+    columns = (each_column(one, "X").values() for one in (aside.candidates, aside.targets) if one)
+    is_clean = np.all([column.present()[0] for side in columns for column in side], axis=0)
     if is_clean.all() or is_clean.mean() < _LEAST_CLEAN:
-        return tamed, counts
+        return question
     note = f"Left out {counted(int((~is_clean).sum()), 'row')} with a gross outlier or a sentinel."
-    return tamed.where(is_clean).noting(note), counts
-
-
-def _tamed(columns: dict[Hashable, Variables]) -> Source:
-    return ColumnSource(
-        {
-            name: OneVariable(pulled(one)[0] if one.kind is Kind.NUMBER else one, name)
-            for name, one in columns.items()
-        }
-    )
+    return aside.where(is_clean).noting(Remark(note))

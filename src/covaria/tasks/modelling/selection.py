@@ -1,6 +1,6 @@
 """The inputs that y needs together."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from math import log
 from typing import Any
@@ -10,16 +10,14 @@ import numpy as np
 from covaria.basics import FloatArray
 from covaria.checks import check_count
 from covaria.display import Table, name_column
-from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.search.fits import Subset
 from covaria.search.forward import columns_of
 from covaria.search.stepwise import Search, Step
 from covaria.search.subsets import Candidates
-from covaria.tasks.modelling.candidates import MAX_CANDIDATES, Shortlist, shortlist
-from covaria.tasks.opening import open_table
-from covaria.tasks.results import Result, skip_remarks
-from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.modelling.candidates import MAX_CANDIDATES, Shortlist, shortlisted
+from covaria.tasks.options import Duplicates, Switch
+from covaria.tasks.results import Result
 
 MAX_ROWS = 5_000
 _FAR_BEHIND = 5.0
@@ -34,17 +32,13 @@ class Choice(Result):
     selected: list[Hashable]
     """In the order of `names`. Empty unless the held-out rows confirm the best inputs."""
     score: float
-    """Of the best inputs, on the held-out rows."""
+    """How well the best inputs predict the held-out rows."""
     training_score: float
-    """Of the best inputs, on the rows that chose them, so too high."""
+    """How well they predict the rows that chose them, which flatters them."""
     n_training: int
     n_held_out: int
-    skipped: dict[Hashable, str]
-    notes: list[str]
     linear_score: float = field(default=np.nan, kw_only=True)
-    """Of a linear fit to the best inputs, on the held-out rows."""
-    pulled_in: Mapping[Hashable, int] = field(default_factory=dict, kw_only=True)
-    """How many cells of a column were gross outliers."""
+    """How well a linear fit to them predicts the held-out rows."""
 
     def details(self) -> dict[str, Any]:
         return {
@@ -106,7 +100,7 @@ class Selection(Choice):
         names = name_column(self.selected)[order]
         return {self._noun(): names, "importance": self.importances[order]}
 
-    def remarks(self) -> list[str]:
+    def summary(self) -> list[str]:
         steps = [
             f"{self._listed(subset)} {score:.3f}"
             if self.search != "forward"
@@ -118,7 +112,7 @@ class Selection(Choice):
         label = "Best of each size" if self.search == "exhaustive" else "Path"
         path = [f"{label}: {' -> '.join(steps[: self.best_step + 1])}"] if steps else []
         outcome = self._verdict(self.path[self.best_step])
-        return [outcome, *path, *self.notes, *skip_remarks(self.skipped)]
+        return [outcome, *path]
 
     def details(self) -> dict[str, Any]:
         steps = zip(self.path, self.path_scores, self.path_held_out_scores, strict=True)
@@ -244,10 +238,11 @@ def select_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
-    guard: bool = True,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -278,12 +273,17 @@ def select_inputs(
     serial, time, clusters
         As in `screen`. The end of a series is held out, or whole subjects, and neighbours never
         come from a row's own stretch of time or subject.
-    guard : bool
-        Whether gross outliers and sentinels are pulled in, as by the default screen.
+    guard, duplicates
+        As in `independence_test`.
     rng : int or Generator
         Draws the held-out rows.
     n_jobs, progress
         As in `dependence`.
+
+    Returns
+    -------
+    Selection
+        `.selected` names the inputs, and `.score` is their predictability on the held-out rows.
 
     Examples
     --------
@@ -291,14 +291,5 @@ def select_inputs(
     >>> select_inputs(X, X[:, 1] * X[:, 3]).selected
     [1, 3]
     """
-    with running(n_jobs, progress):
-        table = shortlist(
-            open_table(X, y, categorical=categorical, time=time, clusters=clusters),
-            serial=serial,
-            guard=guard,
-            min_rows=min_rows,
-            max_rows=max_rows,
-            max_candidates=max_candidates,
-            rng=rng,
-        )
+    with shortlisted(locals()) as table:
         return Selection(**run_search(table, search, max_inputs))

@@ -8,15 +8,12 @@ import numpy as np
 from covaria.basics import FloatArray
 from covaria.checks import check_positive
 from covaria.display import Table, name_column
-from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.search.stepwise import Search
 from covaria.search.weights import descend
-from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlist
+from covaria.tasks.modelling.candidates import MAX_CANDIDATES, shortlisted
 from covaria.tasks.modelling.selection import Choice, linear_score
-from covaria.tasks.opening import open_table
-from covaria.tasks.results import skip_remarks
-from covaria.tasks.significance.choice import IsSerial
+from covaria.tasks.options import Duplicates, Switch
 
 MAX_ROWS = 2_000
 
@@ -24,7 +21,7 @@ MAX_ROWS = 2_000
 @dataclass(frozen=True, eq=False, repr=False)
 class Weighting(Choice):
     weights: FloatArray
-    """Of the standardised inputs, in the order of `names`. The largest is 1, unless all are 0."""
+    """They apply to the standardised inputs, in the order of `names`. The largest is 1, unless all are 0."""
     threshold: float
     """The best inputs are those whose weight reaches this."""
     path_weights: FloatArray
@@ -44,9 +41,9 @@ class Weighting(Choice):
         chosen = np.array([name in selected for name in names], np.bool_)
         return {"column": names, "weight": self.weights[order], "selected": chosen}
 
-    def remarks(self) -> list[str]:
+    def summary(self) -> list[str]:
         heavy = list(name_column(self.names)[self.weights >= self.threshold])
-        return [self._verdict(heavy), *self.notes, *skip_remarks(self.skipped)]
+        return [self._verdict(heavy)]
 
     def details(self) -> dict[str, Any]:
         path = {"threshold": self.threshold, "path_scores": self.path_scores.tolist()}
@@ -62,10 +59,11 @@ def weight_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
-    guard: bool = True,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -79,10 +77,15 @@ def weight_inputs(
     ----------
     X, y, max_candidates, max_rows, min_rows, categorical, rng, n_jobs, progress
         As in `select_inputs`, except that a missing input cell costs no row.
-    serial, time, clusters, guard
+    serial, time, clusters, guard, duplicates
         As in `select_inputs`.
     threshold : float
         The least weight of a selected input, as a share of the largest.
+
+    Returns
+    -------
+    Weighting
+        `.weights` follow the columns of X, and `.selected` names those that reach the threshold.
 
     Examples
     --------
@@ -91,16 +94,7 @@ def weight_inputs(
     [1, 3]
     """
     check_positive("threshold", threshold, 1)
-    with running(n_jobs, progress):
-        table = shortlist(
-            open_table(X, y, categorical=categorical, time=time, clusters=clusters),
-            serial=serial,
-            guard=guard,
-            min_rows=min_rows,
-            max_rows=max_rows,
-            max_candidates=max_candidates,
-            rng=rng,
-        )
+    with shortlisted(locals()) as table:
         candidates = table.candidates
         path, scores = descend(candidates, Search(candidates, "stepwise", 2).run()[-1].subset)
         path /= path[-1].max() or 1.0

@@ -1,7 +1,6 @@
 """A test of independence between two variables."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,12 @@ import numpy as np
 from covaria.display import Table
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
-from covaria.tasks.measuring import ChosenMeasure, guard_notes
-from covaria.tasks.opening import open_pair
+from covaria.tasks.asking import asking
+from covaria.tasks.options import Duplicates, Method, NanPolicy, Switch
 from covaria.tasks.pairs.scores import complete_pair
 from covaria.tasks.placement import Device
-from covaria.tasks.question import NanPolicy
 from covaria.tasks.results import Result
-from covaria.tasks.significance.choice import IsSerial
-from covaria.tasks.significance.testing import Method, Significance, Testing, TestOptions
+from covaria.tasks.significance.testing import no_dependence
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +21,7 @@ class HypothesisTest(Result):
     statistic: float
     pvalue: float
     log10_pvalue: float
-    """Still exact where `pvalue` underflows to 0."""
+    """This is still exact where `pvalue` underflows to 0."""
     n: int
     measure: str
     estimator: str
@@ -33,23 +30,18 @@ class HypothesisTest(Result):
     resampling: str = ""
     """The number and kind of resamples, if any."""
     hypothesis: str = "independence"
-    notes: tuple[str, ...] = ()
-    given: tuple[Hashable, ...] = ()
-    """The names of the covariates; and below, of the strata and of a censored y's events."""
-    strata: tuple[Hashable, ...] = ()
-    event: tuple[Hashable, ...] = ()
-    pulled_in: dict[Hashable, int] = field(default_factory=dict)
-    """How many cells of a column were gross outliers."""
-
-    def remarks(self) -> list[str]:
-        return list(self.notes)
+    doubtful: bool = False
+    """Whether the finding holds only if the rows are independent, which the data cannot settle."""
+    other_pvalue: float = np.nan
+    """The p-value under the other reading of the rows' order; NaN if there is only one."""
 
     def headline(self) -> str:
         how = self.resampling or "analytic p-value"
         return f"Test of {self.hypothesis} by {self.estimator} ({how})"
 
     def table(self) -> Table:
-        return {name: np.array([getattr(self, name)]) for name in ("statistic", "pvalue", "n")}
+        tests = ["doubtful", "pvalue", "other_pvalue"] if self.doubtful else ["pvalue"]
+        return {name: np.array([getattr(self, name)]) for name in ("statistic", *tests, "n")}
 
     def details(self) -> dict[str, Any]:
         return {"measure": self.measure, "method": self.method, "log10_pvalue": self.log10_pvalue}
@@ -65,10 +57,12 @@ def independence_test(
     method: Method = "auto",
     n_resamples: int = 9999,
     rng: Rng = 0,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
     strata: Any = None,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     nan_policy: NanPolicy = "raise",
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -82,8 +76,7 @@ def independence_test(
     x, y, nan_policy, n_jobs, progress, device
         As in `dependence`.
     measure : str, Measure or callable, optional
-        The statistic is then `dependence(x, y, measure=measure)`. By default it is "dcor_bc", with
-        gross outliers and sentinels pulled in.
+        The statistic is then `dependence(x, y, measure=measure)`. By default it is "dcor_bc".
     method : {"auto", "analytic", "permutation"}
         "auto" is analytic where the measure has a sound formula and there are 30 rows or more.
     n_resamples : int
@@ -96,16 +89,27 @@ def independence_test(
     event : data, optional
         y is a time that may be censored: this is 1 where the event was seen, and 0 elsewhere.
     serial : {"auto", True, False}
-        Whether the rows are a series. "auto" uses the series test where they are, and both
-        variables have memory; it also counts copied rows once. False takes them as independent.
+        Whether the rows are a series. "auto" takes them for one if they have times, or if the pair
+        plainly is one. False takes them as independent.
     time : data, optional
         Each row's time, in any order. A pandas time index needs no naming.
     clusters : labels, optional
         The subject of each row. Subjects, and not rows, are then taken as independent.
     strata : labels, optional
         The batch or group of each row. Only dependence within them counts.
+    guard : {"auto", True, False}
+        Whether gross outliers, sentinels and infinities are pulled in. "auto" does so unless a
+        measure is named.
+    duplicates : {"auto", "keep", "drop"}
+        What becomes of rows that are copies. "auto" counts them once if chance cannot explain them.
     client : dask.distributed.Client or address, optional
         A cluster to share the resamples among. The p-value stays the same.
+
+    Returns
+    -------
+    HypothesisTest
+        If the verdict turns on how the order of the rows is read, `.doubtful` is true, and
+        `.other_pvalue` has the other answer.
 
     Examples
     --------
@@ -114,37 +118,28 @@ def independence_test(
     >>> result.method, result.pvalue < 1e-6
     ('analytic', True)
     """
-    chosen, running = ChosenMeasure.of(measure).placed((x, y), n_jobs, progress, device, client)
-    options = TestOptions(method, n_resamples, rng, serial)
-    with running:
-        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = open_pair(x, y, event=event, **about)
-        question, has_constant = complete_pair(question, chosen.measure, nan_policy)
-        question, pulled_in = question.guarded() if chosen.is_default else question, {}
-        name, title = chosen.measure.name, chosen.measure.title
+    with asking(locals()) as asked:
+        measure = asked.chosen.measure
+        question, has_constant = complete_pair(asked.question, measure, nan_policy)
         if has_constant:
-            statistic = chosen.measure.constant_score
-            found = Significance.of_no_dependence(question.notes)
+            statistic, found = measure.constant_score, no_dependence()
+            decisions = *question.rows.decisions(), *question.decisions
+            fields = {"measure": measure.name, "estimator": measure.title, "decisions": decisions}
         else:
-            testing = Testing(question, chosen, options, has_target=True)
-            question, name, title = testing.question, testing.name, testing.title
+            testing = asked.testing(question)
             statistic, found = testing.run_pair()
-            pulled_in = question.pulled_in(of_candidates=True) if chosen.is_default else {}
-    fields, resampling = (
-        found.fields(np.ndarray.item),
-        (found.method or "").removeprefix("analytic"),
-    )
+            fields = testing.fields(found)
+    figures = found.fields(np.ndarray.item)
+    resampling = figures["method"].removeprefix("analytic")
     return HypothesisTest(
         statistic=statistic,
-        pvalue=fields["pvalues"],
-        log10_pvalue=fields["log10_pvalues"],
+        pvalue=figures["pvalues"],
+        log10_pvalue=figures["log10_pvalues"],
+        doubtful=figures["doubtful"],
+        other_pvalue=figures["other_pvalues"],
         n=question.rows.n,
-        measure=name,
-        estimator=title,
         method="permutation" if resampling else "analytic",
         resampling=resampling,
         hypothesis="conditional " * bool(question.rows.held_fixed) + "independence",
-        notes=(*guard_notes(pulled_in), *found.notes),
-        pulled_in=pulled_in,
-        **question.rows.names(),
+        **fields,
     )

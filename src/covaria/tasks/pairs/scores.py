@@ -6,6 +6,7 @@ import numpy as np
 
 from covaria.basics import InputError
 from covaria.data.inputs import as_columns
+from covaria.data.sources import WithRanks
 from covaria.data.variables import Kind, Variables, join
 from covaria.executors.threads import parallel_map
 from covaria.measures.catalogue import MeasureLike, resolve
@@ -14,8 +15,9 @@ from covaria.measures.distance.partial import partial_square
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.batches import refusal
 from covaria.tasks.opening import open_pair
+from covaria.tasks.options import DataOptions, NanPolicy
 from covaria.tasks.placement import Device, place
-from covaria.tasks.question import NanPolicy, Question, check_cells
+from covaria.tasks.question import Question, check_cells
 from covaria.tasks.scoring import prepare_both
 
 ONE_PAIR = Pairs(1)
@@ -25,8 +27,7 @@ _SHORT_ROWS = 10_000
 def complete_pair(
     question: Question, measure: Measure[Any], nan_policy: NanPolicy
 ) -> tuple[Question, bool]:
-    """`Question.complete`, for variables that this measure can take."""
-    question = question.for_measure(measure)
+    """Do as `Question.complete` does, once the measure is known to take these variables."""
     for label, variable in zip(question.labels, (question.x, question.y), strict=True):
         if not measure.takes(variable.kind):
             raise InputError(f"{label} {refusal(measure, variable.kind)}")
@@ -47,13 +48,15 @@ def _are_floats(x: Any, y: Any) -> bool:
 
 
 def _prepared(measure: Measure[Any], nan_policy: NanPolicy, x: Any, y: Any) -> list[Any] | None:
-    """x and y, ready to be scored; None if either is constant."""
+    """Prepare x and y to be scored, or return None if either is constant."""
     if _are_floats(x, y) and len(x) >= measure.least_rows and nan_policy == "raise":
         # Opening a question would add half to a short call, and find nothing to do.
         xs, ys = Variables(Kind.NUMBER, x[None]), Variables(Kind.NUMBER, y[None])
         if not (xs.validity_flags().item() or ys.validity_flags().item()):
             return prepare_both(measure, xs, ys)
-    question, has_constant = complete_pair(open_pair(x, y), measure, nan_policy)
+    question = open_pair(x, y)
+    question = question.viewed(WithRanks) if measure.uses_ranks else question
+    question, has_constant = complete_pair(question, measure, nan_policy)
     return None if has_constant else prepare_both(measure, question.x, question.y)
 
 
@@ -212,7 +215,9 @@ def partial_dcor(
     measure, running = place(measure, (x, y, z), n_jobs, progress, device)
     with running:
         check_cells(as_columns(z, "z"), "z", nan_policy)
-        question, has_constant = complete_pair(open_pair(x, y, given=z), measure, nan_policy)
+        question, has_constant = complete_pair(
+            open_pair(x, y, options=DataOptions(given=z)), measure, nan_policy
+        )
         if has_constant:
             return 0.0
         known = join(list((question.rows.covariates or {}).values()))

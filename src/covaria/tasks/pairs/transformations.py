@@ -11,8 +11,8 @@ from covaria.executors.threads import running
 from covaria.measures.ace import ACE, correlation_of_terms
 from covaria.measures.catalogue import MeasureLike, resolve
 from covaria.tasks.opening import open_pair
+from covaria.tasks.options import NanPolicy
 from covaria.tasks.pairs.scores import ONE_PAIR, complete_pair
-from covaria.tasks.question import NanPolicy
 from covaria.tasks.results import Result
 from covaria.tasks.scoring import prepare_both
 
@@ -74,5 +74,4 @@ def ace_transformations(
         else:
             fits = ace.transform(xs, ys, *ONE_PAIR.indices())
     of_x, of_y = (terms[0] if len(terms) == 1 else terms.T for (terms,) in fits)
-    rows = np.arange(question.rows.n) if question.kept is None else question.kept
-    return Transformations(correlation_of_terms(*fits).item(), of_x, of_y, rows)
+    return Transformations(correlation_of_terms(*fits).item(), of_x, of_y, question.input_rows)

@@ -21,10 +21,9 @@ from covaria.kernels.tensors import is_tensor, plain_tensor
 from covaria.measures.distance import DistanceCorrelation
 from covaria.measures.hsic import HSIC
 from covaria.tasks.opening import open_pair
+from covaria.tasks.options import Method, NanPolicy
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.pairs.scores import complete_pair, dcov
-from covaria.tasks.question import NanPolicy
-from covaria.tasks.significance.testing import Method
 
 
 def two_sample_test(
@@ -82,6 +81,7 @@ def two_sample_test(
             n_resamples=n_resamples,
             rng=rng,
             serial=False,
+            duplicates="keep",
             nan_policy=nan_policy,
         )
         both = test.n

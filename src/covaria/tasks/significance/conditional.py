@@ -8,7 +8,6 @@ import numpy as np
 from covaria.basics import InputError, IntArray, lazy
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
-from covaria.inference.covariates import Covariates
 from covaria.inference.features import Features
 from covaria.inference.products import RowTerms, row_test, shared_rows
 from covaria.inference.residuals import DETERMINED, Residuals, adjusted, residual_features
@@ -17,7 +16,7 @@ from covaria.messages import Option
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.describing import describe_residuals
 from covaria.tasks.significance.nulls import Null, run_sizes, sorted_within
-from covaria.text import counted, excerpt, some
+from covaria.text import counted
 
 _LEADING = np.log(0.07)
 _MOSTLY_EXPLAINED = 0.03
@@ -52,7 +51,7 @@ class Conditional(Null):
 
     @lazy
     def adjustment(self) -> Adjustment:
-        n, covariates = self.rows.n, Covariates(self.rows.held_fixed, self.rows.n)
+        n, covariates = self.rows.n, self.rows.fixed_columns
         levels = sum(int(codes.max()) for codes in covariates.absorbed)
         width = covariates.least_width
         crowded = width * _ROWS_PER_COLUMN > n or n - levels - width <= _LEAST_FREEDOM
@@ -64,7 +63,7 @@ class Conditional(Null):
                 Option("given", ...),
                 ", or merge rare levels",
             )
-        return Adjustment(covariates)
+        return self.rows.adjustment
 
     @lazy
     def censored_features(self) -> Features | None:
@@ -97,15 +96,6 @@ class Conditional(Null):
             Option("clusters", ...),
             " instead",
         )
-
-    def notes(self, scores: Scores) -> list[str]:
-        rows, notes = self.rows, []
-        if names := [*(rows.covariates or ()), *rows.strata_names]:
-            notes.append(f"Held fixed: {some([excerpt(str(name)) for name in names], 12)}.")
-        if rows.events is not None:
-            seen = counted(int(rows.events.sum()), "event")
-            notes.append(f"The target is a censored time, with {seen} in {rows.n:,} rows.")
-        return notes
 
     def movable(self, n: IntArray) -> IntArray:
         return n - np.count_nonzero(run_sizes(self.rows.strata, self.rows.n) == 1)

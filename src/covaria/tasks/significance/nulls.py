@@ -31,7 +31,7 @@ class Null:
 
     @property
     def is_analytic(self) -> bool:
-        """Whether `test` gives p-values of its own. The ranking then follows them."""
+        """Whether `test` gives p-values of its own."""
         return False
 
     @property
@@ -50,26 +50,23 @@ class Null:
         """What its resamples are called; None if there are none."""
         return "permutations"
 
-    def notes(self, scores: Scores) -> list[str]:
-        """What a reader of these results must know about the rows."""
-        return []
+    @property
+    def plain(self) -> "Null":
+        """The same null, if the rows were independent."""
+        return self
 
     def on_rows(self, rows: IntArray) -> Self:
         return replace(self, rows=self.rows.take(rows))
 
-    def case(self, serial: bool) -> "Null":
-        """The null of a pair that was tested as series, or of one that was not."""
-        return self
-
     def features(self, batch: Batch) -> Features:
-        """Of these columns, less whatever this null holds fixed."""
+        """Find the features of these columns, less whatever this null holds fixed."""
         return batch.features
 
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
         """Write its own p-values into the scores of these two batches, for the pairs it chooses."""
 
     def movable(self, n: IntArray) -> IntArray:
-        """Of so many rows, those that a resample can move."""
+        """Count how many of so many rows a resample can move."""
         return n
 
     def available(self, wanted: int) -> int:
@@ -77,15 +74,14 @@ class Null:
         return wanted
 
     def orders(self) -> float:
-        """How many orders `listed` has. Infinite for a null that resamples in a way of its own."""
-        own, sizes = type(self), run_sizes(self.rows.strata, self.rows.n)
-        shuffles_rows = own.permutations is Null.permutations and own.resample is Null.resample
-        if not shuffles_rows or sizes.max() > _MOST_LISTED:
+        """Count the orders that `listed` has. Rows that depend on each other have no such list."""
+        sizes = run_sizes(self.rows.strata, self.rows.n)
+        if self is not self.plain or sizes.max() > _MOST_LISTED:
             return np.inf
         return prod(float(factorial(size)) for size in sizes.tolist())
 
     def listed(self, orders: range) -> IntArray:
-        """These of all the orders that `permutations` draws from."""
+        """List some of all the orders that `resample` draws from."""
         sizes = run_sizes(self.rows.strata, self.rows.n)
         return shuffles(every_choice(orders, sizes), sizes)
 
@@ -104,13 +100,8 @@ class Null:
         self, measure: Measure[Any], y: Variables, prepared: Any, seed: int, resamples: range
     ) -> Any:
         """These resamples of y, prepared for the measure."""
-        return measure.permute(y, prepared, self.permutations(seed, resamples))
-
-    def permutations(self, seed: int, resamples: range) -> IntArray:
-        """For each of these resamples, the place that each row moves to."""
-        return shuffles(
-            uniforms(seed, resamples, self.rows.n), run_sizes(self.rows.strata, self.rows.n)
-        )
+        sizes = run_sizes(self.rows.strata, self.rows.n)
+        return measure.permute(y, prepared, shuffles(uniforms(seed, resamples, y.n), sizes))
 
 
 def sorted_within(variables: Variables, strata: IntArray | None) -> Variables:
@@ -124,24 +115,3 @@ def sorted_within(variables: Variables, strata: IntArray | None) -> Variables:
 def run_sizes(codes: IntArray | None, n: int) -> IntArray:
     """How many rows each code has, in the order of the codes."""
     return np.array([n]) if codes is None else np.unique(codes, return_counts=True)[1]
-
-
-@dataclass(frozen=True)
-class Overriding(Null):
-    """A null that changes the p-values of another, and leaves the scores to it."""
-
-    otherwise: Null
-
-    @property
-    def is_analytic(self) -> bool:
-        return True
-
-    @property
-    def gives_scores(self) -> bool:
-        return self.otherwise.gives_scores
-
-    def on_rows(self, rows: IntArray) -> Self:
-        return replace(self, rows=self.rows.take(rows), otherwise=self.otherwise.on_rows(rows))
-
-    def compared(self, variables: Variables) -> Variables:
-        return self.otherwise.compared(variables)

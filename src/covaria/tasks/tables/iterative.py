@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.data.outliers import guarded
 from covaria.data.sources import Source, Subset
 from covaria.data.variables import Kind, Variables
+from covaria.decisions import Decision, Remark
 from covaria.executors.threads import begin_work
 from covaria.inference.adjustment import Adjustment
-from covaria.inference.covariates import Covariates
+from covaria.inference.resampling import Rng, seed_of
 from covaria.inference.survival import martingale_features
 from covaria.measures.catalogue import CATALOGUE
 from covaria.measures.shared.regression import standardised
 from covaria.search.blocks import level_codes
 from covaria.search.forward import Forward, columns_of
-from covaria.search.units import Units
+from covaria.structure import Structure
+from covaria.tasks.preparing import structure_for_fit
 from covaria.tasks.question import Question
 from covaria.tasks.scoring import Scorer
 from covaria.tasks.tables.against_target import score_columns
@@ -44,7 +45,7 @@ def target_rows(target: Variables) -> FloatArray:
 
 
 def choose(
-    source: Source, y: FloatArray, units: Units, most: int, least: int = 0, **options: Any
+    source: Source, y: FloatArray, structure: Structure, most: int, least: int = 0, **options: Any
 ) -> tuple[Forward, IntArray]:
     """The finished selection, and where its pool stands in the source. See `Forward`."""
     width = len(source.names)
@@ -52,13 +53,13 @@ def choose(
     begin_work()
     if width <= size:
         pool = np.arange(width)
-        return Forward(source.read(pool), y, units, **options).run(most, least), pool
+        return Forward(source.read(pool), y, structure, **options).run(most, least), pool
     left, pool, chosen = y, np.empty(0, np.int64), np.empty(0, np.int64)
     for _ in range(_MOST_REFILLS):
         strengths = _strengths(source, left)
         strengths[chosen] = np.inf
         earlier, pool = pool, np.sort(np.argsort(-strengths, kind="stable")[:size])
-        forward = Forward(source.read(pool), y, units, width=width, **options).run(most)
+        forward = Forward(source.read(pool), y, structure, width=width, **options).run(most)
         chosen = pool[columns_of(forward.worthwhile)]
         if np.isin(chosen, earlier).all():
             break
@@ -83,12 +84,10 @@ class Steps:
     gains: FloatArray
     shares: FloatArray
     n_worthwhile: int
-    notes: list[str]
+    decisions: list[Decision]
 
 
-def iterate(
-    question: Question, units: Units, marginal: IntArray, steps: range, is_guarded: bool
-) -> Steps:
+def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> Steps:
     """Choose `steps.start` columns, and while it pays, up to `steps.stop`.
 
     `marginal` ranks the usable ones, each alone.
@@ -96,11 +95,12 @@ def iterate(
     usable, width, notes = np.sort(marginal), len(question.candidates.names), []
     if not len(usable):
         return Steps(marginal, np.full(width, np.nan), np.full(width, np.nan), 0, [])
-    question = question if is_guarded else question.viewed(guarded)
+    structure = structure_for_fit(question)
     most_rows = max(_LEAST_ROWS, POOL_CELLS // len(usable))
     if question.rows.n > most_rows:
-        rows = np.sort(np.random.default_rng(0).choice(question.rows.n, most_rows, replace=False))
-        question, units = question.on_rows(rows), units.take(rows)
+        generator = np.random.default_rng(seed_of(rng))
+        rows = np.sort(generator.choice(question.rows.n, most_rows, replace=False))
+        question, structure = question.on_rows(rows), structure.take(rows)
         notes.append(f"The order of choice comes from a sample of {most_rows:,} rows.")
     y, adjustment = _target(question)
     least, most = min(steps.start, MOST_CHOSEN), min(steps.stop, MOST_CHOSEN)
@@ -108,7 +108,7 @@ def iterate(
     # Whatever shortens the follow-up would seem to weaken each effect on a censored time.
     modifiers = question.rows.events is None
     forward, pool = choose(
-        source, y, units, most, least, adjustment=adjustment, modifiers=modifiers
+        source, y, structure, most, least, adjustment=adjustment, modifiers=modifiers
     )
     if len(pool) < len(usable):
         notes.append(f"Pairs that act only together were sought among {len(pool):,} columns.")
@@ -126,7 +126,9 @@ def iterate(
     rest = np.argsort(-evidence.round(7), kind="stable")
     rest = rest[~np.isin(rest, chosen) & ~forward.is_copy[rest]]
     order = pool[chosen], pool[rest], marginal[~np.isin(marginal, pool)], pool[forward.is_copy]
-    return Steps(np.concatenate(order), gains, shares, len(columns_of(forward.worthwhile)), notes)
+    decisions = [*structure.decisions(), *map(Remark, notes)]
+    count = len(columns_of(forward.worthwhile))
+    return Steps(np.concatenate(order), gains, shares, count, decisions)
 
 
 def _target(question: Question) -> tuple[FloatArray, Adjustment | None]:
@@ -134,7 +136,7 @@ def _target(question: Question) -> tuple[FloatArray, Adjustment | None]:
     rows = question.rows
     if not rows.held_fixed and rows.events is None:
         return target_rows(question.y), None
-    adjustment = Adjustment(Covariates(rows.held_fixed, rows.n))
+    adjustment = rows.adjustment
     if rows.events is None:
         y = target_rows(question.y)
     else:

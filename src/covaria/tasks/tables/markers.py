@@ -1,29 +1,43 @@
 """The markers of each class: every column, screened against that class and the rest."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+import inspect
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import InputError, IntArray
+from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
+from covaria.data.sources import OneVariable
+from covaria.data.variables import Kind, Variables
+from covaria.decisions import Doubts, LikelySubjects, TakenAsSeries
 from covaria.display import Table, name_column
-from covaria.tasks.opening import open_table
+from covaria.messages import Option
+from covaria.tasks.asking import asking
+from covaria.tasks.question import Question
 from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.screening import Screening, screen
+from covaria.tasks.tables.screening import Screening, screen, screen_question
 from covaria.text import counted
 
 MOST_CLASSES = 500
+_FIGURES = "scores", "n", "directions", "pvalues", "log10_pvalues", "qvalues", "other_pvalues"
+_ARRAYS = dict.fromkeys(_FIGURES, np.nan) | {"doubtful": False}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Markers(TableResult):
+    """The arrays have a row for each class, and a column for each of `names`."""
+
+    names: list[Hashable]
+    classes: list[Hashable]
+    scores: FloatArray
     screenings: dict[Hashable, Screening]
     """For each class, against the rest. A direction of +1 means higher in the class."""
 
     def top(self, k: int = 10) -> dict[Hashable, list[Hashable]]:
-        """For each class, the names of the k best columns among those that are higher in it."""
+        """Name the k best columns of each class, among those that are higher in it."""
         check_count("k", k, 0)
         return {
             label: [one.names[at] for at in one.ranking[_directions(one) > 0][:k].tolist()]
@@ -34,18 +48,16 @@ class Markers(TableResult):
         return f"Markers of {len(self.screenings):,} classes, by {self.estimator}"
 
     def table(self) -> Table:
-        """Each class's first, then each one's second, and so on. In a class, the columns that are
-        higher there come first."""
+        """List each class's first, then each one's second, and so on. In a class, the columns that
+        are higher there come first."""
         parts = []
-        for label, one in self.screenings.items():
+        for row, (label, one) in enumerate(self.screenings.items()):
             order = np.argsort(_directions(one) <= 0, kind="stable")
             about = {"class": name_column([label] * len(order)), "rank": np.arange(len(order)) + 1}
-            parts.append(about | {name: cells[order] for name, cells in one.table().items()})
-        names = dict.fromkeys(name for part in parts for name in part)
-        whole = {  # a class may lack p-values, where they would have been slow
-            name: np.concatenate([one.get(name, np.full(len(one["n"]), np.nan)) for one in parts])
-            for name in names
-        }
+            own = {name: cells[order] for name, cells in one.table().items()}
+            leading = dict(takewhile(lambda item: item[0] != "direction", own.items()))
+            parts.append(about | leading | self.figures((row, one.ranking[order])))
+        whole = {name: np.concatenate([one[name] for one in parts]) for name in parts[0]}
         order = np.argsort(whole["rank"], kind="stable")
         return {name: cells[order] for name, cells in whole.items()}
 
@@ -55,14 +67,7 @@ def _directions(screening: Screening) -> IntArray:
     return screening.directions[screening.ranking].astype(np.int64)
 
 
-def markers(
-    X: Any,
-    y: Any,
-    *,
-    categorical: Iterable[Hashable] | None = None,
-    layer: str | None = None,
-    **options: Any,
-) -> Markers:
+def markers(X: Any, y: Any, **options: Any) -> Markers:
     """Find the columns that set each class apart from the rest, and which way.
 
     Parameters
@@ -71,8 +76,13 @@ def markers(
         As in `screen`; often AnnData.
     y : name or data
         The class of each row. Numbers are taken as labels.
-    categorical, layer, **options
+    **options
         As in `screen`, such as `given=` and `clusters=`. Q-values are found within each class.
+
+    Returns
+    -------
+    Markers
+        It holds a screening of each class against the rest, and their arrays stacked.
 
     Examples
     --------
@@ -82,33 +92,54 @@ def markers(
     >>> markers(x, kinds).top(1)
     {'a': [4], 'b': [9], 'c': [0]}
     """
-    question = open_table(X, y, categorical=categorical, layer=layer)
-    assert question.targets is not None
-    if len(question.targets.names) != 1:
-        raise InputError("the classes must be one column")
-    codes, cells = question.y.values[0], question.targets.cells(0)
-    known = np.flatnonzero(~np.isnan(codes))
-    levels, firsts = np.unique(codes[known], return_index=True)
-    if not 1 < len(levels) <= MOST_CLASSES:
-        found = counted(len(levels), "value")
-        raise InputError(f"the target has {found}; markers take 2 to {MOST_CLASSES} classes")
-    labels = (levels if cells is None else cells[known[firsts]]).tolist()
-    screenings = {
-        label: screen(
-            question.candidates, np.where(np.isnan(codes), np.nan, codes == level), **options
-        )
-        for label, level in zip(labels, levels, strict=True)
-    }
+    arguments = inspect.signature(screen).bind(X, y, **options)
+    arguments.apply_defaults()
+    given, screenings = arguments.arguments, {}
+    if given["event"] is not None:
+        raise InputError("classes are no censored times; leave out ", Option("event", ...))
+    with asking(given) as asked:
+        question, own = asked.question, (given["min_rows"], given["iterative"], given["layer"])
+        for label, flags in _classes(question).items():
+            flagged = replace(question, targets=OneVariable(flags, "y"), target_names=())
+            screenings[label] = screen_question(asked, flagged, *own)
     first, *_ = each = list(screenings.values())
+    stacked = {name: _stacked(each, name, blank) for name, blank in _ARRAYS.items()}
+    shared = [one for one in first.decisions if not isinstance(one, Doubts | LikelySubjects)]
+    own_kinds = (one.decided(kind) for one in each for kind in (LikelySubjects, TakenAsSeries))
+    shared += [one for one in [next(filter(None, own_kinds), None)] if one and one not in shared]
+    doubts = 0 if stacked["doubtful"] is None else int(stacked["doubtful"].sum())
     return Markers(
+        names=first.names,
+        classes=list(screenings),
         screenings=screenings,
         skipped={name: why for one in each for name, why in one.skipped.items()},
         measure=first.measure,
         estimator=first.estimator,
         method=first.method,
-        notes=list(dict.fromkeys(note for one in each for note in one.notes)),
-        given=first.given,
-        strata=first.strata,
-        pulled_in=first.pulled_in,
-        layer=layer,
+        decisions=(*shared, *[Doubts(doubts)] * bool(doubts)),
+        layer=first.layer,
+        **stacked,
     )
+
+
+def _classes(question: Question) -> dict[Hashable, Variables]:
+    """Make a flag for each class."""
+    assert question.targets is not None
+    if len(question.targets.names) != 1:
+        raise InputError("the classes must be one column")
+    codes, cells = question.y.values[0], question.targets.cells(0)
+    levels, firsts = np.unique(codes, return_index=True)
+    if not 1 < len(levels) <= MOST_CLASSES:
+        found = counted(np.count_nonzero(~np.isnan(levels)), "value")
+        raise InputError(f"the target has {found}; markers take 2 to {MOST_CLASSES} classes")
+    labels = (levels if cells is None else cells[firsts]).tolist()
+    flags = (Variables(Kind.NUMBER, (codes == level)[None] * 1.0) for level in levels)
+    return dict(zip(labels, flags, strict=True))
+
+
+def _stacked(screenings: list[Screening], name: str, blank: Any) -> Any:
+    """A class may lack p-values, where they would have been slow."""
+    arrays, width = [getattr(one, name) for one in screenings], len(screenings[0].names)
+    if all(one is None for one in arrays):
+        return None
+    return np.array([np.full(width, blank) if one is None else one for one in arrays])

@@ -7,25 +7,24 @@ import numpy as np
 from covaria.basics import FloatArray
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Block, Kind, Variables
-from covaria.display import pvalue_text
+from covaria.decisions import Decision, InformativeGaps
 from covaria.inference.fdr import qvalues
 from covaria.kernels.cpu.missing import sum_over_gaps
 from covaria.measures.distance import BiasCorrectedDistanceCorrelation
 from covaria.tasks.batches import CheckedBlock
 from covaria.tasks.scoring import Scorer
 from covaria.tasks.significance.nulls import Null
-from covaria.text import excerpt, some
 
 _LEAST_ROWS = 5
 _WORTH_TESTING = 2.5
-"""Standard errors, by which the mean of a feature of the target differs in the gaps. Among
-several columns it takes more, as a q-value does."""
+"""A feature of the target must differ in the gaps by so many standard errors. Among several
+columns it takes more, as a q-value does."""
 _LEVEL = 0.01
 GAP_MEASURE = BiasCorrectedDistanceCorrelation()
 
 
 def gap_log_pvalues(block: Block, target: CheckedBlock, null: Null) -> FloatArray:
-    """For each column with enough gaps, and enough cells; NaN for the others."""
+    """Test each column that has enough gaps and enough cells. The others get NaN."""
     log_p, y = np.full(block.width, np.nan), null.features(target.batches[0])
     for places, variables in block.parts:
         if isinstance(variables, SparseVariables):
@@ -49,17 +48,10 @@ def gap_log_pvalues(block: Block, target: CheckedBlock, null: Null) -> FloatArra
     return log_p
 
 
-def informative_gaps(names: Sequence[Hashable], log_pvalues: FloatArray) -> dict[Hashable, float]:
-    """The q-value of each column whose gaps depend on the target, the strongest first."""
+def informative_gaps(names: Sequence[Hashable], log_pvalues: FloatArray) -> list[Decision]:
+    """Name the columns whose gaps depend on the target, the strongest first."""
     tested = np.flatnonzero(~np.isnan(log_pvalues))
     tested = tested[np.argsort(log_pvalues[tested], kind="stable")]
     found = zip(tested.tolist(), qvalues(log_pvalues[tested], len(tested), "bh"), strict=True)
-    return {names[at]: float(q) for at, q in found if q <= _LEVEL}
-
-
-def gap_notes(informative: dict[Hashable, float]) -> list[str]:
-    listed = some(
-        [f"{excerpt(str(name))} (q {pvalue_text(q)})" for name, q in informative.items()], 6
-    )
-    note = f"Whether a cell is missing predicts the target, in {listed}. The scores leave that out."
-    return [note] if informative else []
+    informative = {names[at]: float(q) for at, q in found if q <= _LEVEL}
+    return [InformativeGaps(informative)] if informative else []

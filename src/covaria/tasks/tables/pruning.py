@@ -34,7 +34,7 @@ _SCALARS = frozenset([Kind.NUMBER])
 
 def pruning_width(scorer: Scorer, n: int, shape: tuple[int, int], k: int) -> int | None:
     """The width of tiles that suits bounds, or None if this table would not repay them."""
-    measure = scorer.measure  # a scorer with a null ranks by its tests, which have no bounds
+    measure = scorer.measure  # the scores of a null have no bounds
     if scorer.null or not (isinstance(measure, DistanceCorrelation) and measure.sorts_on_host):
         return None
     width = max(1, min(_WIDEST, _BLOCK_CELLS // n, max(max(shape) // 4, _STRIP)))

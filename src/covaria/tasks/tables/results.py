@@ -1,47 +1,56 @@
 """What the results of all table tasks share."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from covaria.basics import BoolArray, FloatArray
 from covaria.display import Table
-from covaria.tasks.results import Result, skip_remarks
+from covaria.tasks.results import LEVEL, Result
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TableResult(Result):
-    skipped: dict[Hashable, str]
+    """Each array has the shape of the scores. Those of the test are None without p-values."""
+
     measure: str
     estimator: str
-    method: str | None
+    n: NDArray[Any]
+    """The rows that each score used."""
+    directions: NDArray[np.int8] | None = None
+    """+1 if the relation mainly rises, -1 if it mainly falls, and else 0."""
+    method: str | None = None
     """How the p-values were found."""
-    notes: list[str]
-    layer: str | None = field(default=None, kw_only=True)
-    """That of AnnData which was scored, and which the plots therefore show."""
-    given: tuple[Hashable, ...] = field(default=(), kw_only=True)
-    """The names of the covariates; and below, of the strata and of a censored target's events."""
-    strata: tuple[Hashable, ...] = field(default=(), kw_only=True)
-    event: tuple[Hashable, ...] = field(default=(), kw_only=True)
-    directions: NDArray[np.int8] | None = field(default=None, kw_only=True)
-    """Beside each score: +1 if the relation mainly rises, -1 if it mainly falls, and else 0."""
-    pulled_in: Mapping[Hashable, int] = field(default_factory=dict, kw_only=True)
-    """How many cells of a column were gross outliers."""
-
-    def remarks(self) -> list[str]:
-        return self.notes + skip_remarks(self.skipped)
+    pvalues: FloatArray | None = None
+    log10_pvalues: FloatArray | None = None
+    qvalues: FloatArray | None = None
+    doubtful: BoolArray | None = None
+    """Whether a finding holds only if the rows are independent, which the data cannot settle."""
+    other_pvalues: FloatArray | None = None
+    """The p-value under the other reading of the rows' order; NaN where there is only one."""
+    layer: str | None = None
+    """The layer of AnnData that was scored, and that the plots therefore show."""
 
     def details(self) -> dict[str, Any]:
         return {"measure": self.measure, "method": self.method}
 
+    def findings(self, level: float = LEVEL) -> BoolArray | None:
+        """Mark the entries that are significant and not doubtful; None if nothing was tested."""
+        if self.qvalues is None:
+            return None
+        return (self.qvalues <= level) & (True if self.doubtful is None else ~self.doubtful)
 
-def pvalue_columns(result: Any, index: Any) -> Table:
-    if result.pvalues is None:
-        return {}
-    return {"pvalue": result.pvalues[index], "qvalue": result.qvalues[index]}
-
-
-def direction_column(result: TableResult, index: Any) -> Table:
-    return {} if result.directions is None else {"direction": result.directions[index]}
+    def figures(self, index: Any) -> Table:
+        """Return the table's columns after the score, for these entries of the arrays."""
+        is_doubted = self.doubtful is not None and self.doubtful.any()
+        arrays = {
+            "direction": self.directions,
+            "doubtful": self.doubtful if is_doubted else None,
+            "pvalue": self.pvalues,
+            "qvalue": self.qvalues,
+            "other_pvalue": self.other_pvalues if is_doubted else None,
+            "n": self.n,
+        }
+        return {name: array[index] for name, array in arrays.items() if array is not None}

@@ -1,29 +1,29 @@
 """Rank every column of a table by its dependence on a target."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import FloatArray, IntArray, lazy
 from covaria.checks import check_count
+from covaria.decisions import InformativeGaps
 from covaria.display import Table, name_column
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
-from covaria.tasks.measuring import ChosenMeasure, guard_notes
-from covaria.tasks.opening import open_table
+from covaria.tasks.asking import Asked, asking
+from covaria.tasks.options import Duplicates, Method, Switch
 from covaria.tasks.placement import Device
 from covaria.tasks.question import Question
-from covaria.tasks.row_units import units_under
+from covaria.tasks.results import LEVEL
 from covaria.tasks.scoring import rows_needed
-from covaria.tasks.significance.choice import IsSerial
-from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.against_target import check_target, score_columns
+from covaria.tasks.tables.identifiers import likely_subjects
 from covaria.tasks.tables.iterative import MOST_CHOSEN, iterate
-from covaria.tasks.tables.missingness import gap_notes, informative_gaps
-from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
+from covaria.tasks.tables.missingness import informative_gaps
+from covaria.tasks.tables.results import TableResult
 from covaria.text import counted
 
 
@@ -33,11 +33,6 @@ class Screening(TableResult):
 
     names: list[Hashable]
     scores: FloatArray
-    n: IntArray
-    """The rows that each score used."""
-    pvalues: FloatArray | None
-    log10_pvalues: FloatArray | None
-    qvalues: FloatArray | None
     ranking: IntArray
     """Positions in `names`, best first, without the skipped columns."""
     residual_scores: FloatArray | None
@@ -48,15 +43,18 @@ class Screening(TableResult):
     """The rows that have a target."""
     highest_in: list[Any] | None = None
     """Against classes: that in which each column is highest; None for a category or a group."""
-    informative_gaps: Mapping[Hashable, float] = field(default_factory=dict)
-    """The q-value of each column whose being missing predicts the target."""
     gains: FloatArray | None = None
     """If iterative: the share of the target's variance that each column adds to those before it."""
     n_worthwhile: int | None = None
     """If iterative: after so many columns, adding more stops being worth it."""
 
+    @lazy
+    def informative_gaps(self) -> Mapping[Hashable, float]:
+        """The q-value of each column whose being missing predicts the target."""
+        return one.qvalues if (one := self.decided(InformativeGaps)) else {}
+
     def top(self, k: int | None = None) -> list[Hashable]:
-        """The names of the k best columns. The default is the usual model size, n / log n."""
+        """Name the k best columns. The default is the usual model size, n / log n."""
         check_count("k", k, 0)
         best = self.ranking[: model_size(self.n_rows) if k is None else k]
         return [self.names[position] for position in best.tolist()]
@@ -74,17 +72,16 @@ class Screening(TableResult):
             worthwhile = np.arange(len(best)) < (self.n_worthwhile or 0)
             steps = {"gain": self.gains[best], "worthwhile": worthwhile}
             scores = {"column": scores["column"], **steps, "score": scores["score"]}
-        if self.highest_in is None:
-            scores |= direction_column(self, best)
-        else:
-            scores["highest_in"] = name_column(
-                "" if one is None else one for one in self.highest_in
-            )[best]
-        return scores | pvalue_columns(self, best) | {"n": self.n[best]}
+        figures = self.figures(best)
+        if self.highest_in is not None:
+            labels = name_column("" if one is None else one for one in self.highest_in)
+            scores["highest_in"] = labels[best]
+            del figures["direction"]
+        return scores | figures
 
-    def remarks(self) -> list[str]:
+    def summary(self) -> list[str]:
         if self.gains is None or self.n_worthwhile is None:
-            return super().remarks()
+            return []
         stop = "No column explains more of the target than chance would."
         if self.n_worthwhile:
             explained = self.gains[self.ranking[: self.n_worthwhile]].sum()
@@ -92,11 +89,11 @@ class Screening(TableResult):
                 f"Adding stops being worth it after {counted(self.n_worthwhile, 'column')}, at "
                 f"{explained:.1%} of the target's variance on these rows."
             )
-        return [f"{stop} Scores and p-values are those of each column alone.", *super().remarks()]
+        return [f"{stop} Scores and p-values are those of each column alone."]
 
 
 def model_size(n: int) -> int:
-    """Fan and Lv's number of columns to keep."""
+    """Fan and Lv (2008) keep so many columns."""
     return int(n / np.log(max(n, 3)))
 
 
@@ -105,7 +102,7 @@ def screen(
     y: Any,
     *,
     measure: MeasureLike | None = None,
-    pvalues: Wanted = "auto",
+    pvalues: Switch = "auto",
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
     layer: str | None = None,
@@ -117,10 +114,12 @@ def screen(
     method: Method = "auto",
     n_resamples: int | None = None,
     rng: Rng = 0,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
     strata: Any = None,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     n_jobs: int | None = None,
     progress: bool | None = None,
     device: Device = None,
@@ -128,8 +127,8 @@ def screen(
 ) -> Screening:
     """Rank the columns of X by their dependence on y.
 
-    Missing cells are left out pair by pair. A column that is constant, holds an infinity, has too
-    few rows or is an identifier is skipped, and `.skipped` says why.
+    Missing cells are left out pair by pair. A column that is constant, has too few rows or is an
+    identifier is skipped, and `.skipped` says why.
 
     Parameters
     ----------
@@ -166,11 +165,17 @@ def screen(
     n_resamples : int, optional
         The most resamples for one column. By default the leading columns get as many as their
         q-values need. Columns that are plainly not significant stop early.
-    method, rng, serial, time, clusters, strata
+    method, rng, serial, guard, duplicates, time, clusters, strata
         As in `independence_test`. The last three may name columns, which are then not ranked.
     client : dask.distributed.Client or address, optional
         A cluster to run on, with the same results. Workers read a `scan` or a Dask array
         themselves; a table in memory is sent to them in pieces.
+
+    Returns
+    -------
+    Screening
+        The findings come first, by their score, and then the rest by their p-value. A named
+        measure ranks by its score alone.
 
     Examples
     --------
@@ -179,45 +184,31 @@ def screen(
     >>> result.top(1), int((result.qvalues < 0.01).sum())
     ([7], 1)
     """
-    chosen, running = ChosenMeasure.of(measure).placed((X, y), n_jobs, progress, device, client)
-    options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
-    check_count(
-        "iterative", int(iterative) if isinstance(iterative, bool | np.bool_) else iterative, 0
-    )
-    with running:
-        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = open_table(
-            X, y, categorical=categorical, layer=layer, groups=groups, event=event, **about
-        )
-        question, min_rows = (
-            chosen.applied(question),
-            rows_needed(min_rows, question.rows.n, chosen.measure),
-        )
-        check_target(question.y, chosen.measure, min_rows)
-        question = question.where(question.y.present()[0])
-        testing = Testing(question, chosen, options, has_target=True)
-        units, notes = units_under(testing.null, testing.question) if iterative else (None, [])
-        if iterative and not testing.wanted:  # the series test would only rank, as the steps do
-            testing.null = testing.null.case(serial=False)
-        question, scorer = testing.question, testing.scorer(min_rows)
-        source, target = question.candidates, question.y
-        positions = np.arange(len(source.names))
+    with asking(locals()) as asked:
+        return screen_question(asked, asked.question, min_rows, iterative, layer)
 
-        pairs, found = score_columns(
-            scorer, source, target, testing.null if testing.wanted else None
-        )
-        tested = len(positions) - len(found.skipped)
-        significance = testing.run(pairs, tested)
-        ranking = _best_first(testing.ranking_key(pairs.scores))[:tested]
-        pulled_in = question.pulled_in() if chosen.is_default else {}
-        steps = None
-        if units is not None:
-            limits = _limits(iterative, target.n)
-            steps = iterate(question, units, ranking, limits, chosen.is_default)
-            notes += steps.notes
-    names = list(source.names)
-    pulled_in |= {names[at]: count for at, count in sorted(found.pulled_in.items())}
-    gaps = informative_gaps(names, found.gap_log_pvalues)
+
+def screen_question(
+    asked: Asked, question: Question, min_rows: int | None, iterative: Any, layer: str | None
+) -> Screening:
+    check_count("iterative", None if isinstance(iterative, bool | np.bool_) else iterative, 0)
+    source, target = question.candidates, question.y
+    min_rows = rows_needed(min_rows, target.n, asked.chosen.measure)
+    check_target(target, asked.chosen.measure, min_rows)
+    testing, names = asked.testing(question), list(source.names)
+    gap_null = testing.null if testing.wanted else None
+    pairs, found = score_columns(testing.scorer(min_rows), source, target, gap_null)
+    tested = len(names) - len(found.skipped)
+    significance = testing.run(pairs, tested)
+    ranking = testing.ranking(pairs.scores, significance)[:tested]
+    more = informative_gaps(names, found.gap_log_pvalues)
+    if significance.qvalues is not None:
+        more += likely_subjects(question, ranking[significance.qvalues[ranking] <= LEVEL])
+    steps = None
+    if iterative:
+        steps = iterate(question, ranking, _limits(iterative, target.n), asked.options.rng)
+        more += steps.decisions
+    pulled_in = {names[at]: count for at, count in sorted(found.pulled_in.items())}
     return Screening(
         names=names,
         scores=pairs.scores.values,
@@ -229,28 +220,16 @@ def screen(
         skipped={names[at]: reason for at, reason in sorted(found.skipped.items())},
         directions=pairs.scores.directions,
         highest_in=_class_labels(question, pairs.scores.highest),
-        pulled_in=pulled_in,
-        informative_gaps=gaps,
         layer=layer,
-        measure=testing.name,
-        estimator=testing.title,
-        **question.rows.names(),
         target=list(question.target_names),
         n_rows=target.n,
-        **significance.fields(notes=guard_notes(pulled_in) + gap_notes(gaps) + notes),
-    )
-
-
-def _best_first(keys: FloatArray) -> IntArray:
-    """Ties keep their order, but a stable sort is ten times as slow, and they are rare."""
-    order = np.argsort(-keys)
-    return (
-        np.argsort(-keys, kind="stable") if (keys[order[1:]] == keys[order[:-1]]).any() else order
+        **testing.fields(significance, *more, of_candidates=pulled_in),
+        **significance.fields(),
     )
 
 
 def _limits(iterative: Any, n: int) -> range:
-    """The least and the most steps."""
+    """Give the least and the most steps."""
     if isinstance(iterative, bool | np.bool_):
         return range(model_size(n), MOST_CHOSEN)
     return range(iterative, iterative)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, InputError
 from covaria.checks import check_count, check_range
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
@@ -17,16 +17,14 @@ from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
 from covaria.messages import Option
+from covaria.tasks.asking import asking
 from covaria.tasks.batches import Scores, ranking_key
-from covaria.tasks.measuring import ChosenMeasure, guard_notes
-from covaria.tasks.opening import open_table
+from covaria.tasks.options import Duplicates, Method, Switch
 from covaria.tasks.placement import Device
 from covaria.tasks.scoring import rows_needed
-from covaria.tasks.significance.choice import IsSerial
 from covaria.tasks.significance.resampling import ScoredPairs
-from covaria.tasks.significance.testing import Method, Testing, TestOptions, Wanted
 from covaria.tasks.tables.pruning import Pruner, Scout, pruning_width
-from covaria.tasks.tables.results import TableResult, direction_column, pvalue_columns
+from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.tiles import Span, Tiling
 from covaria.tasks.tables.weaker_pairs import rescored, with_weaker_pairs
 
@@ -47,10 +45,6 @@ class TopPairs(TableResult):
     left: list[Hashable]
     right: list[Hashable]
     scores: FloatArray
-    n: IntArray
-    pvalues: FloatArray | None
-    log10_pvalues: FloatArray | None
-    qvalues: FloatArray | None
     examined: int
     """How many pairs had a score. The q-values allow for all of them."""
 
@@ -59,8 +53,7 @@ class TopPairs(TableResult):
 
     def table(self) -> Table:
         names = {"left": name_column(self.left), "right": name_column(self.right)}
-        figures = direction_column(self, slice(None)) | pvalue_columns(self, slice(None))
-        return {**names, "score": self.scores, **figures, "n": self.n}
+        return {**names, "score": self.scores, **self.figures(slice(None))}
 
 
 def top_pairs(
@@ -71,7 +64,7 @@ def top_pairs(
     threshold: float | None = None,
     measure: MeasureLike | None = None,
     given: Any = None,
-    pvalues: Wanted = "auto",
+    pvalues: Switch = "auto",
     min_rows: int | None = None,
     categorical: Iterable[Hashable] | None = None,
     layer: str | None = None,
@@ -79,10 +72,12 @@ def top_pairs(
     method: Method = "auto",
     n_resamples: int | None = None,
     rng: Rng = 0,
-    serial: IsSerial = "auto",
+    serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
     strata: Any = None,
+    guard: Switch = "auto",
+    duplicates: Duplicates = "auto",
     n_jobs: int | None = None,
     progress: bool | None = None,
     device: Device = None,
@@ -101,6 +96,11 @@ def top_pairs(
     above those of `matrix`. With "dcor" and "dcor_bc", bounds spare most pairs of a large table
     from being scored; the answer is the same.
 
+    Returns
+    -------
+    TopPairs
+        The pairs are in the order of their score.
+
     Examples
     --------
     >>> x = np.random.default_rng(0).normal(size=(100, 500))
@@ -111,19 +111,11 @@ def top_pairs(
     """
     check_count("k", k, 1, MOST_PAIRS)
     check_range("threshold", threshold or 0)
-    chosen, running = ChosenMeasure.of(measure).placed((X, Y), n_jobs, progress, device, client)
-    options = TestOptions(method, n_resamples, rng, serial, pvalues, fdr)
-    with running:
-        about = {"given": given, "strata": strata, "clusters": clusters, "time": time}
-        question = chosen.applied(open_table(X, Y=Y, categorical=categorical, layer=layer, **about))
-        testing = Testing(question, chosen, options, has_target=False)
-        pulled_in = testing.question.pulled_in(of_candidates=True) if chosen.is_default else {}
-        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, chosen.measure))
-        by_test = testing.null.is_analytic  # then every pair is tested, to find the best
-        tiling = Tiling(
-            replace(scorer, null=scorer.null if by_test else None, describes=False),
-            testing.question,
-        )
+    with asking(locals()) as asked:
+        testing = asked.testing(has_target=False)
+        scorer = testing.scorer(rows_needed(min_rows, asked.question.rows.n, testing.measure))
+        searching = testing.null.plain if testing.null.gives_scores else None
+        tiling = Tiling(replace(scorer, null=searching, describes=False), asked.question)
         left, right = tiling.left, tiling.right
         found, examined, skipped, kinds = _strongest(tiling, k, threshold)
         scores = Scores(found["score"].copy(), found["n"].astype(np.int64), None)
@@ -134,6 +126,7 @@ def top_pairs(
         pairs = replace(pairs, scores=scores)
         significance = testing.run(pairs, examined)
         significance = with_weaker_pairs(significance, pairs, examined, tiling, testing)
+        fields = testing.fields(significance, *tiling.unscored(examined, skipped))
     return TopPairs(
         left=[left.names[at] for at in found["left"].tolist()],
         right=[right.names[at] for at in found["right"].tolist()],
@@ -142,14 +135,9 @@ def top_pairs(
         examined=examined,
         skipped=skipped,
         layer=layer,
-        measure=testing.name,
-        estimator=testing.title,
         directions=scores.directions,
-        pulled_in=pulled_in,
-        **question.rows.names(),
-        **significance.fields(
-            notes=guard_notes(pulled_in) + tiling.unscored_notes(examined, skipped)
-        ),
+        **fields,
+        **significance.fields(),
     )
 
 
@@ -198,7 +186,7 @@ class _Search(Job[Span, _Findings]):
         scored = self.tiling.scored(tile)
         passing, n_rows = scored & (strength >= self.threshold), self.tiling.left.source.n_rows
         some = tile.scores.at(passing)
-        key = ranking_key(some.strength(self.tiling.scorer.measure), some.n, n_rows, some.evidence)
+        key = ranking_key(some.strength(self.tiling.scorer.measure), some.n, n_rows)
         at = np.flatnonzero(passing)
         if len(key) > self.keep:
             best = key >= np.partition(key, -self.keep)[-self.keep]

@@ -12,6 +12,7 @@ from covaria.basics import BoolArray, slices
 from covaria.data.sources import Source
 from covaria.data.stored import Columns
 from covaria.data.variables import Kind
+from covaria.decisions import Decision, Remark
 from covaria.executors.jobs import Job, executor
 from covaria.tasks.batches import CheckedBlock, Scores
 from covaria.tasks.question import Question
@@ -124,18 +125,19 @@ class Tiling(Job[Span, Tile]):
     def scored(self, tile: Tile) -> BoolArray:
         return self.distinct(tile.rows, tile.columns) & ~np.isnan(tile.scores.values)
 
-    def unscored_notes(self, scored: int, skipped: Collection[Hashable]) -> list[str]:
-        """Why fewer pairs have a score than the columns that were not skipped would make."""
+    def unscored(self, scored: int, skipped: Collection[Hashable]) -> list[Decision]:
+        """Say why fewer pairs have a score than the columns that were not skipped would make."""
         left, right = (
             sum(name not in skipped for name in side.names) for side in (self.left, self.right)
         )
         pairs = left * (right - self.square) // (1 + self.mirrored)
         if pairs <= scored:
             return []
-        return [
+        note = (
             f"No score for {pairs - scored:,} of {pairs:,} pairs: they share fewer than "
             f"{self.scorer.min_rows} rows, or a column is constant on the rows that they share."
-        ]
+        )
+        return [Remark(note)]
 
     def distinct(self, rows: slice, columns: slice) -> BoolArray:
         """Which cells of a part of the matrix are tests: not the diagonal, nor a mirror image."""

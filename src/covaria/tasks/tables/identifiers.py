@@ -1,0 +1,66 @@
+"""A column that looks like it names subjects, though the user did not say so."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from covaria.basics import IntArray
+from covaria.data.sources import Source
+from covaria.data.variables import Kind, Variables
+from covaria.decisions import Decision, LikelySubjects
+from covaria.inference.subjects import SubjectTest
+from covaria.tasks.question import Question
+from covaria.tasks.results import LEVEL
+
+_SEARCHED, _JUDGED = 32, 12
+"""Identifiers are sought among the first columns, and tried on the leading findings."""
+_LEAST_SUBJECTS, _LARGEST_SHARE = 8, 0.25
+_MOST_CELLS = 1 << 22
+
+
+def likely_subjects(question: Question, findings: IntArray) -> list[Decision]:
+    """Find a column within whose values a finding or the target is constant, and on which the
+    verdict turns: with those values as subjects, chance could explain the finding.
+    """
+    source, rows, y = question.candidates, question.rows, question.y
+    is_declared = rows.subjects is not None or rows.events is not None or question.serial != "auto"
+    if is_declared or not len(findings) or rows.n * _JUDGED > _MOST_CELLS:
+        return []
+    leading = None
+    for name, subjects in _identifiers(source):
+        leading = leading or source.read(findings[:_JUDGED]).split()
+        firsts = np.unique(subjects, return_index=True)[1][subjects]
+        suspects = {
+            source.names[findings[place]]: x
+            for place, x in leading.items()
+            if source.names[findings[place]] != name
+            and (_is_constant(y, firsts) or _is_constant(x, firsts))
+        }
+        if suspects:
+            test = SubjectTest(subjects, rows.held_fixed)
+            target, bar = test.prepare(y), np.log(LEVEL * len(findings) / len(source.names))
+            lost = [
+                k for k, x in suspects.items() if test.log_pvalues(test.prepare(x), target) > bar
+            ]
+            if lost:
+                return [LikelySubjects(name, tuple(lost))]
+    return []
+
+
+def _identifiers(table: Source) -> Iterator[tuple[object, IntArray]]:
+    """Labels or whole numbers qualify if they have many values, each on a few rows."""
+    for source in filter(None, [table.annotations, table]):
+        searched = np.arange(min(len(source.names), _SEARCHED, _MOST_CELLS // source.n_rows))
+        for places, variables in source.read(searched).parts:
+            if variables.kind is Kind.VECTOR:
+                continue
+            first = variables.values[:, :_SEARCHED]
+            for at in np.flatnonzero((first == np.rint(first)).all(axis=1)):
+                _, codes, sizes = np.unique(variables.values[at], False, True, True)
+                is_even = np.median(sizes) >= 2 and sizes.max() <= _LARGEST_SHARE * len(codes)
+                if is_even and len(sizes) >= _LEAST_SUBJECTS:
+                    yield source.names[places[at]], codes
+
+
+def _is_constant(variable: Variables, firsts: IntArray) -> bool:
+    return not (np.abs(variable.values[0] / 2 - variable.values[0, firsts] / 2) > 0).any()
