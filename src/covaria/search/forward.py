@@ -30,6 +30,7 @@ from covaria.search.luck import spread_share, tail_share
 from covaria.search.pairs import Factors, PairFinder, cancelling, pair_features
 from covaria.search.ridge import LEAST_RIDGE, retuned, sweep_order, withdrawn
 from covaria.search.units import Units
+from covaria.search.whitening import Whitening
 
 PRICE = 1.5
 """A step is worth it if its log Bayes factor exceeds this and the log of the number of candidates.
@@ -41,6 +42,9 @@ _FLOOR = 1e-10
 SHRINK = 0.05
 """A column that chance could have put first gets only this share of its best prior."""
 _MOST_SWAPPED, _SWAP_MARGIN = 16, 1.0
+_MOST_IN_SERIES = 32
+"""The first steps on changes need not be the first on levels, so at least so many may be taken."""
+_PER_FEATURE = 2.0
 
 
 @dataclass(frozen=True)
@@ -101,30 +105,42 @@ class Forward:
         """
         self.modifiers = modifiers
         self.columns, self.units, self.adjustment = columns, units, adjustment
-        self.whitening = units.whitening(y)
-        is_plain = adjustment is None and self.whitening is None
-        self.blocks = Blocks(list(parts_of(columns, len(y))), None if is_plain else self._changed)
-        self.y = self._changed(y - y.mean(axis=1, keepdims=True))
-        self.n = units.n
+        self.n, self.target = units.n, y - y.mean(axis=1, keepdims=True)
         self.freedom = self.n - 1 if adjustment is None else adjustment.freedom
+        self.parts = list(parts_of(columns, len(y)))
+        self.price = log(width or sum(len(part.places) for part in self.parts)) + price
+        self.priors = np.r_[np.geomspace(2 / self.n, 1, 5), 30, 1e4, 1e8]
+        self.terms: list[Term] = []
+        self._now: _Fit
+        self._restart(None, [])
+
+    def _restart(self, whitening: Whitening | None, terms: list[Term]) -> None:
+        """Fit these terms to the rows as `whitening` changes them, or else to their levels."""
+        self.whitening, self.terms = whitening, []
+        is_plain = self.adjustment is None and whitening is None
+        self.blocks = blocks = Blocks(self.parts, None if is_plain else self._changed)
+        self.y = self._changed(self.target)
         self.total = float(np.vdot(self.y, self.y))
         self.floor = _FLOOR * self.total
         sizes, axes = np.linalg.eigh(self.y @ self.y.T)
         self._axes = axes[:, sizes > _FLOOR * self.total]
-        self.price = log(width or len(self.blocks)) + price
-        self.priors = np.r_[np.geomspace(2 / self.n, 1, 5), 30, 1e4, 1e8]
-        self.profiles = None if units.are_independent else units.profiles(self.blocks.values)
-        self.pairs = PairFinder(self.blocks)
+        self.profiles = None if self.units.are_independent else self.units.profiles(blocks.values)
+        self.pairs = PairFinder(blocks)
         self.codes = {
             place: level_codes(self.column(place).values[0])
-            for place in np.flatnonzero(self.blocks.forms == MANY_LEVELS).tolist()
+            for place in np.flatnonzero(blocks.forms == MANY_LEVELS).tolist()
         }
-        self.original = np.full(len(self.blocks), -1)
+        self.original = np.full(len(blocks), -1)
         """The chosen column, if any, of which each is a copy in other units or labels."""
-        self.terms: list[Term] = []
-        self._now: _Fit
-        self._products = self.blocks.values @ self.y.T
+        self._products = blocks.values @ self.y.T
         self._replay([], self.total / self.y.size)
+        for term in terms:
+            if len(term.columns) > 1:
+                features = self._changed(pair_features(blocks, term.columns, term.factors))
+            else:
+                self._encode()
+                features = blocks.values[blocks.rows(term.columns[0])].copy()
+            self._add(replace(term, features=features[: term.width]))
 
     @property
     def is_copy(self) -> BoolArray:
@@ -143,7 +159,41 @@ class Forward:
         return self.terms[: np.argmax(np.cumsum([0.0, *(term.evidence for term in self.terms)]))]
 
     def run(self, most: int, least: int = 0) -> "Forward":
-        """Choose at most so many columns. Beyond `least`, stop soon after adding stops paying."""
+        """Choose at most so many columns. Beyond `least`, stop soon after adding stops paying.
+
+        In a series, evidence is weighed without the memory of what the fit leaves. The order and
+        the gains are those of the levels.
+        """
+        if self.units.whitening(self.y) is None:
+            return self._step(most, least)
+        if not self.terms:
+            start = self._smooth_drivers()
+            for _ in range(2):
+                self._restart(self.units.whitening(self.left), start)
+                found = self._step(max(most, _MOST_IN_SERIES), 0).worthwhile
+                self._restart(None, [replace(one, evidence=abs(one.evidence)) for one in found])
+            terms = self._reordered()
+            count = sum(len(columns_of(terms[: k + 1])) <= most for k in range(len(terms)))
+            self._replay(terms[:count], self._noise_of(self._now))
+        while len(columns_of(self.terms)) < least and (term := self._best_column(self.weigh())):
+            self._add(replace(term, evidence=-abs(term.evidence)))
+        return self
+
+    def _smooth_drivers(self) -> list[Term]:
+        """Fit the few columns that explain the target's memory, which whitening would hide."""
+        profiles, self.profiles, left, before = self.profiles, None, self.left, 0.0
+        for _ in range(PATIENCE):
+            if (term := self._best_column(self.weigh())) is None:
+                break
+            self._add(term)
+            total = self.units.agreement_on_levels(left, left - self.left) ** 2 / 2
+            evidence, before = total - before - self.price - _PER_FEATURE * term.width, total
+            self.terms[-1] = replace(self.terms[-1], evidence=evidence)
+        self.profiles = profiles
+        self._replay(self.worthwhile, self._noise_of(self._now))
+        return self.terms
+
+    def _step(self, most: int, least: int) -> "Forward":
         pairs_tried, revised = 0, [0]
         for _ in tracked(range(3 * most + _MOST_PAIRS), most, "Choosing columns"):
             room = most - len(chosen := columns_of(self.terms))
@@ -179,7 +229,7 @@ class Forward:
             at = next(k for k, one in enumerate(self.terms) if one.features is term.features)
             whole, terms = self._now, self.terms
             self._now, self.terms = self._moved(withdrawn(*self._stacked(terms), at), 1.0), others
-            weighed = self.weigh()
+            weighed = self.weigh(whole.left)
             own, is_needed = weighed[0, term.columns[0]], weighed[0, term.columns[0]] > self.price
             is_wider = weighed[2, term.columns[0]] > term.width
             if is_needed and not is_wider and weighed[0].max() < own + _SWAP_MARGIN:
@@ -224,10 +274,13 @@ class Forward:
     def _noise_of(self, fit: "_Fit") -> float:
         return (max(float(np.vdot(fit.left, self.y)), 0.0) + self.floor) / self.y.size
 
-    def weigh(self) -> FloatArray:
-        """For each open column: its log Bayes factor, and the best prior, width and share."""
+    def weigh(self, errors: FloatArray | None = None) -> FloatArray:
+        """For each open column: its log Bayes factor, and the best prior, width and share.
+
+        It allows for the memory of these `errors`, or else of the residuals.
+        """
         self._encode()
-        freedom = self.freedom / self._inflation(self.blocks, self.profiles)
+        freedom = self.freedom / self._inflation(self.blocks, self.profiles, errors)
         freedom[list(self.codes)] /= 2  # each pair of a level's rows enters twice
         closed = [term.columns[0] for term in self.terms if len(term.columns) == 1]
         freedom[self.is_copy] = freedom[closed] = 0.0
@@ -236,15 +289,16 @@ class Forward:
     def _changed(self, values: FloatArray) -> FloatArray:
         """Less what is held fixed, and less each row's memory of the one before."""
         values = values if self.adjustment is None else self.adjustment.residuals(values)
-        if self.whitening is None:
-            return values
-        values, level = (self.whitening @ values.T).T, self.whitening @ np.ones(values.shape[1])
-        return values - np.outer(values @ level, level / (level @ level))
+        return values if self.whitening is None else self.whitening(values)
 
-    def _inflation(self, blocks: Blocks, profiles: FloatArray | None) -> FloatArray:
+    def _inflation(
+        self, blocks: Blocks, profiles: FloatArray | None, errors: FloatArray | None = None
+    ) -> FloatArray:
         if profiles is None:
             return np.ones(len(blocks))
-        return blocks.largest(self.units.inflation(profiles, self.left))
+        return blocks.largest(
+            self.units.inflation(profiles, self.left if errors is None else errors)
+        )
 
     def _weighed(
         self, blocks: Blocks, grams: FloatArray, products: FloatArray, freedom: FloatArray
@@ -287,7 +341,7 @@ class Forward:
 
     def _best_pair(self, room: int) -> Term | None:
         blocks, chosen = self.blocks, set(columns_of(self.terms))
-        errors = self.left if self.whitening is None else self.left @ self.whitening
+        errors = self.left if self.whitening is None else self.whitening.transposed(self.left)
         tries: list[tuple[tuple[int, int], Factors | None]] = []
         if self.modifiers or not chosen:
             tries += self.pairs.interacting(errors, self.is_copy)

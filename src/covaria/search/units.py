@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
+from covaria.search.whitening import Whitening, fit_whitening
 
 Fold = tuple[IntArray, IntArray]
 """The rows that are known, and the rows to predict from them."""
 
 FOLDS = 5
-_MOST_CARRIED = 0.99
 _LOWEST_BAND = 6
+_LEAST_SAMPLES, _LITTLE_MEMORY = 120, 1.2
+"""The best of many unrelated walks leaves errors that are worth up to 100 independent rows."""
 
 
 @dataclass(frozen=True)
@@ -60,29 +62,11 @@ class Units:
             ]
         return [(a.nonzero()[0], b.nonzero()[0]) for a, b in masks if a.any() and b.any()]
 
-    def whitening(self, y: FloatArray) -> Any:
-        """A sparse matrix that takes (rows, columns) to Prais and Winsten's quasi-differences.
-
-        They follow the memory of y, given as (outputs, rows). None if there is none to remove.
-        """
-        from scipy.sparse import csr_array
-
+    def whitening(self, errors: FloatArray) -> Whitening | None:
+        """What takes the memory out of these (outputs, rows) errors; None if they have none."""
         if self.ticks is None or self.order is None or self.subjects is not None or self.horizon:
             return None
-        later, earlier = self.order[1:], self.order[:-1]
-        steps = (self.ticks[later] - self.ticks[earlier]) * 1.0
-        if not (steps > 0).any():
-            return None
-        steps = np.where(steps < 0, np.inf, np.maximum(steps / np.median(steps[steps > 0]), 1))
-        near = steps == 1
-        changes = np.square(y[:, later[near]] - y[:, earlier[near]]).mean(axis=1).sum()
-        rho = min(1 - changes / (2 * y.var(axis=1).sum() + 1e-300), _MOST_CARRIED)
-        if not rho > 0:
-            return None
-        carried = np.r_[0.0, rho**steps]
-        scales = np.sqrt((1 - rho**2) / (1 - carried**2))
-        cells = np.r_[self.order, later], np.r_[self.order, earlier]
-        return csr_array((np.r_[scales, -(scales * carried)[1:]], cells), (self.n, self.n))
+        return fit_whitening(self.ticks, self.order, errors)
 
     def profiles(self, values: FloatArray) -> FloatArray:
         """(columns, parts): how far each column is alike within subjects, and its spectrum.
@@ -121,17 +105,35 @@ class Units:
     def agreement(self, y: FloatArray, predictions: FloatArray) -> float:
         """The t statistic of the correlation of (rows, outputs) predictions with y.
 
-        In a series it is that of their innovations, since unrelated levels agree by chance.
+        Unrelated series agree by chance, so both first lose y's memory. That memory may be just
+        what the predictions explain, so a fit that leaves little of it counts on the levels too.
         """
-        y, predictions = (one - one.mean(axis=0) for one in (y, predictions))
-        if (whitening := self.whitening(y.T)) is not None:
-            y, predictions = (
-                one - one.mean(axis=0) for one in (whitening @ y, whitening @ predictions)
-            )
+        y, predictions = ((one - one.mean(axis=0)).T for one in (y, predictions))
+        on_levels = 0.0
+        if (whitening := self.whitening(y)) is not None:
+            on_levels = self.agreement_on_levels(y, predictions)
+            y, predictions = whitening(y), whitening(predictions)
         norms = np.linalg.norm(y) * np.linalg.norm(predictions)
         correlation = np.vdot(y, predictions) / norms if norms else 0.0
-        samples = self.n / self.inflation(self.profiles(predictions.T), y.T).mean()
-        return float(correlation * np.sqrt(max(samples - 2, 1.0) / max(1 - correlation**2, 1e-12)))
+        samples = self.n / self.inflation(self.profiles(predictions), y).mean()
+        t = correlation * np.sqrt(max(samples - 2, 1.0) / max(1 - correlation**2, 1e-12))
+        return float(max(t, on_levels) if on_levels else t)
+
+    def agreement_on_levels(self, y: FloatArray, predictions: FloatArray) -> float:
+        """The root of twice Whittle's log likelihood ratio, for centred (outputs, rows) series.
+
+        Each band of frequencies has a variance of its own, with the predictions and without.
+        """
+        slope = np.vdot(y, predictions) / (np.vdot(predictions, predictions) + 1e-300)
+        left = y - slope * predictions
+        memory = self.inflation(self.profiles(left), left).mean()
+        if slope <= 0 or memory > max(self.n / _LEAST_SAMPLES, _LITTLE_MEMORY):
+            return 0.0
+        before, after = (
+            np.square(one).sum(axis=1) @ self.profiles(one)[:, 1:] for one in (y, left)
+        )
+        ratios = (before + 1e-300) / (after + 1e-12 * before + 1e-300)
+        return float(np.sqrt(max(np.diff(self._bands) @ np.log(ratios), 0.0)))
 
     @lazy
     def _members(self) -> Any:

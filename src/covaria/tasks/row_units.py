@@ -54,7 +54,7 @@ def units_under(null: Null, question: Question) -> tuple[Units, list[str]]:
         series, timeline = null.series, null.rows.timeline
         if _holds_for_an_input(series, question, timeline, smooths=False):
             return _units_of(question, timeline), [
-                _noted(series, "the steps and gains are those of its changes")
+                _noted(series, "the evidence for each step allows for its memory")
             ]
     return _units_of(question, None), []
 

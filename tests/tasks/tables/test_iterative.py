@@ -192,3 +192,23 @@ def test_a_censored_time():
     X[:, 1] = X[:, 0] + rng.normal(0, 0.5, 600)
     life, end = (rng.exponential(np.exp(rate)) for rate in (X[:, 0] + X[:, 5] / 2, 2 * X[:, 9]))
     assert worthwhile(X, np.minimum(life, end), event=life < end) == [0, 5]
+
+
+def test_a_smooth_driver_is_judged_on_the_levels():
+    rng = np.random.default_rng(0)
+    season = np.sin(np.arange(400) / 40)
+    X = np.column_stack([rng.normal(size=400), season, rng.normal(size=(400, 20)).cumsum(axis=0)])
+    target = 3 * season + X[:, 0] + rng.normal(0, 0.5, 400)
+    result = cv.screen(X, target, iterative=True, serial=True, pvalues=False)
+    assert result.top(result.n_worthwhile) == [1, 0]
+    assert result.gains[1] == pytest.approx(np.corrcoef(season, target)[0, 1] ** 2, abs=0.01)
+    assert cv.residual_variance(X[:, :2], target, serial=True) == pytest.approx(0.25, rel=0.2)
+
+
+def test_many_rows_at_one_time_are_a_group():
+    rng = np.random.default_rng(0)
+    days = np.sort(rng.integers(0, 100, 2000))
+    daily, own = rng.normal(size=(100, 21)).cumsum(axis=0)[days], rng.normal(size=2000)
+    X, target = np.column_stack([own, daily[:, 1:]]), daily[:, 0] + own + rng.normal(size=2000)
+    assert worthwhile(X, target, time=days) == [0]
+    assert worthwhile(X, target + 2 * X[:, 7], time=days) == [0, 7]
