@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
-from covaria.search.whitening import Whitening, fit_whitening
+from covaria.search.whitening import Whitening, fit_whitening, group_means, times_of
 
 Fold = tuple[IntArray, IntArray]
 """The rows that are known, and the rows to predict from them."""
@@ -123,7 +123,13 @@ class Units:
         """The root of twice Whittle's log likelihood ratio, for centred (outputs, rows) series.
 
         Each band of frequencies has a variance of its own, with the predictions and without.
+        The rows at one time count as their mean.
         """
+        assert self.ticks is not None and self.order is not None
+        groups = times_of(self.ticks, self.order)[0]
+        if len(times := np.arange(groups.max() + 1)) < self.n:
+            means = (group_means(groups, one) for one in (y, predictions))
+            return Units(len(times), None, times, times).agreement_on_levels(*means)
         slope = np.vdot(y, predictions) / (np.vdot(predictions, predictions) + 1e-300)
         left = y - slope * predictions
         memory = self.inflation(self.profiles(left), left).mean()

@@ -44,7 +44,7 @@ class Whitening:
         from scipy.linalg.lapack import dtbtrs
 
         sizes = np.bincount(self.groups)
-        means = np.array([np.bincount(self.groups, one) for one in values]) / sizes
+        means = group_means(self.groups, values)
         if is_transposed:
             new = dtbtrs(self.factor, (means * np.sqrt(sizes)).T, "L", "T")[0].T
             new = (new - np.roll(self.carried * new, -1, axis=1)) / sizes
@@ -53,18 +53,26 @@ class Whitening:
         return np.asarray(values + (new - means)[:, self.groups])
 
 
-def fit_whitening(ticks: IntArray, order: IntArray, errors: FloatArray) -> Whitening | None:
-    """The likeliest for these centred (outputs, rows) errors; None if they have no memory."""
+def times_of(ticks: IntArray, order: IntArray) -> tuple[IntArray, FloatArray]:
+    """Number the runs of rows that share a time, and give the step that leads to each run."""
     steps = np.diff(ticks[order], prepend=ticks[order[0]] + 1) * 1.0
     groups = np.empty(len(order), np.int64)
     groups[order], steps = np.cumsum(steps != 0) - 1, steps[steps != 0]
+    return groups, steps
+
+
+def group_means(groups: IntArray, values: FloatArray) -> FloatArray:
+    return np.array([np.bincount(groups, one) for one in values]) / np.bincount(groups)
+
+
+def fit_whitening(ticks: IntArray, order: IntArray, errors: FloatArray) -> Whitening | None:
+    """The likeliest for these centred (outputs, rows) errors; None if they have no memory."""
+    groups, steps = times_of(ticks, order)
     if not (steps > 0).any() or not errors.any():
         return None
     steps = np.where(steps < 0, np.inf, steps / np.median(steps[steps > 0]))  # a new series starts
     sizes, seen = np.bincount(groups), groups < _MOST_TIMES
-    means = np.array(
-        [np.bincount(groups[seen], one) / sizes[:_MOST_TIMES] for one in errors[:, seen]]
-    )
+    means = group_means(groups[seen], errors[:, seen])
     within = np.square(errors[:, seen] - means[:, groups[seen]]).sum()
 
     def cost(model: tuple[float, float]) -> float:
