@@ -21,7 +21,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def find_originals(known: Sequence[Source], table: Source, every: bool) -> IntArray | None:
-    """Find the first of each set of equal rows, if chance cannot explain them or `every` one counts.
+    """Find the first of each set of equal rows, if `every` counts or chance cannot explain them.
 
     Rows must agree in all `known` columns, and in those of the table but its identifiers and dates.
     """
@@ -45,7 +45,7 @@ def _are_beyond_chance(
 ) -> bool:
     """Discrete columns that depend on each other often agree by chance, and so do rows at a limit,
     such as the last day of a trial. Copies form many small sets. They agree in a finely measured
-    column, or in many columns of which either half tells the rows apart, or the whole table repeats.
+    column, or in many columns of which either half tells the rows apart, or the table repeats.
     """
     n, repeated = sizes.sum(), originals[sizes > 1]
     copies = n - len(originals)
@@ -111,7 +111,7 @@ def _equal_pairs(sizes: IntArray) -> float:
 
 
 def _is_fine(originals: FloatArray, sets: int) -> bool:
-    """Tell whether its values seldom recur but in the copies, on a scale with room for many more."""
+    """Tell whether its values seldom recur but in copies, on a scale with room for many more."""
     distinct = np.unique(originals[np.isfinite(originals)]) / 2
     if len(distinct) < len(originals) - min(len(originals) / 10, sets / 3):
         return False

@@ -1,6 +1,7 @@
 """The past of some series, as the columns of a table."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Lagged(Source):
     def __init__(
         self,
         timeline: Timeline,
-        shifted: Mapping[Hashable, tuple[Variables, int]],
+        shifted: Mapping[Any, tuple[Variables, int]],
         fills: bool = False,
     ) -> None:
         """If it `fills`, a gap takes the last value known before it."""

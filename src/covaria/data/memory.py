@@ -6,7 +6,7 @@ _ALWAYS_FITS = 1e8
 
 
 def available_bytes() -> int:
-    """Find what the machine has free, or less if a limit on a container or a process leaves less."""
+    """Find what the machine has free, or less if a container's or a process's limit leaves less."""
     import proclimits
     import psutil
 

@@ -1,7 +1,7 @@
 """The guard against dirty cells: gross outliers, infinities and sentinels such as -999.
 
 They are pulled in to just beyond the other cells. A column is judged on its own values alone and
-keeps its order, so every test stays valid. To a fit by neighbours such a cell would still be a false
+keeps its order, so every test stays valid. To a fit by neighbours such a cell is still a false
 neighbour, so there the accidents among them are set aside as gaps.
 """
 

@@ -179,7 +179,7 @@ def _marker_map(result: Markers, top: int = 3, level: float = LEVEL) -> Drawing:
     if not names:
         raise InputError("no column is higher in any class, so there is nothing to draw")
     places, found = [result.names.index(name) for name in names], result.findings(level)
-    signed = (np.abs(result.scores) * result.directions)[:, places].T
+    signed = (np.abs(result.scores) * np.asarray(result.directions))[:, places].T
     return partial(
         heatmap.heat_map,
         titled("The leading markers of each class", result.given + result.strata),

@@ -34,7 +34,7 @@ def find_periods(series: FloatArray, ticks: IntArray) -> dict[int, list[float]]:
 
 
 def _strongest_lines(series: FloatArray, ticks: IntArray) -> FloatArray:
-    """Find each one's frequency, or 0. Differences flatten a walk's spectrum, so lines stand out."""
+    """Find each one's frequency, or 0. Differences flatten a walk's spectrum, so a line shows."""
     from scipy.fft import next_fast_len, rfft
 
     span, steps = int(ticks.max()) + 1, np.diff(ticks)

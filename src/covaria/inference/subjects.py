@@ -129,7 +129,7 @@ class PanelTest:
         time = (
             Variables.of_codes(codes)
             if is_shared
-            else Variables(Kind.NUMBER, timeline.ticks[None] * 1.0)
+            else Variables(Kind.NUMBER, timeline.ticks[None].astype(float))
         )
         self.subjects = SubjectTest(subjects, [*covariates, time])
         self.series = SeriesTest(timeline, [*covariates, Variables.of_codes(subjects)])

@@ -210,7 +210,7 @@ def _test(result: HypothesisTest, subject: Subject, about: str) -> list[str]:
         return [
             f"The data cannot settle whether there is a link {pair}{_beyond(result)}.",
             f"If the rows are independent, there is one ({chance}).",
-            f"If they are a time series, chance can explain it (p {pvalue_text(result.other_pvalue)}).",
+            f"If they are a series, chance can explain it (p {pvalue_text(result.other_pvalue)}).",
         ]
     odds = "less than once in a million tries"
     if resamples and result.pvalue == floor:

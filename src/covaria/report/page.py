@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from importlib import resources
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -37,7 +38,7 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
     style, script, template = (
         files.joinpath(name).read_text("utf-8") for name in ("page.css", "table.js", "page.html")
     )
-    skipped = {**subject.skipped, **result.skipped}
+    skipped: dict[Any, str] = {**subject.skipped, **result.skipped}
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,

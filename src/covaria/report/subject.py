@@ -23,7 +23,7 @@ class Subject:
     cautions: Sequence[str] = ()
     """What the reading left out or changed."""
     settings: Mapping[str, str] = field(default_factory=dict)
-    skipped: Mapping[str, str] = field(default_factory=dict)
+    skipped: Mapping[Any, str] = field(default_factory=dict)
     """Columns that were left out before the task saw them."""
     table: Table | None = None
     """The rows of the result's table that were asked for, if not all."""

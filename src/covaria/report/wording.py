@@ -59,10 +59,10 @@ _FACTS: dict[Any, str] = {
     "file was not changed.",
     InformativeGaps: "In some columns, the rows with an empty cell have a different target from "
     "the rest. Find out why they are empty before you rely on those columns.",
-    Censored: "A censored time is one whose event had not yet happened when observation stopped. It "
-    "counts as “at least this long”.",
-    TakenAsSeries: "In a series, each row resembles the one before it. Two such columns often drift "
-    "together by chance, so the test for series asks for more evidence.",
+    Censored: "A censored time is one whose event had not yet happened when observation stopped. "
+    "It counts as “at least this long”.",
+    TakenAsSeries: "In a series, each row resembles the one before it. Two such columns often "
+    "drift together by chance, so the test for series asks for more evidence.",
 }
 """What each decision means, for a reader without statistics."""
 _NO_CAUSE = "That two columns go together does not show that one causes the other."

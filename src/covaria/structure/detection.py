@@ -36,7 +36,7 @@ class Signs:
 
     @lazy
     def is_clock(self) -> BoolArray:
-        ticks = unit_rows(self.timeline.in_order(self.timeline.ticks * 1.0))
+        ticks = unit_rows(self.timeline.in_order(self.timeline.ticks.astype(np.float64)))
         return np.square(self.values @ ticks) > 1 - 1e-5
 
     @lazy

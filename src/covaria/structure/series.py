@@ -16,7 +16,7 @@ from covaria.inference.resampling import circular_shifts, uniforms
 from covaria.inference.series import SeriesTest
 from covaria.structure.detection import Signs, read_pairs
 from covaria.structure.independent import FOLDS, HELD_OUT_SHARE, Fold, ProductTest, Structure
-from covaria.structure.whitening import Whitening, fit_whitening
+from covaria.structure.whitening import Whitening, fit_whitening, group_means, times_of
 
 _LEAST_SAMPLES, _LITTLE_MEMORY = 120, 1.2
 """The best of many unrelated walks leaves errors that are worth up to 100 independent rows."""
@@ -77,8 +77,9 @@ class Series(Structure):
         covariances = np.fft.irfft(spectrum.sum(axis=1))[: self.n]
         memory = np.argmax(covariances[1:] < covariances[0] / np.e)
         ticks = self.timeline.ticks
-        steps = 2 * memory * (1 if self.timeline.segments is not None else np.ptp(ticks) / self.n)
-        return replace(self, window=int(min(max(least, round(steps)), np.ptp(ticks) // widest)))
+        span = int(np.ptp(ticks))
+        steps = round(2 * int(memory) * (span / self.n if self.timeline.segments is None else 1))
+        return replace(self, window=min(max(least, steps), span // widest))
 
     def folds(self, count: int = FOLDS) -> list[Fold]:
         """Cut the time into stretches, each with a margin of `window` on either side."""
@@ -105,7 +106,12 @@ class Series(Structure):
         """This is the root of twice Whittle's log likelihood ratio, for centred series.
 
         Each band of frequencies has a variance of its own, with the predictions and without.
+        The rows at one time count as their mean.
         """
+        groups = times_of(self.timeline.ticks, self.order)[0]
+        if (count := groups.max() + 1) < self.n:
+            means = (group_means(groups, one) for one in (y, predictions))
+            return Series(count, Timeline(np.arange(count))).agreement_on_levels(*means)
         slope = np.vdot(y, predictions) / (np.vdot(predictions, predictions) + 1e-300)
         left = y - slope * predictions
         memory = self.inflation(self.profiles(left), left).mean()

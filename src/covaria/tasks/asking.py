@@ -20,6 +20,8 @@ class Asked:
     question: Question
     chosen: ChosenMeasure
     options: TestOptions
+    n_rows: int
+    """How many rows there were, before those without a target were left out."""
 
     def testing(self, question: Question | None = None, has_target: bool = True) -> Testing:
         """Choose the null of the question, or of a narrower one."""
@@ -40,9 +42,10 @@ def asking(arguments: Mapping[str, Any]) -> Iterator[Asked]:
     with running:
         if "X" in arguments:
             question = open_table(inputs[0], arguments.get("y", ABSENT), data, Y=inputs[1])
-            question = question.with_target() if "y" in arguments else question
         else:
             question = open_pair(inputs[2], inputs[3], options=data)
+        n_rows = question.rows.n
+        question = question.with_target() if "X" in arguments and "y" in arguments else question
         with prepared(question, data, is_named=not chosen.is_default) as question:
             question = question.viewed(WithRanks) if measure.uses_ranks else question
-            yield Asked(question, replace(chosen, measure=measure), options)
+            yield Asked(question, replace(chosen, measure=measure), options, n_rows)

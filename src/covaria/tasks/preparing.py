@@ -56,7 +56,7 @@ def _without_copies(question: Question, options: DataOptions) -> Question:
     is_told_apart = rows.subjects is not None or (timeline and not timeline.has_repeats)
     if options.duplicates == "keep" or (is_told_apart and not is_forced):
         return question
-    about = [timeline and timeline.ticks, rows.subjects, rows.events]
+    about = [timeline.ticks if timeline else None, rows.subjects, rows.events]
     known = [*rows.held_fixed, *(Variables.of_codes(one) for one in about if one is not None)]
     sources = [question.targets, *(OneVariable(z, "") for z in known)]
     originals = find_originals(list(filter(None, sources)), question.candidates, is_forced)

@@ -213,7 +213,7 @@ def _split(
 
 
 def _sorted_rows(question: Question) -> IntArray:
-    """Sort by the target and then by each input, so that the order in which they came cannot matter."""
+    """Sort by the target and then by each input, so that the order of the rows cannot matter."""
     n = question.rows.n
     ranks = np.unique(question.y.values.reshape(n, -1), axis=0, return_inverse=True)[1].ravel()
     for _, column in islice(usable_columns(question.candidates, 0, {}), _SORT_KEYS):

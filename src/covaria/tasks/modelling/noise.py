@@ -150,7 +150,7 @@ def residual_variance(
 ) -> Any:
     """The variance of e in y = f(X) + e: the mean squared error that no model of X can beat.
 
-    Inputs are standardised, and ties are averaged, so neither their structure nor the order of
+    Inputs are standardised, and ties are averaged, so neither their units nor the order of
     independent rows matter. Memory is O(n). docs/residual-variance.md compares the methods.
 
     Parameters

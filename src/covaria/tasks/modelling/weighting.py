@@ -21,7 +21,7 @@ MAX_ROWS = 2_000
 @dataclass(frozen=True, eq=False, repr=False)
 class Weighting(Choice):
     weights: FloatArray
-    """They apply to the standardised inputs, in the order of `names`. The largest is 1, unless all are 0."""
+    """Each standardised input of `names` has one. The largest is 1, unless all are 0."""
     threshold: float
     """The best inputs are those whose weight reaches this."""
     path_weights: FloatArray

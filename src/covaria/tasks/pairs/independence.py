@@ -124,7 +124,8 @@ def independence_test(
         if has_constant:
             statistic, found = measure.constant_score, no_dependence()
             decisions = *question.rows.decisions(), *question.decisions
-            fields = {"measure": measure.name, "estimator": measure.title, "decisions": decisions}
+            fields: dict[str, Any] = {"measure": measure.name, "estimator": measure.title}
+            fields["decisions"] = decisions
         else:
             testing = asked.testing(question)
             statistic, found = testing.run_pair()

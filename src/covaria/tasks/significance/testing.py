@@ -121,7 +121,7 @@ class Testing:
         log_p = scores.log_pvalues if found.log_pvalues is None else found.log_pvalues
         rough = -scores.n * np.square(np.maximum(scores.values, 0)) / 2  # as a chi-square's tail
         log_p = np.where(np.isnan(log_p) | np.isnan(strength), rough, log_p)
-        is_found = qvalues(log_p, np.count_nonzero(~np.isnan(log_p)), self.options.fdr) <= LEVEL
+        is_found = qvalues(log_p, int(np.sum(~np.isnan(log_p))), self.options.fdr) <= LEVEL
         rest = order[~is_found[order]]
         return np.concatenate([order[is_found[order]], rest[_falling(-log_p[rest])]])
 
@@ -132,7 +132,9 @@ class Testing:
         question = self.question
         decisions = [*question.outliers(of_candidates), *more, *found.decisions]
         decisions += [*question.rows.decisions(), *question.decisions, *self.remarks]
-        kinds = {type(one): one for one in decisions if isinstance(one, _OF_ROWS)}
+        kinds: dict[type, Decision] = {
+            type(one): one for one in decisions if isinstance(one, _OF_ROWS)
+        }
         decisions = [one for one in decisions if kinds.get(type(one), one) is one]
         return {
             "measure": self.name,

@@ -130,7 +130,7 @@ def _classes(question: Question) -> dict[Hashable, Variables]:
     codes, cells = question.y.values[0], question.targets.cells(0)
     levels, firsts = np.unique(codes, return_index=True)
     if not 1 < len(levels) <= MOST_CLASSES:
-        found = counted(np.count_nonzero(~np.isnan(levels)), "value")
+        found = counted(int(np.sum(~np.isnan(levels))), "value")
         raise InputError(f"the target has {found}; markers take 2 to {MOST_CLASSES} classes")
     labels = (levels if cells is None else cells[firsts]).tolist()
     flags = (Variables(Kind.NUMBER, (codes == level)[None] * 1.0) for level in levels)

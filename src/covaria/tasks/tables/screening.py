@@ -193,7 +193,7 @@ def screen_question(
 ) -> Screening:
     check_count("iterative", None if isinstance(iterative, bool | np.bool_) else iterative, 0)
     source, target = question.candidates, question.y
-    min_rows = rows_needed(min_rows, target.n, asked.chosen.measure)
+    min_rows = rows_needed(min_rows, asked.n_rows, asked.chosen.measure)
     check_target(target, asked.chosen.measure, min_rows)
     testing, names = asked.testing(question), list(source.names)
     gap_null = testing.null if testing.wanted else None
