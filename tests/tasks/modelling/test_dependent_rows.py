@@ -10,7 +10,7 @@ from covaria.estimators import InputSelector
 from covaria.noise.design import Design
 from covaria.noise.neighbours import rank_means_across
 from covaria.search.fits import held_out_predictions
-from covaria.search.units import Units
+from covaria.structure import Subjects
 
 
 @pytest.fixture
@@ -20,7 +20,9 @@ def rng():
 
 def test_neighbours_across_folds_against_their_definition(rng):
     points, y, subjects = rng.normal(size=(60, 2)), rng.normal(size=(60, 1)), np.arange(60) % 4
-    deltas, gammas = rank_means_across(Design(points), y, 3, Units(60, subjects).folds())
+    deltas, gammas = rank_means_across(
+        Design(points), y, 3, Subjects(60, subjects=subjects).folds()
+    )
     squares = np.where(subjects[:, None] == subjects, np.inf, cdist(points, points, "sqeuclidean"))
     assert deltas == pytest.approx(np.sort(squares)[:, :3].mean(axis=0))
     assert gammas[:, 0] == pytest.approx(((y - y[squares.argsort()[:, :3], 0]) ** 2).mean(0) / 2)
