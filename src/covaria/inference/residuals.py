@@ -1,11 +1,11 @@
 """The features of a variable, less what the covariates say about them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import (
@@ -33,23 +33,31 @@ _MAY_BE_STEPS, _MUCH_EXPLAINED = 0.7, 0.5
 class Residuals:
     features: Features
     shares: FloatArray
-    """Of each variable's variance, what is left."""
+    """The share of each variable's variance that is left."""
+    unfitted: Features
+    """The features before their own fit. Those of an untied number are ranks of its residual."""
+
+    @lazy
+    def leaks(self) -> FloatArray:
+        """The most that the last fit explained of any feature of each variable, as a share."""
+        before = self.unfitted.squares
+        return ((before - self.features.squares) / np.maximum(before, 1e-300)).max(axis=1)
 
 
 def residual_features(variables: Variables, adjustment: Adjustment, refined: bool) -> Residuals:
     """Unless `refined`, only the base is fitted, which is quick but may leave confounding."""
     if variables.kind is Kind.CATEGORY:
-        whole = features_of(variables)
-        features = adjusted(whole, adjustment, refined)
-        shares = features.squares.sum(axis=1) / whole.squares.sum(axis=1)
+        unfitted = features_of(variables)
+        features = adjusted(unfitted, adjustment, refined)
+        shares = features.squares.sum(axis=1) / unfitted.squares.sum(axis=1)
     else:
-        present = gaps_of(variables)
-        numbers, rows = as_numbers(variables, present)
-        ranks = RankScores(numbers, rows)
-        values, spent, shares = _of_numbers(numbers, ranks, rows, adjustment, refined)
-        normal = np.outer(ranks.ties <= _GRADED * ranks.counts, np.equal(SHAPES, TREND))
-        features = of_numbers(values, len(variables), present, spent, normal)
-        shares = shares.reshape(len(variables), -1).max(axis=1)
+        k, present = len(variables), gaps_of(variables)
+        found = _of_numbers(*as_numbers(variables, present), adjustment, refined)
+        unfitted, features = (
+            of_numbers(found[0], k, present),
+            of_numbers(found[1], k, present, *found[3:]),
+        )
+        shares = found[2].reshape(k, -1).max(axis=1)
     if variables.kind is not Kind.VECTOR:
         suspects = np.flatnonzero((shares < _MAY_BE_STEPS) & (shares > DETERMINED))
         for index in suspects if refined else suspects[_few_values(variables.values[suspects])]:
@@ -58,7 +66,7 @@ def residual_features(variables: Variables, adjustment: Adjustment, refined: boo
             if any(_is_steps(values, z, may_turn) for z in adjustment.covariates.ranked):
                 shares[index] = 0.0
     features.values[shares <= DETERMINED] = 0.0  # ranks would magnify mere rounding
-    return Residuals(replace(features), shares)
+    return Residuals(replace(features), shares, unfitted)
 
 
 def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Features:
@@ -71,64 +79,56 @@ def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Featu
 
 
 def _of_numbers(
-    numbers: FloatArray,
-    ranks: RankScores,
-    present: BoolArray | None,
-    adjustment: Adjustment,
-    refined: bool,
-) -> tuple[FloatArray, FloatArray, FloatArray]:
+    numbers: FloatArray, present: BoolArray | None, adjustment: Adjustment, refined: bool
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray, BoolArray]:
     """Ranking the residual, and not the variable, keeps the power under strong confounding.
 
-    That is wrong for counts and flags, whose residuals would reveal the covariates.
+    That is wrong for counts and flags, whose residuals would reveal the covariates. Return the
+    features before and after their fit, the shares left, and the rest of the fields of `Features`.
     """
-    (k, n), shapes = numbers.shape, np.array(SHAPES)
+    k, ranks, shapes = len(numbers), RankScores(numbers, present), np.array(SHAPES)
     is_tied = ranks.ties > np.maximum(_MOST_TIED * ranks.counts, 2)
     spent, shares, parts = np.zeros((k, len(shapes))), np.empty(k), []
     for which in filter(len, [np.flatnonzero(is_tied), np.flatnonzero(~is_tied)]):
-        rows = None if present is None else present[which]
+        rows, own = (
+            None if present is None else present[which],
+            numbers[which] if len(which) < k else numbers,
+        )
         if is_tied[which[0]]:
-            whole = Features(_unranked(ranks.of(SHAPES, which), numbers, which, rows), shapes, rows)
+            whole = Features(_unranked(ranks.of(SHAPES, which), own, rows), shapes, rows)
             part = adjusted(whole, adjustment, refined)
             before = whole.squares[:, TREND]
             shares[which] = part.squares[:, TREND] / np.where(before > 0, before, 1.0)
         else:
-            scores = _unranked(ranks.of((NORMAL_SCORE,), which), numbers, which, rows)[:, 0]
+            scores = _unranked(ranks.of((NORMAL_SCORE,), which), own, rows)[:, 0]
             if refined:
                 left, spent[which, TREND], shares[which] = _best_scale(
-                    scores, numbers[which], rows, adjustment
+                    scores, own, rows, adjustment
                 )
             else:
                 left = adjustment.residuals(scores, rows)
                 shares[which] = np.vecdot(left, left) / ranks.counts[which]
             again = RankScores(left.round(11) if refined else left, rows).of()
-            part = Features(_unranked(again, left, slice(None), rows), shapes, rows)
-            part = adjusted(part, adjustment, refined) if refined else part
+            whole = Features(_unranked(again, left, rows), shapes, rows)
+            part = adjusted(whole, adjustment, refined) if refined else whole
         if part.spent is not None:
             spent[which] = np.maximum(spent[which], part.spent)
-        parts.append((which, part.values))
-    if len(parts) == 1:
-        return parts[0][1], spent, shares
-    values = np.empty((k, len(shapes), n))
-    for which, some in parts:
-        values[which] = some
-    return values, spent, shares
+        parts.append((whole.values, part.values))
+    places = np.argsort(np.argsort(~is_tied, kind="stable"))
+    unfitted, values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)[:, places]
+    normal = np.outer(ranks.ties <= _GRADED * ranks.counts, shapes == TREND)
+    return unfitted, values, shares, spent, normal
 
 
-def _unranked(
-    scores: FloatArray, numbers: FloatArray, which: Any, present: BoolArray | None
-) -> FloatArray:
-    """In a short sample, put the chosen numbers themselves in the place of their normal scores,
-    where the two are close. Ranks would hide the gap between two small groups."""
+def _unranked(scores: FloatArray, numbers: FloatArray, present: BoolArray | None) -> FloatArray:
+    """In a short sample, put the numbers themselves in the place of their normal scores, where the
+    two are close. Ranks would hide the gap between two small groups."""
     if numbers.shape[1] <= _SHORT:
-        trends, cells = (
-            scores[:, TREND],
-            np.ma.masked_array(numbers[which] / 2, False if present is None else ~present),
+        trends, known = scores[:, TREND], True if present is None else present
+        values = unit_rows(
+            np.where(known, numbers, np.mean(numbers, 1, keepdims=True, where=known))
         )
-        cells = (cells - cells.min(axis=1, keepdims=True)) / np.ma.ptp(cells, axis=1, keepdims=True)
-        values = (cells - cells.mean(axis=1, keepdims=True)).filled(0.0)
-        values *= np.sqrt(np.vecdot(trends, trends) / np.maximum(np.vecdot(values, values), 1e-9))[
-            :, None
-        ]
+        values *= np.linalg.norm(trends, axis=1, keepdims=True)
         is_close = np.square(values - trends).sum(axis=1) < _CLOSE
         trends[is_close] = values[is_close]
     return scores

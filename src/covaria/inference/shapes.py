@@ -42,7 +42,7 @@ BLOCKS = {
     (3, 3): 0.04,  # spirals and boards
 }
 """The weight of each pair of `FAMILIES`, which counts both ways round."""
-DISTANCE_WEIGHT = 0.4
+_DISTANCE_WEIGHT = 0.4
 _STEPS = 512
 
 
@@ -125,8 +125,10 @@ def shape_evidence(xs: Binned, ys: Binned, left: IntArray, right: IntArray) -> F
     return out
 
 
-def with_shapes(log_pvalues: FloatArray, evidence: FloatArray) -> FloatArray:
-    """Combine distance correlation's log p-values with what `shape_evidence` found."""
+def with_shapes(
+    log_pvalues: FloatArray, evidence: FloatArray, weight: float = _DISTANCE_WEIGHT
+) -> FloatArray:
+    """Combine the log p-values of a test of this weight with what `shape_evidence` found."""
     merged = log_pvalues.flatten()
-    merge(merged, DISTANCE_WEIGHT, *np.ascontiguousarray(evidence.reshape(2, -1)))
+    merge(merged, weight, *np.ascontiguousarray(evidence.reshape(2, -1)))
     return merged.reshape(log_pvalues.shape)

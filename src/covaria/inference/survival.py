@@ -71,7 +71,7 @@ class CensoredTime:
         weighted = adjustment.basis * self.expected[1, TREND]
         self.projection = np.linalg.pinv(weighted @ adjustment.basis.T, 1e-10) @ weighted
 
-    def test(self, x: Features, y: RowTerms) -> tuple[FloatArray, FloatArray]:
+    def test(self, x: Features, y: RowTerms, quick: bool) -> tuple[FloatArray, FloatArray]:
         """Do as `row_test` does, with the variance of the log-rank test and of Cox's score test.
 
         The tail is that of a Poisson count, since a normal one is far too light for a small group.
@@ -97,7 +97,7 @@ class CensoredTime:
             / np.abs(excess)
             * np.sqrt(2 * ((1 + excess) * np.log1p(excess) - excess) / variances)
         )
-        if adjustment.covariates:
+        if adjustment.covariates and not quick:
             # The model may be wrong, so the spread that was seen must bear out most of the evidence.
             seen = np.abs(row_deviates(RowTerms(x, adjustment), y, sums))
             deviates = deviates.clip(-_TRUST * seen, _TRUST * seen)

@@ -13,8 +13,6 @@ from covaria.tasks.significance.conditional import Conditional
 from covaria.tasks.significance.nulls import Null
 from covaria.tasks.significance.structured import Structured
 
-_THOROUGH_CELLS = 1 << 19
-
 
 def choose_null(question: Question, target: Variables | None, scores_too: bool) -> Null:
     """`target` is None in a task on all pairs."""
@@ -27,8 +25,7 @@ def choose_null(question: Question, target: Variables | None, scores_too: bool) 
     if rows.events is not None:
         _check_censoring(target, rows.events.sum())
     if null.holds_fixed:
-        is_small = rows.n * len(question.candidates.names) <= _THOROUGH_CELLS
-        null = Conditional(rows, target, scores_too, is_small or target is None or question.is_pair)
+        null = Conditional(rows, target, scores_too, target is None or question.is_pair)
         _ = null.adjustment if target is None else null.target_terms  # so that faults show at once
     structure = find_structure(question)
     if structure.are_independent:

@@ -11,7 +11,9 @@ from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import LEVEL, TREND, Features
 from covaria.inference.products import RowTerms, row_test, shared_rows
 from covaria.inference.residuals import DETERMINED, Residuals, adjusted, residual_features
+from covaria.inference.shapes import Binned, shape_evidence, with_shapes
 from covaria.inference.survival import CensoredTime
+from covaria.measures.protocol import Pairs
 from covaria.messages import Option
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.describing import describe_residuals
@@ -20,6 +22,7 @@ from covaria.text import counted
 
 _LEADING = np.log(0.07)
 _MOSTLY_EXPLAINED, _WORTH_FITTING = 0.03, 0.05
+_MOST_LEAKED, _MOST_FITTED, _OWN_WEIGHT = 0.5, 0.1, 1.5
 _ROWS_PER_COLUMN, _LEAST_FREEDOM = 3, 4
 
 
@@ -30,7 +33,7 @@ class Conditional(Null):
     scores_too: bool
     is_thorough: bool = True
     """Whether every column gets a fit of its own. Otherwise only those do that a quick test finds
-    leading, which keeps a wide screen near the cost of a plain one."""
+    leading, which keeps a screen near the cost of a plain one."""
 
     @property
     def is_exchangeable(self) -> bool:
@@ -77,15 +80,20 @@ class Conditional(Null):
         return self._censored and self._censored.features
 
     @lazy
-    def target_terms(self) -> RowTerms:
+    def _target(self) -> Residuals:
         assert self.target is not None
-        if self.censored_features is not None:
-            features = adjusted(self.censored_features, self.adjustment, refined=True)
-            return RowTerms(features, self.adjustment, modified=True)
+        if (features := self.censored_features) is not None:
+            return Residuals(
+                adjusted(features, self.adjustment, refined=True), np.ones(1), features
+            )
         residuals = residual_features(self.target, self.adjustment, refined=True)
         if residuals.shares.item() <= DETERMINED:
             raise self._nothing_left_of_target()
-        return RowTerms(residuals.features, self.adjustment, modified=True)
+        return residuals
+
+    @lazy
+    def target_terms(self) -> RowTerms:
+        return RowTerms(self._target.features, self.adjustment, modified=True)
 
     def _nothing_left_of_target(self) -> InputError:
         if self.rows.covariates:
@@ -108,7 +116,7 @@ class Conditional(Null):
         return replace(self, rows=self.rows.take(rows), target=None)
 
     def features(self, batch: Batch) -> Features:
-        return self.target_terms.features if batch.is_target else self._refined(batch).features
+        return self._refined(batch).features
 
     def _refined(self, batch: Batch) -> Residuals:
         def make() -> Residuals:
@@ -116,7 +124,7 @@ class Conditional(Null):
             self._skip_determined(batch, batch.places, residuals)
             return residuals
 
-        return batch.derived("residuals", make)
+        return self._target if batch.is_target else batch.derived("residuals", make)
 
     def _skip_determined(self, batch: Batch, places: IntArray, residuals: Residuals) -> None:
         reason = "is all but determined by the covariates"
@@ -124,42 +132,65 @@ class Conditional(Null):
         batch.skipped |= dict.fromkeys(places[residuals.shares <= DETERMINED].tolist(), reason)
 
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
-        adjustment, kind = self.adjustment, xs.variables.kind
-        y = self.target_terms if ys.is_target else RowTerms(self.features(ys), adjustment, True)
-        if self.is_thorough:
-            features = self.features(xs)
-            values, log_p = self._test(features, y)
-            describe_residuals(scores, xs.places, features, kind, ys, y.features)
-        else:
-            rough = residual_features(xs.variables, adjustment, refined=False)
-            features = rough.features
-            values, log_p = self._test(features, y, quick=True)
-            self._skip_determined(xs, xs.places, rough)
-            if scores.highest is not None:
-                describe_residuals(scores, xs.places, features, kind, ys, y.features)
-            fitted_first = features.values[
-                :, (features.shapes == TREND) | (features.shapes == LEVEL)
-            ]
-            promised = adjustment.promise(fitted_first.reshape(-1, adjustment.n))
-            is_curved = promised.reshape(len(features), -1).max(axis=1) > _WORTH_FITTING
-            suspect = (rough.shares > DETERMINED) & (is_curved | (rough.shares < _MOSTLY_EXPLAINED))
-            if len(leading := np.flatnonzero((log_p < _LEADING).any(axis=1) | suspect)):
-                fitted = residual_features(xs.variables.select(leading), adjustment, refined=True)
-                values[leading], log_p[leading] = self._test(fitted.features, y)
-                self._skip_determined(xs, xs.places[leading], fitted)
-                describe_residuals(
-                    scores, xs.places[leading], fitted.features, kind, ys, y.features
-                )
+        kind, y = xs.variables.kind, self.features(ys)
+        x = (
+            self._refined(xs)
+            if self.is_thorough
+            else residual_features(xs.variables, self.adjustment, False)
+        )
+        values, log_p = self._test(xs.variables, x, ys, quick=not self.is_thorough)
+        self._skip_determined(xs, xs.places, x)
+        if self.is_thorough or scores.highest is not None:
+            describe_residuals(scores, xs.places, x.features, kind, ys, y)
+        if not self.is_thorough and len(leading := self._leading(x, log_p)):
+            some, places = xs.variables.select(leading), xs.places[leading]
+            fitted = residual_features(some, self.adjustment, refined=True)
+            values[leading], log_p[leading] = self._test(some, fitted, ys, quick=False)
+            self._skip_determined(xs, places, fitted)
+            describe_residuals(scores, places, fitted.features, kind, ys, y)
         cells = np.ix_(xs.places, ys.places)
         if self.scores_too:
-            scores.values[cells], scores.n[cells] = values, shared_rows(features, y.features)
+            scores.values[cells], scores.n[cells] = values, shared_rows(x.features, y)
         scores.set_test(cells, np.nan_to_num(log_p))
         scores.values[list(xs.skipped)] = scores.values[:, list(ys.skipped)] = np.nan
 
-    def _test(self, x: Features, y: RowTerms, quick: bool = False) -> tuple[FloatArray, FloatArray]:
+    def _leading(self, rough: Residuals, log_p: FloatArray) -> IntArray:
+        """Find the columns that may be findings, or whose own fit could change their test."""
+        features = rough.features
+        first = features.values[:, np.isin(features.shapes, (TREND, LEVEL))]
+        promised = self.adjustment.promise(first.reshape(-1, self.rows.n)).reshape(len(first), -1)
+        is_rough = (promised.max(axis=1) > _WORTH_FITTING) | (rough.shares < _MOSTLY_EXPLAINED)
+        return np.flatnonzero(
+            (log_p < _LEADING).any(axis=1) | is_rough & (rough.shares > DETERMINED)
+        )
+
+    def _test(
+        self, xs: Variables, x: Residuals, ys: Batch, quick: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        y = (
+            self.target_terms
+            if ys.is_target
+            else RowTerms(self.features(ys), self.adjustment, True)
+        )
         if self._censored is not None:
-            return self._censored.test(x, y)
-        return row_test(RowTerms(x, self.adjustment), y, quick)
+            return self._censored.test(x.features, y, quick)
+        values, log_p = row_test(RowTerms(x.features, self.adjustment), y, quick)
+        # The shapes' test takes the rows as exchangeable, which they are only if the fit is small,
+        # and the covariates say next to nothing more of one side's residuals.
+        n, used = self.rows.n, self.rows.n - self.adjustment.freedom
+        leaks = (np.maximum(n * one.leaks - used, 0) + 2 for one in (x, self._refined(ys)))
+        are_exchangeable = np.outer(*leaks) <= _MOST_LEAKED * n * (used <= _MOST_FITTED * n)
+        is_plain = (
+            x.features.present is None
+            and ys.complete
+            and Kind.VECTOR not in (xs.kind, ys.variables.kind)
+        )
+        if is_plain and are_exchangeable.any():
+            other = ys.derived("residual bins", lambda: _binned(ys.variables, self._refined(ys)))
+            evidence = shape_evidence(_binned(xs, x), other, *Pairs(*log_p.shape).indices())
+            evidence[1] *= are_exchangeable.ravel()
+            log_p = with_shapes(log_p, evidence, _OWN_WEIGHT)
+        return values, log_p
 
     def compared(self, variables: Variables) -> Variables:
         """Numbers lose their stratum's mean, or a relation between strata would hide their own."""
@@ -174,6 +205,12 @@ class Conditional(Null):
 
     def arrange(self, xs: Variables, y: Variables) -> tuple[Variables, Variables]:
         return sorted_within(xs, self.rows.strata), sorted_within(y, self.rows.strata)
+
+
+def _binned(variables: Variables, residuals: Residuals) -> Binned:
+    if variables.kind is Kind.CATEGORY:
+        return Binned.of(variables)
+    return Binned.of(Variables(Kind.NUMBER, residuals.unfitted.values[:, TREND]))
 
 
 class DeterminedTarget(InputError):
