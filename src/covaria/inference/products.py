@@ -18,7 +18,8 @@ _TEST_WEIGHTS = np.array([1.0, 0.13, 0.04, 1.0])
 _RING_WEIGHT = 0.1
 """Two bends together show a ring, a cross, or spreads that rise and fall together."""
 _MODIFIED_WEIGHTS = np.array([1.0, 0.6, 0.0, 0.0])
-_MODIFIED_SHARE = 0.12
+_MODIFIED_SHARE, _SHORT = 0.12, 60
+_CHANCE_SPREAD, _TINY = 3.0, 22
 _SCORE_WEIGHTS = np.array([1.0, 1 / 4, 1 / 9, 1.0])
 """The eigenvalues of the distance kernel, which put the score on distance correlation's scale."""
 
@@ -118,9 +119,8 @@ class RowTerms:
 
     @lazy
     def kurtoses(self) -> FloatArray:
-        """Each feature's kurtosis, up to the normal one's."""
-        fourth = np.vecdot(self.squares, self.squares) * self.features.counts[:, None]
-        return np.minimum(fourth / np.maximum(self.squares.sum(axis=2), 1e-100) ** 2, 3.0)
+        fourths = np.vecdot(self.squares, self.squares) * self.features.counts[:, None]
+        return fourths / np.maximum(self.squares.sum(axis=2), 1e-100) ** 2
 
     @lazy
     def normal(self) -> BoolArray:
@@ -156,12 +156,16 @@ class RowTerms:
         plain, shapes = plain_weights(x, self.features), self.features.shapes
         right = _MODIFIED_WEIGHTS[shapes[shapes <= BEND]].repeat(len(self.modifiers))
         modified = np.outer(_MODIFIED_WEIGHTS[x.shapes], right)
-        return np.hstack([plain, _MODIFIED_SHARE * modified / (modified.sum() or 1.0)])
+        weights = np.hstack([plain, _MODIFIED_SHARE * modified / (modified.sum() or 1.0)])
+        # In a short sample only the heaviest tests, those of the trends, can find anything.
+        return weights * np.where(
+            weights < weights.max(), min(self.adjustment.n / _SHORT, 1) ** 2, 1
+        )
 
 
-def student_deviates(shares: FloatArray, df: FloatArray) -> FloatArray:
+def student_deviates(shares: FloatArray, df: float) -> FloatArray:
     """Turn squared correlations into normal deviates, by way of Student's t (Wallace, 1959)."""
-    return np.sqrt(-df.clip(0) * np.log1p(-shares)) * (8 * df + 1) / (8 * df + 3)
+    return np.sqrt(-max(df, 0) * np.log1p(-shares)) * (8 * df + 1) / (8 * df + 3)
 
 
 def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray, FloatArray]:
@@ -172,28 +176,24 @@ def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray,
 
 
 def row_deviates(x: RowTerms, y: RowTerms, sums: FloatArray, quick: bool = False) -> FloatArray:
-    adjustment = x.adjustment
-    pooled = pooled_variances(x.features, y.features, x.totals, y.totals)
-    pooled *= adjustment.n / adjustment.freedom
-    freedom = np.maximum(
-        adjustment.freedom - np.minimum.outer(x.spent, y.spent), adjustment.freedom / 4
-    )
+    """Return the size of each sum of products as a normal deviate."""
+    n, freedom = x.adjustment.n, x.adjustment.freedom
+    pooled = pooled_variances(x.features, y.features, x.totals, y.totals) * (n / freedom)
+    pooled[pooled <= 0] = np.inf
     if quick:
-        least = squares = np.where(pooled > 0, pooled, np.inf)
-        deviates = np.abs(sums) / np.sqrt(least)
-    else:
-        growth = adjustment.freedom / freedom
-        least = np.maximum(pooled, crossed(x.variances, y.variances)) * growth
-        squares = crossed(x.squares, y.squares) * growth
-        cubes, deviates = crossed(x.cubes, y.cubes) * growth, np.empty(sums.shape)
-        skewed_deviates(*(one.ravel() for one in (sums, squares, cubes, least, deviates)))
-    # As from a correlation to Student's t. The whole step needs one side to be about normal.
-    deviates *= 1 + np.minimum(deviates**2 / (4 * adjustment.freedom), 0.04)
-    if not quick:
-        # A correlation alone raises the squared products by this factor, so that much is no noise.
-        shares = sums**2 / np.maximum(pooled * adjustment.freedom, 1e-300)
-        squares /= 1 + shares * (np.minimum.outer(x.kurtoses, y.kurtoses) - 1).clip(0)
-        shares = sums**2 / np.maximum(np.maximum(least, squares) * freedom, 1e-300)
-        by_t = student_deviates(np.minimum(shares, 1 - 3 / adjustment.n**2), freedom - 1)
-        deviates = np.maximum(deviates, by_t * np.logical_or.outer(x.normal, y.normal))
-    return deviates
+        return np.abs(sums) / np.sqrt(pooled)
+    spent = np.minimum.outer(x.spent, y.spent)
+    growth, deviates = 1 / np.maximum(1 - spent / freedom, 0.25), np.empty(sums.shape)
+    least = np.maximum(pooled, crossed(x.variances, y.variances)) * growth
+    squares, cubes = crossed(x.squares, y.squares) * growth, crossed(x.cubes, y.cubes) * growth
+    skewed_deviates(*(one.ravel() for one in (sums, squares, cubes, least, deviates)))
+    # This is the start of the step from a correlation to Student's t. The whole step, which small
+    # studies need, is safe if one side is about normal and one had no curve that a fit could miss.
+    deviates *= 1 + np.minimum(deviates**2 / (4 * freedom), 0.04)
+    is_safe = np.logical_or.outer(x.normal, y.normal) & (spent == 0)
+    # Chance raises the squares too, as does the correlation itself. To allow for that
+    # costs level where the spread does change, so the allowance fades as the rows grow.
+    raised = sums**2 / pooled * (np.minimum.outer(x.kurtoses, y.kurtoses).clip(1, 3) - 1)
+    squares /= 1 + (_CHANCE_SPREAD + raised * min(_TINY / n, 1) ** 2) / freedom
+    shares = np.minimum(sums**2 / np.maximum(pooled, squares) / freedom, 1 - 3 / n**2)
+    return np.maximum(deviates, is_safe * student_deviates(shares, freedom - 1))

@@ -6,8 +6,8 @@ from covaria.basics import FloatArray, IntArray
 from covaria.kernels.cpu.compiler import kernel
 
 _SWEEPS = 6
-_LEAST_GAIN, _FEW_ROWS = 1.0, 60.0
-"""In log likelihood. A term that gains less stays out. Fewer rows can less afford one."""
+_LEAST_GAIN = 1.0
+"""In log likelihood. A term that gains less stays out."""
 
 
 @kernel
@@ -37,7 +37,7 @@ def backfit(
             for term in range(terms):
                 start, stop, others = bounds[term], bounds[term + 1], used.sum() - used[term]
                 noise = max(error, 1e-12 * squares[column]) / (freedom[column] - used.sum())
-                best, gained = -1, max(_LEAST_GAIN, _FEW_ROWS / freedom[column])
+                best, gained = -1, _LEAST_GAIN
                 for penalty in range(penalties - 1):
                     explained = degrees = 0.0
                     for k in range(start, stop):
