@@ -4,7 +4,7 @@ on its `NULLS` at n = 100 and 500; its `HELD_OUT_NULLS` took no part. This takes
 
 import numpy as np
 from oracles.null_models import ALTERNATIVES, HELD_OUT_NULLS, NULLS
-from scipy import stats
+from oracles.product_test import least_squares_pvalues
 
 import covaria as cv
 from benchmarks.harness import Figure, false_positives
@@ -25,11 +25,7 @@ def against_a_line(rng, n, at_most):
         z, noise = rng.normal(size=(n, 3)), rng.normal(size=n)
         y = z.sum(axis=1) + noise
         X = z[:, :1] + rng.normal(size=(n, 250)) + noise[:, None] * 2.25 / (n - 5) ** 0.5
-        basis = np.linalg.qr(np.c_[np.ones(n), z])[0]
-        r = stats.pearsonr(
-            X - basis @ (basis.T @ X), (y - basis @ (basis.T @ y))[:, None]
-        ).statistic
-        theirs.append(2 * stats.t.sf(np.abs(r) * np.sqrt((n - 5) / (1 - r * r)), n - 5) <= 0.05)
+        theirs.append(least_squares_pvalues(X, y, z) <= 0.05)
         ours.append(pvalues(X, y, z) <= 0.05)
     ours, theirs = np.mean(ours), np.mean(theirs)
     label, detail = (

@@ -85,5 +85,22 @@ def series_pvalue(x, y):
     for left, right in [(es, fs), quick]:
         deviates = np.abs([[series_deviate(e, f) for f in right] for e in left])
         used = weights[: len(left)]
-        halves.append(cauchy(2 * stats.norm.sf(deviates), np.outer(used, used)))
+        both = np.outer(used, used)
+        both[1, 1] = 0.1
+        halves.append(cauchy(2 * stats.norm.sf(deviates), both))
     return cauchy(halves, [1, 1])
+
+
+def least_squares_pvalues(X, y, z):
+    basis = np.linalg.qr(np.c_[np.ones(len(y)), z])[0]
+    df = len(y) - basis.shape[1] - 1
+    r = stats.pearsonr(X - basis @ (basis.T @ X), (y - basis @ (basis.T @ y))[:, None]).statistic
+    return 2 * stats.t.sf(np.abs(r) * np.sqrt(df / (1 - r * r)), df)
+
+
+def log_rank(times, events, groups):
+    """The chi-square of several groups, for times that do not tie."""
+    flags = groups[:, None] == np.unique(groups)[1:]
+    shares = np.array([flags[times >= time].mean(axis=0) for time in times[events]])
+    excess = flags[events].sum(axis=0) - shares.sum(axis=0)
+    return excess @ np.linalg.solve(np.diag(shares.sum(axis=0)) - shares.T @ shares, excess)

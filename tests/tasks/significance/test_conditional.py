@@ -1,10 +1,14 @@
 """Tests given covariates, within strata and against censored times."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
-from oracles.null_models import ALTERNATIVES, HELD_OUT_NULLS, NULLS
-from scipy import sparse
+from oracles.null_models import ALTERNATIVES, HELD_OUT_NULLS, NULLS, parity, two_groups
+from oracles.product_test import least_squares_pvalues, log_rank
+from oracles.relations import relations
+from scipy import sparse, stats
 
 import covaria as cv
 from covaria.estimators import DependenceSelector
@@ -18,14 +22,26 @@ def table():
     return pd.DataFrame(columns | {"near": a + 0.2 * other, "y": 2 * a + w + noise})
 
 
-@pytest.mark.parametrize("name", NULLS | HELD_OUT_NULLS)
-def test_false_positives(name):
+@cache
+def null_pvalues(name):
     rng, model = np.random.default_rng(1), (NULLS | HELD_OUT_NULLS)[name]
     draws = (model(rng, 500, 250) for _ in range(4))
-    pvalues = np.concatenate([cv.screen(X, y, given=z).pvalues for X, y, z in draws])
+    return np.concatenate([cv.screen(X, y, given=z).pvalues for X, y, z in draws])
+
+
+@pytest.mark.parametrize("name", NULLS | HELD_OUT_NULLS)
+def test_false_positives(name):
+    pvalues = null_pvalues(name)
+    assert not np.isnan(pvalues).any()
     # 1.3 times nominal, and three standard errors of 1,000 tests
-    assert (pvalues <= 0.05).mean() < 0.065 + 0.023
+    assert 0.005 < (pvalues <= 0.05).mean() < 0.065 + 0.023
     assert (pvalues <= 0.001).sum() <= 6
+
+
+def test_false_positives_in_the_tail():
+    """One model has too few tests to show a rate of 0.003, but all together have 18,000."""
+    pvalues = np.concatenate(list(map(null_pvalues, NULLS | HELD_OUT_NULLS)))
+    assert 0.0002 < (pvalues <= 0.001).mean() <= 0.0013
 
 
 @pytest.mark.parametrize("name", ALTERNATIVES)
@@ -76,17 +92,73 @@ def test_every_task_gives_the_same_test(table):
     assert best.log10_pvalues[0] == pytest.approx(screened.log10_pvalues[0])
 
 
-def test_a_wide_screen_gives_its_leading_columns_the_full_test(monkeypatch):
-    X, y, z = NULLS["interaction"](np.random.default_rng(3), 500, 100)
-    X[:, :5] += 0.3 * y[:, None]
-    X[:, 5], X[:, 6] = z[:, 0].round(), z[:, 0] + z[:, 1]
-    thorough = cv.screen(X, y, given=z)
-    monkeypatch.setattr("covaria.tasks.significance.choice._THOROUGH_CELLS", 0)
-    quick = cv.screen(X, y, given=z)
-    assert quick.skipped.keys() == thorough.skipped.keys() == {5, 6}
-    leading = quick.pvalues < 0.05
-    assert leading[:5].all()
-    np.testing.assert_allclose(quick.log10_pvalues[leading], thorough.log10_pvalues[leading])
+def test_a_screen_gives_its_findings_the_full_test_at_any_width():
+    rng = np.random.default_rng(3)
+    z, noise, X = rng.normal(size=(600, 2)), rng.normal(size=600), rng.normal(size=(600, 900))
+    X[:, :20] += (3 * z.prod(axis=1) + 0.2 * noise)[:, None]
+    X[:, 20], X[:, 21], y = z[:, 0].round(), z.sum(axis=1), 2 * z.prod(axis=1) + noise
+    narrow, wide = (cv.screen(X[:, :width], y, given=z) for width in (60, 900))
+    assert narrow.skipped.keys() == wide.skipped.keys() == {20, 21}
+    np.testing.assert_allclose(wide.log10_pvalues[:60], narrow.log10_pvalues, 1e-7)
+    full = cv.matrix(X[:, :20], y[:, None], given=z, pvalues=True).log10_pvalues[:, 0]
+    np.testing.assert_allclose(wide.log10_pvalues[:20], full, 1e-7)
+    assert np.median(full) < -4
+
+
+def test_a_small_study_finds_most_of_what_least_squares_does():
+    rng, ours, theirs = np.random.default_rng(8), [], []
+    for X, y, z in (two_groups(rng, 20, 300) for _ in range(12)):
+        ours.append(cv.screen(X, y, given=z, serial=False).pvalues)
+        theirs.append(least_squares_pvalues(X, y, z))
+    ours, theirs = np.array(ours), np.array(theirs)
+    assert (ours[:, :25] < 2e-4).sum() > 0.75 * (theirs[:, :25] < 2e-4).sum() > 75
+    assert 0.03 < (ours[:, 25:] < 0.05).mean() < 0.06
+
+
+def test_categories_that_act_jointly_are_held_fixed():
+    rng = np.random.default_rng(9)
+    draws = (parity(rng, 120, 60) for _ in range(10))
+    pvalues = np.concatenate([cv.screen(X, y, given=z).pvalues for X, y, z in draws])
+    assert 0 < (pvalues < 0.05).mean() < 0.08
+
+
+@pytest.mark.parametrize("name", ["two periods of a sine", "narrow bump", "ring", "chequerboard"])
+def test_other_shapes_show_beyond_covariates(name):
+    rng = np.random.default_rng(10)
+    (x, y), z = relations(rng, 900)[name], rng.normal(size=900)
+    assert cv.independence_test(x, y + z / 2, given=z).pvalue < 1e-6
+
+
+@pytest.mark.parametrize("levels", [2, 4])
+def test_a_censored_time_has_about_the_power_of_the_log_rank_test(levels):
+    rng = np.random.default_rng(11)
+    group = rng.integers(0, levels, 150)
+    lives, ends = rng.exponential(1 + 1.5 * (group % 2)), rng.exponential(6, 150)
+    times, events = np.minimum(lives, ends), lives < ends
+    expected = np.log10(stats.chi2.sf(log_rank(times, events, group), levels - 1))
+    found = cv.independence_test(group.astype(str), times, event=events).log10_pvalue
+    assert expected < -3 and 0.75 < found / expected < 1.1
+
+
+def test_hazards_that_cross_are_found_where_the_log_rank_test_is_blind():
+    rng = np.random.default_rng(12)
+    group = rng.integers(0, 2, 400)
+    times, events = rng.weibull(1 + 1.5 * group) * (1 + 0.15 * group), np.ones(400, bool)
+    assert log_rank(times, events, group) < 4
+    assert cv.independence_test(group, times, event=events).pvalue < 1e-6
+
+
+def test_a_few_carriers_keep_the_level_against_a_censored_time():
+    rng, pvalues = np.random.default_rng(13), []
+    for _ in range(8):
+        z, (lives, ends) = rng.normal(size=60), rng.exponential([[1], [2]], (2, 60))
+        X, lives = rng.normal(size=(60, 600)).argsort(axis=0) < 3, lives * np.exp(z)
+        for given in (None, z):
+            pvalues += [
+                cv.screen(X, np.minimum(lives, ends), event=lives < ends, given=given).pvalues
+            ]
+    pvalues = np.concatenate(pvalues)
+    assert 0.01 < (pvalues < 0.05).mean() < 0.06 and (pvalues < 0.001).mean() < 0.0013
 
 
 def test_columns_and_targets_of_every_kind():
