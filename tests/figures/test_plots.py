@@ -1,7 +1,9 @@
 """Every figure draws, shows the result's own numbers, and keeps names as text."""
 
 import io
+import pickle
 from functools import cache
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
@@ -198,6 +200,11 @@ def test_a_conditional_plot_shows_what_the_covariates_leave():
     assert linear == pytest.approx([np.corrcoef(truth)[0, 1], 0], abs=0.1)
 
     test = cv.independence_test(data["x"], data["y"], given=data["z"].to_numpy())
+    with patch("covaria.tasks.rows.Adjustment", side_effect=AssertionError("fitted again")):
+        np.testing.assert_allclose(
+            points(test.plot("scatter", data=data["x", "y"])), points(figure)
+        )
+    test = pickle.loads(pickle.dumps(test))  # which keeps no covariates
     with pytest.raises(cv.InputError, match="needs given="):
         test.plot("scatter", data=data["x", "y"])
     alone = test.plot("scatter", data=data["x", "y"], given=data["z"].to_numpy())

@@ -1,17 +1,58 @@
-"""Seasons: found as lines in the periodogram, and written as columns to regress on."""
+"""Seasons: found as lines in the periodogram, and fitted as waves.
+
+Both steps work on the changes from one time to the next. On the levels, a trend would leak into
+the waves, and leave the same false season in any two series.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.inference.adjustment import orthonormal
 
 _WHOLE_PERIODS = (*range(2, 15), 24, 48, 96, 168)
-"""Calendars and clocks have these periods. Each of their phases gets a mean of its own."""
-_MOST_SEASONS, _HARMONICS, _LEAST_CYCLES = 4, 3, 3
+"""Calendars and clocks have these periods."""
+_MOST_SEASONS, _LEAST_CYCLES = 4, 3
+_FEW_HARMONICS, _MOST_HARMONICS, _MOST_CELLS = 3, 84, 1 << 23
 _PADDING, _BAND = 2, 24
 _SPARSEST = 16
+
+
+class Seasons:
+    """The waves of some periods, at distinct and rising ticks."""
+
+    def __init__(self, periods: Sequence[float], ticks: IntArray) -> None:
+        self.waves = season_waves(periods, ticks)
+        self.weights = np.diff(ticks) ** -0.5
+        self.changes = self._changes(self.waves)
+        gram = self.changes @ self.changes.T
+        self.inverse = np.linalg.pinv(gram, 1e-12, hermitian=True) if len(gram) else gram
+
+    def _changes(self, series: FloatArray) -> FloatArray:
+        changes = np.diff(series) * self.weights
+        return changes - changes.mean(axis=-1, keepdims=True)
+
+    def removed(self, series: FloatArray) -> FloatArray:
+        if not len(self.waves):
+            return series
+        left = series - self._changes(series) @ self.changes.T @ self.inverse @ self.waves
+        return left - left.mean(axis=-1, keepdims=True)
+
+
+def season_waves(periods: Sequence[float], ticks: IntArray) -> FloatArray:
+    """Make (columns, rows) waves. A whole period gets enough for a mean at each of its phases.
+
+    A ramp on each first harmonic allows for a season that grows or drifts.
+    """
+    ticks = ticks - ticks.min()
+    columns, ramp = [np.empty((0, len(ticks)))], ticks / max(ticks.max(), 1) - 0.5
+    affordable = np.clip(_MOST_CELLS // len(ticks), _FEW_HARMONICS, _MOST_HARMONICS)
+    for period in periods:
+        count = min(int(period // 2), affordable) if period.is_integer() else _FEW_HARMONICS
+        angles = 2 * np.pi * np.outer(np.arange(1, count + 1), ticks % period / period)
+        waves = np.vstack([np.cos(angles), np.sin(angles)]).round(12)
+        columns += [waves, waves[[0, count]] * ramp]
+    return np.vstack(columns)
 
 
 def find_periods(series: FloatArray, ticks: IntArray) -> dict[int, list[float]]:
@@ -20,62 +61,42 @@ def find_periods(series: FloatArray, ticks: IntArray) -> dict[int, list[float]]:
     if n < _BAND or ticks.max() > _SPARSEST * n or not len(series):
         return {}
     found = {}
-    for index in np.flatnonzero(_strongest_lines(series, ticks)).tolist():
-        left, periods = series[index], list[float]()
-        while len(periods) < _MOST_SEASONS and (line := _strongest_lines(left[None], ticks)[0]):
-            period = _period_near(line, left, ticks)
-            if period in periods or len(basis := season_basis([*periods, period], ticks)) > n / 3:
+    for index in np.flatnonzero(_strongest_lines(series, ticks, _PADDING)).tolist():
+        left, periods = series[index : index + 1], list[float]()
+        while len(periods) < _MOST_SEASONS and (period := _strongest_period(left, ticks)):
+            wider = [one for one in periods if period % one] + [period]
+            if period in periods or len((seasons := Seasons(wider, ticks)).waves) > n / 3:
                 break
-            found[index] = periods = [one for one in periods if period % one] + [period]
-            left = left - basis @ left @ basis
-            if left @ left < 1e-9 * (series[index] @ series[index]):
+            found[index], periods, left = wider, wider, seasons.removed(series[index : index + 1])
+            if left.var() < 1e-9 * series[index].var():
                 break
     return found
 
 
-def _strongest_lines(series: FloatArray, ticks: IntArray) -> FloatArray:
-    """Find each one's frequency, or 0. Differences flatten a walk's spectrum, so a line shows."""
-    from scipy.fft import next_fast_len, rfft
-
-    span, steps = int(ticks.max()) + 1, np.diff(ticks)
-    size, near = next_fast_len(_PADDING * span, real=True), (steps > 0) & (steps <= 3)
-    changes, differences = np.zeros((len(series), size), np.float32), np.diff(series) * near
-    changes[:, ticks[1:]] = differences - differences.mean(axis=1, keepdims=True)
-    count = max(1, span // (2 * _BAND))
-    power = np.abs(rfft(changes))[:, size // 2 % count + 1 :] ** 2
-    bands = power.reshape(len(series), count, -1)
-    levels = np.median(bands, axis=2, keepdims=True)
-    ratios = (bands / (levels / np.log(2) + 1e-30)).reshape(len(series), -1)
-    frequencies = (np.arange(power.shape[1]) + size // 2 % count + 1) / size
-    ratios[:, frequencies * span < _LEAST_CYCLES] = 0
-    return frequencies[ratios.argmax(axis=1)] * (ratios.max(axis=1) > 2 * np.log(span) + 5)
-
-
-def _period_near(frequency: float, series: FloatArray, ticks: IntArray) -> float:
-    span = ticks.max() + 1
-    near = frequency + np.linspace(-0.5, 0.5, 17) / span
-    frequency = near[np.argmax([abs(series @ np.exp(2j * np.pi * one * ticks)) for one in near])]
+def _strongest_period(series: FloatArray, ticks: IntArray) -> float | None:
+    if not (frequency := _strongest_lines(series, ticks, 8 * _PADDING)[0]):
+        return None
     for period in _WHOLE_PERIODS:
-        if (turns := round(frequency * period)) and abs(frequency - turns / period) * span < 0.3:
+        if (turns := round(frequency * period)) and abs(frequency - turns / period) * ticks[
+            -1
+        ] < 0.3:
             return float(period)
     return float(1 / frequency)
 
 
-def season_columns(periods: Sequence[float], ticks: IntArray, whole: bool = True) -> FloatArray:
-    """Make (columns, rows) waves. A ramp on each first one allows for a growing season.
+def _strongest_lines(series: FloatArray, ticks: IntArray, padding: int) -> FloatArray:
+    """Find the frequency that stands out most from its band in each series, or 0 if none does."""
+    from scipy.fft import next_fast_len, rfft
 
-    Unless `whole`, even a calendar's period gets only its first few harmonics.
-    """
-    ticks = ticks - ticks.min()
-    columns, ramp = [np.empty((0, len(ticks)))], ticks / max(ticks.max(), 1) - 0.5
-    for period in periods:
-        count = int(period // 2) if whole and period in _WHOLE_PERIODS else _HARMONICS
-        angles = 2 * np.pi * np.outer(np.arange(1, count + 1), ticks % period / period)
-        waves = np.vstack([np.cos(angles), np.sin(angles)]).round(12)
-        columns += [waves, waves[[0, count]] * ramp]
-    return np.vstack(columns)
-
-
-def season_basis(periods: Sequence[float], ticks: IntArray) -> FloatArray:
-    columns = np.vstack([np.ones(len(ticks)), season_columns(periods, ticks)])
-    return orthonormal(columns / np.sqrt(len(ticks)))
+    span, steps = int(ticks[-1]) + 1, np.diff(ticks)
+    size, differences = next_fast_len(padding * span, real=True), np.diff(series) * (steps <= 3)
+    changes = np.zeros((len(series), size), np.float32)
+    changes[:, ticks[1:]] = differences - differences.mean(axis=1, keepdims=True)
+    count = max(1, span // (2 * _BAND))
+    first = size // 2 % count + 1
+    bands = (np.abs(rfft(changes))[:, first:] ** 2).reshape(len(series), count, -1)
+    levels = np.median(bands[..., ::padding], axis=2, keepdims=True) / np.log(2)
+    ratios = (bands / (levels + 1e-30)).reshape(len(series), -1)
+    frequencies = (first + np.arange(ratios.shape[1])) / size
+    ratios[:, frequencies * span < _LEAST_CYCLES] = 0
+    return frequencies[ratios.argmax(axis=1)] * (ratios.max(axis=1) > 2 * np.log(span) + 5)

@@ -2,7 +2,8 @@
 
 Those terms are nearly independent and symmetric, even for a random walk. So the normalised sum has
 a tail no heavier than the normal, and two trends, which fill few terms, carry little evidence.
-It runs on the features as they are, for slow swings, and with flattened spectra, for quick ones.
+It runs on the features as they are, and with their spectra flattened: at full resolution for quick
+changes, and at coarse ones for a smooth driver under noise.
 """
 
 from collections.abc import Sequence
@@ -20,11 +21,15 @@ from covaria.inference.covariates import Covariates
 from covaria.inference.features import TREND, WAVE, Features, features_of
 from covaria.inference.products import combined, crossed, either, plain_weights
 from covaria.inference.residuals import adjusted
-from covaria.inference.seasons import find_periods, season_basis, season_columns
+from covaria.inference.seasons import Seasons, find_periods, season_waves
 
 _CARRIED = 0.9
-_NEIGHBOURS = 13
-"""A term is flattened by the mean square of so many terms around it."""
+_NEIGHBOURS, _FEW_NEIGHBOURS = 13, 5
+"""A term is flattened by the mean square of so many terms around it. The slow terms of a coarse
+view take fewer, as a spectrum is steep there."""
+_COARSER, _LEAST_TERMS, _ROUNDING = 8, 24, 1e-8
+_CLIP = 3.0
+"""A flattened series is clipped at so many mean absolute values, so that no one jump rules."""
 _MOST_STRETCHES, _EXCESS = 32, 2.0
 """Stretches are few. So if their variance exceeds that of the terms, the excess counts twice."""
 _ONLY_SEASON = 0.01
@@ -67,19 +72,6 @@ class _Spectra:
     powers: FloatArray
     """The squared terms of each feature's cosine transform."""
 
-    @classmethod
-    def of(cls, values: FloatArray, shapes: IntArray, flattened: bool) -> "_Spectra":
-        from scipy.fft import dct, idct
-        from scipy.ndimage import uniform_filter1d
-
-        terms = dct(values, norm="ortho")
-        if flattened:
-            terms[..., 0] = 0.0
-            around = uniform_filter1d(np.square(terms), _NEIGHBOURS)
-            terms /= np.sqrt(np.maximum(around, 1e-12 * around.max(axis=2, keepdims=True)) + 1e-12)
-            values = idct(terms, norm="ortho")
-        return cls(Features(values, shapes), np.square(terms, out=terms))
-
     @lazy
     def squares(self) -> FloatArray:
         return np.square(self.features.values)
@@ -93,9 +85,34 @@ class _Spectra:
         return cut.reshape(len(flat), count, -1).swapaxes(0, 1)
 
 
+def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
+    """See the features as they are, and then flattened, at ever coarser resolutions.
+
+    A number's own values come last, and stand in for its trend in the flattened views.
+    """
+    from scipy.fft import dct, idct
+    from scipy.ndimage import uniform_filter1d
+
+    every, has_values = np.arange(len(shapes)), int(len(shapes) > 1 and shapes[-1] == TREND)
+    slow, quick = np.s_[: len(shapes) - has_values], every[shapes != WAVE][has_values:]
+    values = values.astype(np.float32)
+    terms = dct(values, norm="ortho")
+    views = [_Spectra(Features(values[:, slow], shapes[slow]), np.square(terms[:, slow]))]
+    terms, neighbours = terms[:, quick], _NEIGHBOURS
+    while len(views) == 1 or terms.shape[2] >= _LEAST_TERMS:
+        around = uniform_filter1d(np.square(terms), neighbours)
+        flat = idct(terms / np.sqrt(np.maximum(around, 0) + _ROUNDING), norm="ortho")
+        limit = _CLIP * np.abs(flat).mean(axis=2, keepdims=True)
+        np.clip(flat, -limit, limit, out=flat)
+        flat -= flat.mean(axis=2, keepdims=True)
+        views.append(_Spectra(Features(flat, shapes[quick]), np.square(dct(flat, norm="ortho"))))
+        terms, neighbours = terms[..., : terms.shape[2] // _COARSER], _FEW_NEIGHBOURS
+    return views
+
+
 @dataclass(frozen=True)
 class SeriesFeatures:
-    parts: list[_Spectra]
+    parts: list[list[_Spectra]]
     is_seasonal: BoolArray
     """Whether the season is all there is to it, as with the day of the week."""
     held: FloatArray
@@ -109,7 +126,7 @@ class SeriesTest:
     """
 
     def __init__(self, timeline: Timeline, covariates: Sequence[Variables]) -> None:
-        self.timeline, self.has_covariates = timeline, bool(covariates)
+        self.timeline = timeline
         ticks, n = timeline.ticks[timeline.order], len(timeline.ticks)
         self.times, self.time_of_row, self.sizes = np.unique(ticks, False, True, True)
         covariates = [z.take_rows(timeline.order) for z in covariates]
@@ -117,35 +134,31 @@ class SeriesTest:
         for z in (z for z in covariates if z.kind is Kind.NUMBER):
             trend = self._means(features_of(z).values)[:, TREND]
             periods += find_periods(trend, self.times).get(0, [])
-        whole = [int(one) for one in timeline.cycles if one.is_integer()]
-        phases = np.unique(ticks % max(whole), return_inverse=True)[1] if whole else None
-        known, waves = Covariates(covariates, n, phases), season_columns(periods, ticks, False)
-        self.plain = Adjustment(known, waves) if known or periods else None
-        self.fit = _Differenced(known, waves, timeline.steps) if known.numbers else self.plain
+        self.seasons, self.fit = Seasons(periods, self.times), None
+        freedom = n - len(self.seasons.waves)
+        if known := Covariates(covariates, n):
+            waves = season_waves(periods, ticks)
+            fit = _Differenced(known, waves, timeline.steps) if known.numbers else None
+            self.fit = fit or Adjustment(known, waves)
+            freedom = self.fit.freedom
+        self.shrinkage = n / max(freedom, 1)
 
     def prepare(self, variables: Variables | Features) -> SeriesFeatures:
         """Features that are given as such, as those of a censored time are, are not ranked."""
         whole, held = self._ordered(variables)
-        left = whole
-        if self.plain is not None and self.fit is not None:
-            left = adjusted(whole, self.fit, refined=self.has_covariates)
+        left = whole if self.fit is None else adjusted(whole, self.fit, refined=True)
         values = _interpolated(left.values, left.present)
         values[left.squares == 0] = 0.0
         series, within = self._means(values), []
         if len(self.times) < len(self.time_of_row):
             within = [values - series[..., self.time_of_row]]
+        series = self.seasons.removed(series)
         for index, periods in find_periods(series[:, TREND], self.times).items():
-            basis = season_basis(periods, self.times)
-            series[index] -= series[index] @ basis.T @ basis
+            series[index] = Seasons(periods, self.times).removed(series[index])
         shares = sum(one[:, TREND].var(axis=1) for one in [series, *within])
         is_seasonal = shares < _ONLY_SEASON * whole.values[:, TREND].var(axis=1)
-        slow, quick = self._halves(whole.shapes)
-        parts = [
-            _Spectra.of(part[:, chosen], whole.shapes[chosen], chosen is quick)
-            for part in [series, *within]
-            for chosen in (slow, quick)
-        ]
-        return SeriesFeatures(parts, is_seasonal & (not self.has_covariates), held)
+        parts = [_views(part, whole.shapes) for part in [series, *within]]
+        return SeriesFeatures(parts, is_seasonal & (self.fit is None), held)
 
     def _ordered(self, variables: Variables | Features) -> tuple[Features, FloatArray]:
         """A number's values follow its features, as ranks would stretch some steps of a walk."""
@@ -159,12 +172,6 @@ class SeriesTest:
         present = None if present is None else present[:, self.timeline.order]
         return Features(values, shapes, present), held
 
-    @staticmethod
-    def _halves(shapes: IntArray) -> tuple[IntArray, IntArray]:
-        every, has_values = np.arange(len(shapes)), len(shapes) > 1 and shapes[-1] == TREND
-        quick = every[shapes != WAVE]
-        return (every[:-1], quick[1:]) if has_values else (every, quick)
-
     def _means(self, values: FloatArray) -> FloatArray:
         """Average (variables, features, rows) by time, and centre the means."""
         if len(self.times) < len(self.time_of_row) or self.timeline.segments is not None:
@@ -175,11 +182,13 @@ class SeriesTest:
     def log_pvalues(self, x: SeriesFeatures, y: SeriesFeatures) -> FloatArray:
         # Two series that step at the same rows have up to 3/2 the variance that their terms show.
         growth = 1 + np.outer(x.held, y.held)[:, None, :, None] / 2
-        growth *= 1 if self.plain is None else self.plain.n / max(self.plain.freedom, 1)
+        growth *= self.shrinkage
         n = len(self.time_of_row)
-        shrinkages = [1.0, 1.0, *[n / max(n - len(self.times), 1)] * 2]
+        shrinkages = 1.0, n / max(n - len(self.times), 1)
         tests = [
-            _test(a, b, growth * by) for a, b, by in zip(x.parts, y.parts, shrinkages, strict=False)
+            _test(a, b, growth * shrinkage)
+            for left, right, shrinkage in zip(x.parts, y.parts, shrinkages, strict=False)
+            for a, b in zip(left, right, strict=True)
         ]
         log_p = either(tests, (len(x.held), len(y.held)))
         return np.where(x.is_seasonal[:, None] | y.is_seasonal, np.nan, log_p)
@@ -194,8 +203,9 @@ def _test(x: _Spectra, y: _Spectra, growth: FloatArray) -> FloatArray:
     by_stretch = x.stretches @ y.stretches.swapaxes(1, 2)
     local = len(by_stretch) * by_stretch.var(axis=0, ddof=1)
     variances += _EXCESS * np.maximum(local.reshape(variances.shape) - variances, 0.0)
-    deviates = crossed(left.values, right.values) / np.sqrt(np.maximum(variances * growth, 1e-300))
-    return combined(deviates, plain_weights(left, right), left.squares, right.squares)
+    deviates = crossed(left.values, right.values) / np.sqrt(variances * growth + 1e-300)
+    sizes = left.squares.astype(np.float64), right.squares.astype(np.float64)
+    return combined(deviates, plain_weights(left, right), *sizes)
 
 
 def _interpolated(values: FloatArray, present: BoolArray | None) -> FloatArray:

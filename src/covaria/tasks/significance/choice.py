@@ -6,8 +6,8 @@ from covaria.basics import InputError
 from covaria.data.variables import Kind, Variables
 from covaria.measures.distance import DistanceCorrelation
 from covaria.messages import Option
+from covaria.tasks import preparing
 from covaria.tasks.batches import Batch
-from covaria.tasks.preparing import find_structure
 from covaria.tasks.question import Question
 from covaria.tasks.significance.conditional import Conditional
 from covaria.tasks.significance.nulls import Null
@@ -30,7 +30,7 @@ def choose_null(question: Question, target: Variables | None, scores_too: bool) 
         is_small = rows.n * len(question.candidates.names) <= _THOROUGH_CELLS
         null = Conditional(rows, target, scores_too, is_small or target is None or question.is_pair)
         _ = null.adjustment if target is None else null.target_terms  # so that faults show at once
-    structure = find_structure(question)
+    structure = preparing.find_structure(question)
     if structure.are_independent:
         return null
     structured = Structured(rows, null, structure)

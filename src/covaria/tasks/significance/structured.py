@@ -7,6 +7,7 @@ import numpy as np
 
 from covaria.basics import IntArray, lazy
 from covaria.data.variables import Variables
+from covaria.executors.threads import begin_work
 from covaria.measures.protocol import Measure
 from covaria.structure import Series, Structure
 from covaria.structure.independent import ProductTest
@@ -58,6 +59,7 @@ class Structured(Null):
         return batch.derived("signs", find) if self.structure.judges_pairs else None
 
     def test(self, xs: Batch, ys: Batch, scores: Scores) -> None:
+        begin_work()
         self.otherwise.test(xs, ys, scores)
         assert scores.log_pvalues is not None and scores.other is not None
         assert scores.is_structured is not None and scores.is_unsettled is not None
