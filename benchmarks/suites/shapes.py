@@ -1,11 +1,10 @@
 """What the default test sees, beside distance correlation alone and MGC, and what that costs. The
-weights in `inference/shapes.py` were chosen on the eleven relations of `tests/oracles/relations.py`;
+weights in `inference/shapes.py` were chosen on the relations of `tests/oracles/relations.py`;
 hyppo's relations and the real pairs took no part. MGC's power is that of its statistic against the
 95% point of the same samples shuffled. Times are CPU times on one thread."""
 
 import time
 from functools import partial
-from itertools import combinations
 from unittest.mock import patch
 
 import numpy as np
@@ -26,11 +25,29 @@ from covaria.tasks.batches import Batch
 from covaria.tasks.shapes import score_and_test
 
 AS_THEY_ARE = {"serial": False, "duplicates": "keep", "n_jobs": 1}
-TABLES = """AER::HMDA causaldata::credit_cards DAAG::nsw74psid1 datasets::quakes Ecdat::Tobacco
-mlmRev::Chem97 mlmRev::Exam mlmRev::Hsb82 modeldata::cells modeldata::concrete
-modeldata::leaf_id_flavia modeldata::mlc_churn openintro::babies openintro::gss2010
-openintro::mlbbat10 Stat2Data::MathPlacement Stat2Data::Pines wooldridge::benefits
-wooldridge::expendshares wooldridge::gpa2 wooldridge::recid""".split()
+TABLES = [
+    "AER::HMDA",
+    "causaldata::credit_cards",
+    "DAAG::nsw74psid1",
+    "datasets::quakes",
+    "Ecdat::Tobacco",
+    "mlmRev::Chem97",
+    "mlmRev::Exam",
+    "mlmRev::Hsb82",
+    "modeldata::cells",
+    "modeldata::concrete",
+    "modeldata::leaf_id_flavia",
+    "modeldata::mlc_churn",
+    "openintro::babies",
+    "openintro::gss2010",
+    "openintro::mlbbat10",
+    "Stat2Data::MathPlacement",
+    "Stat2Data::Pines",
+    "wooldridge::benefits",
+    "wooldridge::expendshares",
+    "wooldridge::gpa2",
+    "wooldridge::recid",
+]
 
 
 def log_pvalues(x, y):
@@ -120,7 +137,7 @@ def on_real_pairs(rng):
         for judge, chosen in [("either test", found), ("dcor_bc", found[list(is_old)])]:
             ours, alone, ranks = np.mean(chosen <= level, axis=(0, 1))
             detail = f"{ours:.1%} against {alone:.1%}; Spearman has {ranks:.1%}"
-            label = f"power gained on {len(chosen)} real pairs that {judge} is sure of, n = {n}, at {level:g}"
+            label = f"power gained at {level:g}, n = {n}, {len(chosen)} real pairs sure by {judge}"
             yield Figure(label, 100 * (ours - alone), "points", at_least=aim, detail=detail)
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from covaria.display import pvalue_text
 from covaria.messages import Message, Option
@@ -77,6 +78,8 @@ class Censored(Decision):
     """The name of the column that marks the events."""
     events: int
     n: int
+    value: Any = None
+    """What marks an event in that column, if the user named it."""
 
     def note(self) -> str:
         seen = counted(self.events, "event")
@@ -159,6 +162,30 @@ class InformativeGaps(Decision):
         return (
             f"Whether a cell is missing predicts the target, in {some(columns, 6)}. "
             "The scores leave that out."
+        )
+
+
+@dataclass(frozen=True)
+class Estimated(Decision):
+    tolerance: float
+
+    def note(self) -> str:
+        return (
+            f"With so many rows, the score of a vector is an estimate, within {self.tolerance:g}."
+        )
+
+
+@dataclass(frozen=True)
+class TooFewRows(Decision):
+    least_pvalue: float
+    """About the p-value that a perfect relation would get."""
+    tests: int
+
+    def note(self) -> str:
+        among = f", which is not enough among {self.tests:,} tests" * (self.tests > 1)
+        return (
+            "The rows are too few for a finding: even a perfect relation would get a p-value of "
+            f"about {self.least_pvalue:.2g}{among}."
         )
 
 

@@ -5,10 +5,11 @@ import pytest
 from oracles import dense, shapes as oracle
 from oracles.nulls import NULLS
 from oracles.relations import relations
-from scipy import sparse
+from scipy import sparse, stats
 
 import covaria as cv
 from covaria.data.variables import Kind, Variables
+from covaria.decisions import TooFewRows
 from covaria.inference.landmarks import Landmarks
 
 KINDS = {
@@ -137,3 +138,51 @@ def test_the_score_of_long_vectors_is_a_close_estimate(partner):
     assert result.statistic == pytest.approx(exact.statistic, abs=0.005)
     assert (result.pvalue < 1e-9) == (partner != "none") and result.method == "analytic"
     assert "estimate" in " ".join(result.notes) and "estimate" not in " ".join(exact.notes)
+
+
+def test_a_short_sample_has_the_shapes_and_keeps_its_strong_trends():
+    rng = np.random.default_rng(10)
+    angles, groups = rng.uniform(0, 7, 26), np.arange(20) % 2
+    ring = np.cos(angles), np.sin(angles)
+    assert (
+        cv.independence_test(*ring).pvalue
+        < 0.01
+        < cv.independence_test(*ring, measure="dcor_bc").pvalue
+    )
+    X = rng.normal(size=(20, 8)) + 2.5 * groups[:, None]
+    default, alone = (
+        cv.screen(X, groups, measure=one, n_resamples=50_000).pvalues for one in (None, "dcor_bc")
+    )
+    assert np.median(alone) < 3e-4 and np.median(default / alone) < 1.4
+
+
+@pytest.mark.parametrize("options", [{}, {"given": np.arange(8.0)}, {"clusters": np.arange(8) % 4}])
+def test_rows_that_are_too_few_for_any_finding_are_said_to_be(options):
+    X, groups = np.random.default_rng(11).normal(size=(8, 400)), np.arange(8) % 2
+    result = cv.screen(X, groups, serial=False, **options)
+    assert result.decided(TooFewRows).tests == 400 and "too few" in repr(result)
+    if not options:
+        assert result.decided(TooFewRows).least_pvalue == pytest.approx(2 / 70)
+        assert not cv.screen(X, np.arange(8.0) ** 2 % 11 + X[:, 0] / 99).decided(TooFewRows)
+
+
+def test_markers_control_false_discoveries_over_all_classes():
+    rng = np.random.default_rng(12)
+    X, classes = rng.normal(size=(300, 40)), rng.permutation(300) % 10
+    X[classes == 3, 0] += 2
+    result = cv.markers(X, classes)
+    expected = stats.false_discovery_control(result.pvalues.ravel()).reshape(10, 40)
+    np.testing.assert_allclose(result.qvalues, expected)
+    np.testing.assert_allclose(result.screenings[3].qvalues, expected[3])
+    assert result.qvalues[3, 0] < 1e-6 and result.top(1)[3] == [0]
+
+
+def test_two_samples_of_long_vectors_get_an_analytic_pvalue_and_a_close_mmd():
+    rng = np.random.default_rng(13)
+    a, b = rng.normal(size=(400, 3)) * [1, 1, 2], rng.normal(size=(5000, 3))
+    result, exact = (
+        cv.two_sample_test(a, b),
+        cv.two_sample_test(a, b, statistic="mmd", n_resamples=1),
+    )
+    assert result.method == "analytic" and result.pvalue < 1e-20 and "estimate" in repr(result)
+    assert exact.statistic > 0.02 and result.statistic == pytest.approx(exact.statistic, abs=0.003)

@@ -1,11 +1,11 @@
 """The default test of two complete scalars, from its definition, with dense n x n projections."""
 
 import numpy as np
-from oracles import dense
 from scipy import stats
 
 from covaria.inference.moments import Invariants, permutation_moments
 from covaria.inference.shapes import BLOCKS
+from oracles import dense
 
 FAMILIES = [range(1), range(1, 2), range(4), range(8), range(16), range(30), range(30, 32)]
 

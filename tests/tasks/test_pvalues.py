@@ -131,7 +131,9 @@ def test_a_rare_variable_adds_twice_the_chance_of_its_table():
 
 
 def test_a_vector_against_a_flag():
-    assert cv.independence_test(np.column_stack([x, noise]), x > 0).pvalue == 1e-4
+    pair = np.column_stack([x, noise]), x > 0
+    assert cv.independence_test(*pair, measure="dcor_bc").pvalue == 1e-4
+    assert cv.independence_test(*pair).pvalue < 1e-6
 
 
 def test_rows_without_a_stratum_stay_put():
@@ -182,10 +184,18 @@ def test_leading_short_columns_get_enough_permutations():
 
 def test_slow_permutations_wait_to_be_asked_for():
     table = np.random.default_rng(5).normal(size=(3000, 4))
-    result = cv.screen(table, table[:, :2] ** 2)
+    result = cv.screen(table, table[:, :2] ** 2, measure="dcor_bc")
     assert result.pvalues is None
     assert "no p-values" in repr(result)
-    assert cv.screen(table, table[:, :2] ** 2, pvalues=True, n_resamples=3).pvalues[0] == 0.25
+    asked = {"measure": "dcor_bc", "pvalues": True, "n_resamples": 3}
+    assert cv.screen(table, table[:, :2] ** 2, **asked).pvalues[0] == 0.25
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_permutations_that_would_take_hours_say_so_first():
+    table = np.random.default_rng(5).normal(size=(3000, 3))
+    with pytest.raises(UserWarning, match=r"about 3\.\d hours"):
+        cv.independence_test(table[:, :2], table[:, 2], measure="dcor", n_resamples=999_999)
 
 
 def autoregressive(rng, n, count):

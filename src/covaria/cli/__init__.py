@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -37,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
         share_freed_memory()
+        warnings.showwarning = lambda message, *_, **__: tell(str(message))
     try:
         with explaining_compilation():
             app(arguments, prog_name="covaria", windows_expand_args=False)

@@ -12,6 +12,7 @@ from covaria.basics import InputError
 from covaria.cli.formats import Answer
 from covaria.cli.options import (
     Event,
+    EventValue,
     Format,
     HeldFixed,
     Input,
@@ -47,6 +48,7 @@ def screen(
     work: LargeWork,
     measure: MeasureName = None,
     event: Event = None,
+    event_value: EventValue = None,
     group: Annotated[
         Names, Option(metavar="LABEL=NAMES", help="Rank these columns as one vector.")
     ] = None,
@@ -78,6 +80,7 @@ def screen(
         run.table(),
         targets if len(targets) > 1 else targets[0],
         measure=scoring,
+        event_value=event_value or None,
         groups=groups,  # type: ignore[arg-type]
         iterative=iterative,
         min_rows=min_rows,
@@ -214,6 +217,7 @@ def test(
     work: LargeWork,
     measure: MeasureName = None,
     event: Event = None,
+    event_value: EventValue = None,
 ) -> None:
     """Test whether two variables are independent.
 
@@ -229,6 +233,7 @@ def test(
         run.part(xs),
         run.part(ys),
         measure=scoring,
+        event_value=event_value or None,
         nan_policy="omit",
         rng=work.seed,
         **run.parts(about),

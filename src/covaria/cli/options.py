@@ -68,12 +68,16 @@ MeasureName = Annotated[
     Option(
         metavar="NAME",
         help="One of 'covaria measures', with any options, as in dcor:exponent=0.5. "
-        "By default dcor_bc.",
+        "By default dcor_bc, with a test that also weighs other shapes.",
     ),
 ]
 Event = Annotated[
     str | None,
     _rows(metavar="NAME", help="The target is a time: 1 if its event was seen, 0 if censored."),
+]
+EventValue = Annotated[
+    list[str] | None,
+    _rows(metavar="VALUE", help="What marks an event in that column, such as 2 or Dead."),
 ]
 MinRows = Annotated[
     int | None,

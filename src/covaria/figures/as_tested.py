@@ -11,6 +11,7 @@ from covaria.data.inputs import as_source
 from covaria.data.outliers import guarded, pulled
 from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
+from covaria.decisions import Censored
 from covaria.figures.panels import Axis
 from covaria.inference.survival import martingale_features
 from covaria.tasks.opening import open_table
@@ -45,7 +46,8 @@ class AsTested:
                 if not all(isinstance(name, str) and name in known for name in names):
                     raise InputError(f"this plot needs {option}=, as the task had it")
                 about_rows[option] = self.source.named(names)[0]
-        return open_table(self.source, options=DataOptions(**about_rows)).rows
+        value = censored.value if (censored := result.decided(Censored)) else None
+        return open_table(self.source, options=DataOptions(**about_rows, event_value=value)).rows
 
     def titled(self, title: str) -> str:
         return titled(title, self.held_fixed)

@@ -45,7 +45,7 @@ class Features:
     spent: FloatArray | None = None
     """(variables, features): the degrees of freedom of any fit that was made for this one alone."""
     normal: BoolArray | None = None
-    """(variables, features): those that are about normal, as the trend of a finely graded number is."""
+    """(variables, features): those that are about normal, as a finely graded number's trend is."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -98,7 +98,7 @@ class CensoredTime:
             * np.sqrt(2 * ((1 + excess) * np.log1p(excess) - excess) / variances)
         )
         if adjustment.covariates and not quick:
-            # The model may be wrong, so the spread that was seen must bear out most of the evidence.
+            # The model may be wrong, so the spread that was seen must bear out most of this.
             seen = np.abs(row_deviates(RowTerms(x, adjustment), y, sums))
             deviates = deviates.clip(-_TRUST * seen, _TRUST * seen)
         log_p = combined(deviates, y.weights(x), x.squares, y.totals)

@@ -51,11 +51,9 @@ def score_masked(scores: Scores, xs: Batch, ys: Batch, shared: IntArray, tests: 
         if tests and scores.log_pvalues is not None:
             fitted = measure.log_pvalues(x_form, y_form, aligned, values)
             if measure.weighs_shapes:
-                sides = zip((x, y), pairs, strict=True)
-                binned = (
-                    Binned.on_rows(one.variables, one.order, at, kept, sizes) for one, at in sides
-                )
-                fitted = with_shapes(fitted, shape_evidence(*binned, *aligned.indices()))
+                x_bins = Binned.on_rows(x.variables, x.order, left, kept, sizes)
+                y_bins = Binned.on_rows(y.variables, y.order, right, kept, sizes)
+                fitted = with_shapes(fitted, shape_evidence(x_bins, y_bins, *aligned.indices()))
             fitted[np.isnan(values)] = np.nan
             mended = allow_for_ties_on(fitted, xs.variables, ys.variables, pairs, kept, sizes)
             scores.log_pvalues[cells] = mended

@@ -25,7 +25,7 @@ from covaria.messages import Option
 from covaria.tasks.options import DataOptions
 from covaria.tasks.question import Question, column_names
 from covaria.tasks.rows import Rows, label_codes
-from covaria.text import excerpt
+from covaria.text import excerpt, some
 
 ABSENT: Any = object()
 """A task without a target passes this. None is a mistake of the user's, and is reported."""
@@ -109,7 +109,8 @@ class _Table:
             )
         if options.event is not None:
             flags = self.take(options.event, "event")
-            events, rows.event_names = _as_events(flags), tuple(column_names(flags, "event"))
+            events, rows.event_value = _as_events(flags, options.event_value), options.event_value
+            rows.event_names = tuple(column_names(flags, "event"))
             rows.events, gaps["event"] = events == 1, np.isnan(events)
         series = rows.strata if rows.subjects is None else rows.subjects
         if options.time is None:
@@ -210,12 +211,32 @@ def _column_title(name: Hashable) -> str:
     return f"the times in {excerpt(str(name))}"
 
 
-def _as_events(column: Source) -> FloatArray:
-    events = joined(column, "event")
-    if events.kind is not Kind.NUMBER or not np.isin(events.values[events.present()], (0, 1)).all():
+def _as_events(column: Source, wanted: Any) -> FloatArray:
+    """Return 1 where the column has a wanted value, 0 where it has another, and NaN in its gaps."""
+    if len(column.names) != 1:
+        raise InputError(Option("event", ...), " must be one column")
+    events, cells = joined(column, "event"), column.cells(0)
+    codes, known = events.values[0], np.flatnonzero(events.present()[0])
+    levels, firsts = np.unique(codes[known], return_index=True)
+    if wanted is None and events.kind is Kind.NUMBER and np.isin(levels, (0, 1)).all():
+        return codes
+    labels = list(map(_label, (levels if cells is None else cells[known[firsts]]).tolist()))
+    found = some(list(map(excerpt, labels)), 6)
+    if wanted is None:
         raise InputError(
             Option("event", ...),
-            " must be one column, with 1 or True where the event was seen, and 0 or False where "
-            "the time is censored",
+            " must be 1 or True where the event was seen, and 0 or False elsewhere, but it holds "
+            f"{found}; name the value that marks an event with ",
+            Option("event_value", ...),
         )
-    return events.values[0]
+    names = list(map(_label, wanted if isinstance(wanted, list | tuple | set) else [wanted]))
+    for name in (name for name in names if name not in labels):
+        raise InputError(
+            Option("event_value", ...), f" names {excerpt(name)}, but the column holds {found}"
+        )
+    return np.where(np.isnan(codes), np.nan, np.isin(codes, levels[np.isin(labels, names)]))
+
+
+def _label(value: Any) -> str:
+    """Spell a value so that 2, 2.0 and a command's "2" are the same, as are True and 1."""
+    return str(int(value) if isinstance(value, bool | np.bool_) else value).removesuffix(".0")

@@ -37,6 +37,7 @@ class DataOptions(_Options):
     given: Any = None
     strata: Any = None
     event: Any = None
+    event_value: Any = None
     clusters: Any = None
     time: Any = None
     serial: Switch = "auto"
@@ -46,6 +47,10 @@ class DataOptions(_Options):
     def __post_init__(self) -> None:
         self.serial, self.guard = _switch("serial", self.serial), _switch("guard", self.guard)
         check_choice("duplicates", self.duplicates, ("auto", "keep", "drop"))
+        if self.event is None and self.event_value is not None:
+            raise InputError(
+                Option("event_value", ...), " needs a column in ", Option("event", ...)
+            )
         if self.serial is False and self.time is not None:
             raise InputError(
                 Option("time", ...),

@@ -27,6 +27,7 @@ class Rows:
     """Where the target is the time of an event; in the other rows it is censored."""
     strata_names: tuple[Hashable, ...] = ()
     event_names: tuple[Hashable, ...] = ()
+    event_value: Any = None
     kept: IntArray | None = None
     """Which rows of the input these are, if any were left out."""
     input_count: int = 0
@@ -54,7 +55,9 @@ class Rows:
         if self.held_fixed:
             found.append(HeldFixed(tuple(self.covariates or ()), self.strata_names))
         if self.events is not None:
-            found.append(Censored(self.event_names, int(self.events.sum()), self.n))
+            found.append(
+                Censored(self.event_names, int(self.events.sum()), self.n, self.event_value)
+            )
         return found
 
     @property

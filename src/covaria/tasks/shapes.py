@@ -78,5 +78,5 @@ def _coordinates_evidence(xs: Batch, left: int, ys: Batch, right: int) -> tuple[
     if np.prod(pairs.shape) > _MOST_COORDINATE_PAIRS:
         return 0.0, 0.0
     found = shape_evidence(_coordinates(xs, left), _coordinates(ys, right), *pairs.indices())
-    count = max(np.count_nonzero(found[1]), 1)
+    count = max(int(np.count_nonzero(found[1])), 1)
     return np.logaddexp.reduce(found[0, found[1] > 0]) - np.log(count), found[1].sum() / count

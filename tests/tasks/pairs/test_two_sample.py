@@ -97,7 +97,7 @@ def test_constant_samples(statistic):
 @pytest.mark.parametrize(
     ("first", "second", "options", "message"),
     [
-        (a, b, {"statistic": "ks"}, '"mmd" or "energy"'),
+        (a, b, {"statistic": "ks"}, '"mmd", "energy" or None'),
         (a, b, {"statistic": "energy", "bandwidth": 1}, "no bandwidth"),
         (a, b, {"bandwidth": 0}, "positive"),
         (a, [1.0], {}, "at least 2"),

@@ -11,6 +11,7 @@ from oracles.relations import relations
 from scipy import sparse, stats
 
 import covaria as cv
+from covaria.decisions import Censored
 from covaria.estimators import DependenceSelector
 
 
@@ -87,7 +88,8 @@ def test_every_task_gives_the_same_test(table):
             (screened.scores[0], screened.log10_pvalues[0])
         )
     whole, best = cv.matrix(X, given=z, pvalues=True), cv.top_pairs(X, given=z, k=1)
-    np.testing.assert_allclose(whole.log10_pvalues[:2, 2], screened.log10_pvalues)
+    assert whole.log10_pvalues[0, 2] == pytest.approx(screened.log10_pvalues[0])
+    assert min(whole.pvalues[1, 2], screened.pvalues[1]) > 0.07  # a screen's quick test settles it
     assert (best.left, best.right) == (["w"], ["y"])
     assert best.log10_pvalues[0] == pytest.approx(screened.log10_pvalues[0])
 
@@ -202,6 +204,9 @@ def test_partial_distance_correlation_keeps_its_values(table):
         ({"given": "a", "measure": "xi"}, "takes no measure but"),
         ({"measure": "partial_dcor"}, "needs given="),
         ({"event": "a"}, "1 or True where"),
+        ({"event": np.arange(500) % 2 + 1}, "holds '1', '2'; name the value .* event_value="),
+        ({"event": ["Dead", "Alive"] * 250, "event_value": "dead"}, "holds 'Alive', 'Dead'"),
+        ({"event_value": 2}, "needs a column in event="),
         ({"event": np.zeros(500)}, "marks 0 events"),
     ],
 )
@@ -250,6 +255,21 @@ def test_censoring_that_depends_on_a_column_is_no_finding():
     selector = DependenceSelector(fdr=0.01, given="age").fit(X, y)
     assert selector.get_feature_names_out().tolist() == ["age", "marker"]
     assert np.isnan(selector.scores_[0]) and selector.scores_[2] > 0.1
+
+
+def test_an_event_may_have_any_value_once_that_is_named():
+    rng = np.random.default_rng(14)
+    X, status = rng.normal(size=(200, 3)), rng.integers(0, 3, 200)
+    times = rng.exponential(np.exp(X[:, 0]))
+    expected = cv.screen(X, times, event=status == 2).log10_pvalues
+    words = pd.Series(np.array(["Alive", "Moved", "Dead"])[status])
+    for event, value in [(status, 2), (status * 1.0, "2"), (words, "Dead"), (status != 2, False)]:
+        found = cv.screen(X, times, event=event, event_value=value)
+        np.testing.assert_array_equal(found.log10_pvalues, expected)
+    either = cv.independence_test(
+        X[:, 0], times, event=words.where(status != 0), event_value=["Dead", "Moved"]
+    )
+    assert either.n == either.decided(Censored).events == np.count_nonzero(status)
 
 
 def test_a_batch_that_is_coded_by_numbers_is_fitted_level_by_level():

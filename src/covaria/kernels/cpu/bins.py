@@ -163,7 +163,7 @@ def average(
 def orthonormalise(
     bounds: IntArray,
     bins: int,
-    by_level: bool,
+    by_level: bool | np.bool_,
     table: FloatArray,
     ranges: IntArray,
     invariants: FloatArray,

@@ -138,7 +138,3 @@ class DefaultMeasure(BiasCorrectedDistanceCorrelation):
     """What a task uses if no measure is named. Its test also weighs other shapes than trends."""
 
     weighs_shapes = True
-
-    def seconds_per_pair(self, n: int, kinds: frozenset[Kind]) -> float:
-        share = min(EXACT_ROWS / n, 1.0) if Kind.VECTOR in kinds else 1.0
-        return share * super().seconds_per_pair(n, kinds)

@@ -21,7 +21,7 @@ TOLERANCE = 0.005
 _ROWS, _FIRST_DRAWS, _MOST_DRAWS, _STANDARD_ERRORS = 512, 16, 1600, 3.5
 
 
-def estimated_score(x: Landmarks, y: Landmarks, products: FloatArray) -> float:
+def estimated_score(x: Landmarks, y: Landmarks, products: FloatArray) -> Any:
     """`products` are those of the two sides' features. The exact sums serve if they are quicker."""
 
     def remainder(draw: int) -> FloatArray:

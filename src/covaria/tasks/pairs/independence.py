@@ -54,6 +54,7 @@ def independence_test(
     measure: MeasureLike | None = None,
     given: Any = None,
     event: Any = None,
+    event_value: Any = None,
     method: Method = "auto",
     n_resamples: int = 9999,
     rng: Rng = 0,
@@ -76,9 +77,10 @@ def independence_test(
     x, y, nan_policy, n_jobs, progress, device
         As in `dependence`.
     measure : str, Measure or callable, optional
-        The statistic is then `dependence(x, y, measure=measure)`. By default it is "dcor_bc".
+        The statistic is then `dependence(x, y, measure=measure)`. By default it is "dcor_bc",
+        and the p-value also weighs bends, waves, rings, thresholds and changing spread.
     method : {"auto", "analytic", "permutation"}
-        "auto" is analytic where the measure has a sound formula and there are 30 rows or more.
+        "auto" is analytic where the measure has a sound formula and there are enough rows.
     n_resamples : int
         The p-value is (1 + resamples at least as extreme) / (1 + `n_resamples`).
     rng : int, Generator or None
@@ -88,6 +90,8 @@ def independence_test(
         own. Rows that lack a covariate are left out.
     event : data, optional
         y is a time that may be censored: this is 1 where the event was seen, and 0 elsewhere.
+    event_value : value or list of values, optional
+        What marks an event in a column of other values, such as 2 or "Dead".
     serial : {"auto", True, False}
         Whether the rows are a series. "auto" takes them for one if they have times, or if the pair
         plainly is one. False takes them as independent.

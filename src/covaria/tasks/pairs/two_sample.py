@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from covaria.basics import InputError
 from covaria.checks import check_choice
 from covaria.data.inputs import as_source
+from covaria.data.variables import Variables
+from covaria.decisions import Estimated
 from covaria.executors.threads import running
 from covaria.inference.resampling import Rng
 from covaria.kernels.tensors import is_tensor, plain_tensor
@@ -23,14 +25,16 @@ from covaria.measures.hsic import HSIC
 from covaria.tasks.opening import open_pair
 from covaria.tasks.options import Method, NanPolicy
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
-from covaria.tasks.pairs.scores import complete_pair, dcov
+from covaria.tasks.pairs.scores import complete_pair, dcov, dependence
+
+_DRAWN_PAIRS = 500_000
 
 
 def two_sample_test(
     a: Any,
     b: Any,
     *,
-    statistic: Literal["mmd", "energy"] = "mmd",
+    statistic: Literal["mmd", "energy"] | None = None,
     bandwidth: float | None = None,
     method: Method = "auto",
     n_resamples: int = 9999,
@@ -41,13 +45,15 @@ def two_sample_test(
 ) -> HypothesisTest:
     """Test whether two samples of numbers, vectors or categories have the same distribution.
 
-    Scalars and categories take O(n log n) time, and vectors O(n^2).
+    By default the p-value is that of `independence_test` between the rows and their sample, and the
+    statistic is "mmd". That takes about linear time. To name a statistic or a bandwidth is to test
+    that statistic alone, which for vectors takes O(n^2) time for each permutation.
 
     Parameters
     ----------
     a, b : list, array, series or frame
         One row per sample, with the same columns. They may differ in length.
-    statistic : {"mmd", "energy"}
+    statistic : {"mmd", "energy"}, optional
         The unbiased squared maximum mean discrepancy under a Gaussian kernel, which can be
         negative; or the energy distance, 2 E|a - b| - E|a - a'| - E|b - b'| over all pairs of rows.
     bandwidth : float, optional
@@ -63,7 +69,8 @@ def two_sample_test(
     >>> round(two_sample_test([0, 1, 2], [4, 6], statistic="energy").statistic, 4)
     6.1111
     """
-    check_choice("statistic", statistic, ("mmd", "energy"))
+    check_choice("statistic", statistic, ("mmd", "energy", None))
+    is_default, statistic = statistic is None and bandwidth is None, statistic or "mmd"
     if statistic == "energy" and bandwidth is not None:
         raise InputError('the energy distance has no bandwidth; leave it out, or use "mmd"')
     kernel, distance = HSIC(bandwidth=bandwidth, normalised=False), DistanceCorrelation()
@@ -76,7 +83,7 @@ def two_sample_test(
         test = independence_test(
             pooled,
             labels,
-            measure=kernel if statistic == "mmd" else distance,
+            measure=None if is_default else kernel if statistic == "mmd" else distance,
             method=method,
             n_resamples=n_resamples,
             rng=rng,
@@ -88,11 +95,38 @@ def two_sample_test(
         if statistic == "energy":
             covariance = dcov(pooled, labels, squared=True, nan_policy=nan_policy)
             value, title = covariance / (2 * (m * n / both**2) ** 2), "energy distance"
+        elif test.decided(Estimated):
+            value, title = (
+                _estimated_mmd(
+                    complete_pair(open_pair(pooled, labels), kernel, nan_policy)[0].x, m
+                ),
+                "unbiased squared MMD",
+            )
         else:
+            covariance = (
+                dependence(pooled, labels, measure=kernel, nan_policy=nan_policy)
+                if is_default
+                else test.statistic
+            )
             share = m * (m - 1) * n * (n - 1) / (both * (both - 1) * (both - 2) * (both - 3))
-            value, title = test.statistic / (-2 * expm1(-0.5) * share), "unbiased squared MMD"
+            value, title = covariance / (-2 * expm1(-0.5) * share), "unbiased squared MMD"
     hypothesis = "equal distributions"
     return replace(test, statistic=value, measure=statistic, estimator=title, hypothesis=hypothesis)
+
+
+def _estimated_mmd(pooled: Variables, m: int) -> float:
+    """Average the kernel over random pairs of rows, of which the first m are the first sample."""
+    rng, points = np.random.default_rng(0), HSIC().prepare(pooled).points[0]
+    sizes, total = np.array([m, pooled.n - m]), 0.0
+    for left, right, weight in [(0, 0, 1), (1, 1, 1), (0, 1, -2)]:
+        first = rng.integers(sizes[left], size=_DRAWN_PAIRS)
+        second = rng.integers(max(sizes[right] - (left == right), 1), size=_DRAWN_PAIRS)
+        second += m * right + (left == right) * (second >= first)
+        squares = sum(
+            np.square(axis[m * left + first] - axis.take(second, mode="clip")) for axis in points
+        )
+        total += weight * np.exp(-squares / 2).mean()
+    return total
 
 
 def _pool(a: Any, b: Any, a_kind: str, b_kind: str) -> NDArray[Any]:

@@ -77,7 +77,7 @@ class Conditional(Null):
     @property
     def censored_features(self) -> Features | None:
         """The features of the target, if it is a censored time."""
-        return self._censored and self._censored.features
+        return None if self._censored is None else self._censored.features
 
     @lazy
     def _target(self) -> Residuals:

@@ -4,6 +4,7 @@ Many pairs are permuted in growing rounds, as in Besag and Clifford's (1991) seq
 test: a pair stops once its p-value is known well enough, so the resamples go to the few that lead.
 """
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ from covaria.inference.resampling import at_least_as_extreme
 from covaria.measures.protocol import Measure, Pairs
 from covaria.tasks.batches import Scores
 from covaria.tasks.scoring import CALL_SECONDS
+from covaria.tasks.shapes import is_estimated
 from covaria.tasks.significance.nulls import Null
 
 USUAL_RESAMPLES = 9_999
@@ -30,6 +32,7 @@ _SETTLED = 30
 USEFUL_QVALUE = 0.005
 _CHEAP_SECONDS = 10.0
 """The estimated cost, on one core, above which a round is not run unless it was asked for."""
+_SLOW_SECONDS = 1800.0
 _SECONDS_PER_MOVED_CELL = 3e-8
 
 
@@ -74,8 +77,11 @@ class Resampler:
             # Stopping after a few hundred resamples would hide every discovery among many tests.
             planned = goal - done if done else min(limit, USUAL_RESAMPLES // 10)
             optional = extra or not (insisted or done)
-            if optional and planned * _seconds_per_resample(pairs, pending[alive]) > _CHEAP_SECONDS:
+            seconds = _seconds_per_resample(pairs, pending[alive])
+            if optional and planned * seconds > _CHEAP_SECONDS:
                 return counts[0], counts[1], True
+            if not done:
+                _warn_if_slow((planned if self.stops_early else limit) * seconds)
             found = self._round(pairs, pending[alive], range(done, goal))
             exact = found[2] > 0
             counts[:, alive] = np.where(exact, 0, counts[:, alive]) + found[:2]
@@ -96,6 +102,15 @@ class Resampler:
         for run, found in zip(runs, results, strict=True):
             counts[:, run] = found
         return counts
+
+
+def _warn_if_slow(seconds: float) -> None:
+    if seconds > _SLOW_SECONDS:
+        warnings.warn(
+            f"These permutations will take about {seconds / 3600:,.1f} hours on one core. The "
+            "default test needs none: name no measure or method, or else ask for fewer resamples.",
+            stacklevel=2,
+        )
 
 
 def _seconds_per_resample(pairs: ScoredPairs, chosen: IntArray) -> float:
@@ -160,7 +175,7 @@ class _Round(Job[_Run, IntArray]):
     ) -> IntArray:
         measure, given = self.measure, (xs, y)
         xs, y = null.compared(xs), null.compared(y)
-        if xs is not given[0] or y is not given[1]:
+        if xs is not given[0] or y is not given[1] or is_estimated(measure, {xs.kind, y.kind}, y.n):
             varies = (xs.validity_flags() | y.validity_flags()) == 0
             if not varies.all():
                 counts = np.full(len(xs), len(resamples))

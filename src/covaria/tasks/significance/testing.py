@@ -7,10 +7,20 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, InputError, IntArray, lazy
 from covaria.data.sources import OneVariable
-from covaria.decisions import Decision, Doubts, Remark, Resampled, TakenAsSeries, TakenAsSubjects
+from covaria.decisions import (
+    Decision,
+    Doubts,
+    Estimated,
+    Remark,
+    Resampled,
+    TakenAsSeries,
+    TakenAsSubjects,
+    TooFewRows,
+)
 from covaria.executors.jobs import executor
 from covaria.inference.fdr import qvalues
 from covaria.inference.resampling import seed_of
+from covaria.measures.distance.estimate import TOLERANCE
 from covaria.measures.distance.partial import PartialDistanceCorrelation
 from covaria.messages import Message, Option
 from covaria.tasks.batches import Scores, ranking_key
@@ -19,13 +29,18 @@ from covaria.tasks.options import TestOptions
 from covaria.tasks.question import Question
 from covaria.tasks.results import LEVEL
 from covaria.tasks.scoring import Scorer
+from covaria.tasks.shapes import is_estimated
 from covaria.tasks.significance.choice import choose_null
+from covaria.tasks.significance.floor import least_pvalue
 from covaria.tasks.significance.nulls import Null
 from covaria.tasks.significance.resampling import Resampler, ScoredPairs
 from covaria.tasks.significance.structured import Structured
 
 ANALYTIC_ROWS = 30
 """With fewer rows the tail fits are not trusted, and permutations are cheap."""
+_SHAPE_ROWS, _WORTH_SHARPENING = 20, np.log(0.004)
+"""From so many rows the default's analytic p-value holds. But below `ANALYTIC_ROWS` it errs far on
+the large side for a strong trend, so where it is this small, the score is permuted as well."""
 _OF_ROWS = TakenAsSeries, TakenAsSubjects
 """A test and a selection may both decide these, and the result says them once."""
 
@@ -60,6 +75,7 @@ class Testing:
     ) -> None:
         self.question, self.options = question, options
         self.wanted, self.measure = options.pvalues, chosen.measure
+        self.has_target = has_target
         self.ranks_by_test = chosen.is_default and has_target
         self.remarks: list[Decision] = []
         covariates = list((question.rows.covariates or {}).values())
@@ -165,14 +181,21 @@ class Testing:
             decisions += null.structure.decisions(count)
         if (null.plain.is_analytic or structured.any()) and executor().is_gpu:
             decisions.append(Remark("This test has no GPU path, so it ran on the host."))
+        if not null.gives_scores and is_estimated(
+            self.measure, pairs.kinds, scores.n.max(initial=0)
+        ):
+            decisions.append(Estimated(TOLERANCE))
         if not self.wanted:
             return Significance(decisions=decisions)
         analytic = np.full(len(scored), np.nan)
         if scores.log_pvalues is not None and method != "permutation":
             analytic[scored] = scores.log_pvalues[scored]
-        log_p = analytic.copy()
+        log_p, has_shapes = analytic.copy(), np.zeros_like(scored)
         if method == "auto" and null.plain.resamples:
-            log_p[(null.plain.movable(scores.n) < ANALYTIC_ROWS) & ~structured] = np.nan
+            is_short = (null.plain.movable(scores.n) < ANALYTIC_ROWS) & ~structured
+            if self.measure.weighs_shapes and null.is_exchangeable:
+                has_shapes = is_short & (scores.n >= _SHAPE_ROWS)
+            log_p[is_short & ~(has_shapes & (analytic > _WORTH_SHARPENING))] = np.nan
         p, pending = np.exp(log_p), scored & np.isnan(log_p)
         methods = [] if 0 < pending.sum() == scored.sum() else ["analytic"]
         if pending.any() and method == "analytic":
@@ -188,7 +211,14 @@ class Testing:
                 decisions += found.decisions
         if not methods:
             return Significance(decisions=decisions)
+        # The shapes of a short sample seldom reach far, so they need less of the level there.
+        permuted = log_p[has_shapes] + np.log(1.2 + 700 * p[has_shapes])
+        log_p[has_shapes] = np.fmin(analytic[has_shapes], permuted)
+        p[has_shapes] = np.exp(log_p[has_shapes])
         found_q = qvalues(log_p, tests, self.options.fdr)
+        if scored.any() and not (found_q <= LEVEL).any():
+            least = least_pvalue(self.scorer(0), self.question, self.has_target)
+            decisions += [TooFewRows(least, tests)] * (least * tests > LEVEL)
         other, doubtful = np.full(len(p), np.nan), np.zeros_like(scored)
         if scores.other is not None and scores.is_unsettled is not None:
             other, strict = np.exp(scores.other), np.where(scores.is_unsettled, scores.other, log_p)

@@ -12,11 +12,13 @@ from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
 from covaria.data.sources import OneVariable
 from covaria.data.variables import Kind, Variables
-from covaria.decisions import Doubts, LikelySubjects, TakenAsSeries
+from covaria.decisions import Doubts, LikelySubjects, TakenAsSeries, TooFewRows
 from covaria.display import Table, name_column
+from covaria.inference.fdr import qvalues
 from covaria.messages import Option
-from covaria.tasks.asking import asking
+from covaria.tasks.asking import Asked, asking
 from covaria.tasks.question import Question
+from covaria.tasks.results import LEVEL
 from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.screening import Screening, screen, screen_question
 from covaria.text import counted
@@ -77,7 +79,7 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
     y : name or data
         The class of each row. Numbers are taken as labels.
     **options
-        As in `screen`, such as `given=` and `clusters=`. Q-values are found within each class.
+        As in `screen`, such as `given=` and `clusters=`. Q-values allow for all classes together.
 
     Returns
     -------
@@ -102,6 +104,7 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
         for label, flags in _classes(question).items():
             flagged = replace(question, targets=OneVariable(flags, "y"), target_names=())
             screenings[label] = screen_question(asked, flagged, *own)
+    screenings = dict(zip(screenings, _corrected(list(screenings.values()), asked), strict=True))
     first, *_ = each = list(screenings.values())
     stacked = {name: _stacked(each, name, blank) for name, blank in _ARRAYS.items()}
     shared = [one for one in first.decisions if not isinstance(one, Doubts | LikelySubjects)]
@@ -120,6 +123,34 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
         layer=first.layer,
         **stacked,
     )
+
+
+def _corrected(screenings: list[Screening], asked: Asked) -> list[Screening]:
+    """Control the false discoveries of all classes together."""
+    if (log10_p := _stacked(screenings, "log10_pvalues", np.nan)) is None:
+        return screenings
+    tests = sum(int(np.sum(~np.isnan(one.scores))) for one in screenings)
+    log_p, others = log10_p * np.log(10), _stacked(screenings, "other_pvalues", np.nan)
+    joint, strict = (
+        qvalues(one.ravel(), tests, asked.options.fdr).reshape(one.shape)
+        for one in (log_p, np.fmax(log_p, np.log(others.clip(1e-300))))
+    )
+    corrected = []
+    for one, own, is_lost in zip(
+        screenings, joint, (strict > LEVEL) & (others > np.exp(log_p)), strict=True
+    ):
+        ranking, doubtful = one.ranking, is_lost & (own <= LEVEL)
+        if asked.chosen.is_default and one.gains is None:  # the findings come first
+            ranking = ranking[np.argsort(~(own[ranking] <= LEVEL), kind="stable")]
+        outdated = (Doubts, TooFewRows) if (joint <= LEVEL).any() else Doubts
+        decisions = [found for found in one.decisions if not isinstance(found, outdated)]
+        decisions += [Doubts(int(doubtful.sum()))] * bool(doubtful.any())
+        corrected.append(
+            replace(
+                one, qvalues=own, ranking=ranking, doubtful=doubtful, decisions=tuple(decisions)
+            )
+        )
+    return corrected
 
 
 def _classes(question: Question) -> dict[Hashable, Variables]:

@@ -109,6 +109,7 @@ def screen(
     groups: Mapping[Hashable, Any] | None = None,
     given: Any = None,
     event: Any = None,
+    event_value: Any = None,
     iterative: bool | int = False,
     fdr: Procedure = "bh",
     method: Method = "auto",
@@ -156,6 +157,8 @@ def screen(
         Covariates. Each column is scored and tested for what it says about y beyond them.
     event : name or data, optional
         y is a time that may be censored: this is 1 where the event was seen, and 0 elsewhere.
+    event_value : value or list of values, optional
+        What marks an event in a column of other values, such as 2 or "Dead".
     iterative : bool or int
         Rank by forward selection: each step takes the column that adds most to those chosen, by a
         curve or together with another. `.gains` holds what each adds, and `.n_worthwhile` where
