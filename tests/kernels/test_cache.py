@@ -53,9 +53,9 @@ def package(tmp_path):
     return root
 
 
-def run(package, after_import="", **variables):
+def run(package, after_import="", before_import="", **variables):
     """The kernel's value at 10, and whether it came from the disk."""
-    program = f"from covaria.kernels.caller import doubled\n{after_import}\n"
+    program = f"{before_import}\nfrom covaria.kernels.caller import doubled\n{after_import}\n"
     program += "print(doubled(10), len(doubled.stats.cache_hits))"
     variables = os.environ | {"PYTHONPATH": str(package.parent), "NUMBA_CACHE_DIR": ""} | variables
     printed = subprocess.check_output([sys.executable, "-B", "-c", program], env=variables)
@@ -85,6 +85,15 @@ def test_a_full_disk_or_a_damaged_file_costs_only_time(package):
         file.write_bytes(file.read_bytes()[:20])
     assert run(package) == (24, 0)
     assert run(package) == (24, 1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["del caching.FunctionCache", "del caching.IndexDataCacheFile.load, caching.Cache._index_key"],
+)
+def test_a_numba_without_its_private_names_costs_only_the_cache(package, change):
+    loaded = "from numba.core import caching, ccallback"  # Numba itself imports the names.
+    assert run(package, before_import=f"{loaded}; {change}") == (22, 0)
 
 
 def test_two_kinds_of_cpu_never_write_the_same_file(package):

@@ -6,13 +6,13 @@ kinds of CPU, an index can point to another build's machine code.
 """
 
 import hashlib
-import pickle
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numba
@@ -23,15 +23,23 @@ _TOOLS = sys.version, np.__version__, numba.__version__, numba.config.BOUNDSCHEC
 _IMPORT = re.compile(r"^ *(?:from (covaria[\w.]*) import (\([^)]*\)|.*)|import (covaria.*))", re.M)
 
 
-def keep_on_disk(dispatcher: Any, cache_class: type) -> None:
-    """Call this on import: after it, an upgrade could replace the sources of the loaded code."""
+def keep_on_disk(dispatcher: Any, cache_class: str) -> None:
+    """Call this on import: after it, an upgrade could replace the sources of the loaded code.
 
-    class Cache(cache_class):  # type: ignore[misc]
-        def save_overload(self, *arguments: Any) -> None:
-            with suppress(OSError):  # a full disk only makes the next process compile too
-                super().save_overload(*arguments)
+    The cache builds on Numba's private names, and needs a writable folder with room. Whatever it
+    fails at, the only cost is that the kernel compiles again.
+    """
+    with suppress(Exception):
 
-    with suppress(RuntimeError, OSError):  # no folder is writable, or there are no source files
+        class Cache(resolve_name(cache_class)):  # type: ignore[misc]
+            def load_overload(self, *arguments: Any) -> Any:
+                with suppress(Exception):
+                    return super().load_overload(*arguments)
+
+            def save_overload(self, *arguments: Any) -> None:
+                with suppress(Exception):
+                    super().save_overload(*arguments)
+
         kept = Cache(dispatcher.py_func)
         kept._cache_file = _Builds(dispatcher.py_func, Path(kept.cache_path), kept._cache_file)
         dispatcher._cache = kept
@@ -46,8 +54,7 @@ class _Builds:
         self.sources = sources_digest(function.__module__)
 
     def load(self, key: Any) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return self._index(key).load(key)
+        return self._index(key).load(key)
 
     def save(self, key: Any, build: Any) -> None:
         for file in self.folder.glob(f"{self.kernel}-*.nb[ic]"):
@@ -66,7 +73,7 @@ class _Builds:
 
 @cache
 def sources_digest(module: str) -> str:
-    """Of a module's source, and that of every module of Covaria that it imports, at any depth."""
+    """Digest a module's source with that of every module of Covaria that it leads to."""
     reached, waiting = {}, [module]
     while waiting:
         name = waiting.pop()

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import njit
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from covaria.kernels.cache import keep_on_disk
@@ -22,7 +21,7 @@ def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL, and keep the machine code for later processes."""
     compiled = njit(nogil=True, **_COMMON)(function)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        keep_on_disk(compiled, FunctionCache)
+        keep_on_disk(compiled, "numba.core.caching:FunctionCache")
     return compiled
 
 

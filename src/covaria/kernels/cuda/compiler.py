@@ -44,9 +44,7 @@ class kernel:
     def __init__(self, function: Callable[..., None]) -> None:
         self.function, self.compiled = function, cuda.jit(function)
         if not SIMULATED:
-            from numba.cuda.dispatcher import CUDACache
-
-            keep_on_disk(self.compiled, CUDACache)
+            keep_on_disk(self.compiled, "numba.cuda.dispatcher:CUDACache")
         self.parameters = {
             name: getattr(parameter.annotation, "__metadata__", parameter.annotation)
             for name, parameter in inspect.signature(function).parameters.items()
