@@ -60,6 +60,88 @@ def test_causal_learn(frame):
     assert CIT(data, name, serial=True)(0, 1) != test(0, 1)
 
 
+def test_a_cache_of_causal_learn_serves_only_the_same_test(frame, tmp_path):
+    pytest.importorskip("causallearn")
+    from causallearn.utils.cit import CIT
+
+    def cached(data, name, **options):
+        test = CIT(data, name, cache_path=str(tmp_path / "cache.json"), **options)
+        found, test.last_time_cache_saved = test(0, 2), 0
+        test.save_to_local_cache()
+        return found
+
+    data, name = frame.to_numpy(copy=True), causal.for_causal_learn()
+    by_fisher, ours = cached(data, "fisherz"), direct(frame.a, frame.c).pvalue
+    assert cached(data, name) == ours != by_fisher == cached(data, "fisherz")
+    assert cached(data, name, measure="pearson") > 0.001 > ours
+    data[10:-10, 0] = data[10:-10, 1]
+    assert cached(data, name) == direct(data[:, 0], frame.c).pvalue != ours
+
+
+def test_the_search_that_ends_with_fishers_z_is_refused(frame):
+    pytest.importorskip("causallearn")
+    from causallearn.search.ConstraintBased.PC import pc
+
+    with pytest.raises(cv.InputError, match=r"mvpc=True.*Fisher's z"):
+        pc(frame.to_numpy(), 0.01, causal.for_causal_learn(), mvpc=True, show_progress=False)
+
+
+def test_an_unknown_option_is_refused_at_once(frame):
+    for make in (causal.for_dowhy, lambda **options: causal.for_pgmpy(frame, **options)):
+        with pytest.raises(cv.InputError, match="did you mean 'clusters'"):
+            make(cluster=frame.a)
+
+
+def test_tigramite_declares_categories():
+    pytest.importorskip("tigramite")
+    from tigramite.data_processing import DataFrame
+
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 60, 600)
+    x, y = 2 * rng.normal(size=60)[codes] + rng.normal(size=(2, 600))
+    test, kinds = causal.for_tigramite(), np.tile([0, 0, 1], (600, 1))
+    test.set_dataframe(DataFrame(np.c_[x, y, codes], data_type=kinds))
+    found = test.run_test([(0, 0)], [(1, 0)], [(2, 0)])[1]
+    assert found == pytest.approx(direct(x, y, codes.astype(str)).pvalue) and found > 0.05
+
+
+@pytest.mark.parametrize("mode", ["single", "multiple"])
+def test_clusters_follow_the_rows_that_tigramite_keeps(mode):
+    pytest.importorskip("tigramite")
+    from tigramite.data_processing import DataFrame
+    from tigramite.pcmci import PCMCI
+
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(40), 10)
+    series = rng.normal(size=(400, 2)) + rng.normal(size=(40, 2))[subjects]
+    series[55, 0] = 999
+    data = series if mode == "single" else series.reshape(40, 10, 2)
+    frame = DataFrame(data, analysis_mode=mode, missing_flag=999)
+    test = causal.for_tigramite(clusters=subjects)
+    assert PCMCI(frame, test).run_pcmci(tau_max=1, pc_alpha=0.05)["p_matrix"][0, 1, 1] > 0.01
+
+    rows = np.setdiff1d(np.flatnonzero(np.arange(400) % data.shape[-2] >= 2), [56])
+    pair = series[rows - 1, 0], series[rows, 1]
+    expected = cv.independence_test(*pair, clusters=subjects[rows], serial=False).pvalue
+    test.set_dataframe(frame)
+    assert test.run_test([(0, -1)], [(1, 0)], tau_max=1)[1] == expected
+    with pytest.raises(cv.InputError, match="clusters= has 40 rows and the data has 400"):
+        PCMCI(frame, causal.for_tigramite(clusters=range(40))).run_pcmci(tau_max=1)
+
+
+def test_the_options_of_tigramite_work_or_fail_at_once(frame, capsys):
+    pytest.importorskip("tigramite")
+    x, y = frame[["a"]].to_numpy(), frame[["c"]].to_numpy()
+    test = causal.for_tigramite(verbosity=1, significance="fixed_thres")
+    assert "covaria" in capsys.readouterr().out
+    assert test.run_test_raw(x, y, alpha_or_thres=0.1)[1:] == (0, True)
+    with pytest.raises(cv.InputError, match="sig_samples"):
+        causal.for_tigramite(sig_samples=100)
+    with pytest.raises(cv.InputError, match='method="permutation"'):
+        causal.for_tigramite(significance="shuffle_test")
+    shuffling = causal.for_tigramite(method="permutation", n_resamples=99)
+    assert shuffling.run_test_raw(x, y, frame[["b"]].to_numpy())[1] == 0.01
+
+
 def test_tigramite():
     pytest.importorskip("tigramite")
     from tigramite.data_processing import DataFrame

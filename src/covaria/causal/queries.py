@@ -1,15 +1,28 @@
 """The question that every host asks, and the adapters that need nothing of their host."""
 
 from collections.abc import Hashable, Iterable
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
+from covaria.basics import InputError
 from covaria.tasks.pairs.independence import independence_test
 from covaria.tasks.significance.conditional import DeterminedTarget
+from covaria.text import unknown
 
 _DEFAULTS: dict[str, Any] = {"serial": False, "nan_policy": "omit", "progress": False}
 """A host takes its rows as independent, or conditions on their past itself."""
+_FROM_HOST = "x", "y", "given"
+
+
+def checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Refuse an option at once, where it would otherwise fail deep in the host's search."""
+    known = [one for one in signature(independence_test).parameters if one not in _FROM_HOST]
+    for name in options:
+        if name not in known:
+            raise InputError(unknown("option of the test called", name, known))
+    return options
 
 
 def score_and_pvalue(x: Any, y: Any, z: Any, options: dict[str, Any]) -> tuple[float, float]:
@@ -17,7 +30,7 @@ def score_and_pvalue(x: Any, y: Any, z: Any, options: dict[str, Any]) -> tuple[f
     given = None if z is None or not np.size(z) else z
     try:
         result = independence_test(x, y, given=given, **_DEFAULTS | options)
-    except DeterminedTarget:  # given z it is constant, and so independent of everything
+    except DeterminedTarget:  # Given z it is constant, and so independent of everything.
         return 0.0, 1.0
     return result.statistic, result.pvalue
 
