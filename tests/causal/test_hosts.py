@@ -136,10 +136,8 @@ def test_the_options_of_tigramite_work_or_fail_at_once(frame, capsys):
     assert test.run_test_raw(x, y, alpha_or_thres=0.1)[1:] == (0, True)
     with pytest.raises(cv.InputError, match="sig_samples"):
         causal.for_tigramite(sig_samples=100)
-    with pytest.raises(cv.InputError, match='method="permutation"'):
+    with pytest.raises(cv.InputError, match='must be "analytic"'):
         causal.for_tigramite(significance="shuffle_test")
-    shuffling = causal.for_tigramite(method="permutation", n_resamples=99)
-    assert shuffling.run_test_raw(x, y, frame[["b"]].to_numpy())[1] == 0.01
 
 
 def test_tigramite():

@@ -134,7 +134,7 @@ def test_a_folder_of_parts(tmp_path):
     with pytest.raises(InputError, match="not of one table"):
         read(tmp_path)
     (tmp_path / "empty").mkdir()
-    with pytest.raises(InputError, match=r"folder with no \.parquet files"):
+    with pytest.raises(InputError, match="folder with no Parquet files"):
         read(tmp_path / "empty")
 
 

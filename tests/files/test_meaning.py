@@ -305,9 +305,7 @@ def test_minutes_or_hours():
 
 def test_words_that_recur_among_measurements_need_an_option():
     cells, numbers = [*NUMBERS, *["trace"] * 3], [*map(float, NUMBERS), None, None, None]
-    with pytest.raises(
-        InputError, match=r"'a'.*row 32.*missing=\"trace\" or numeric=.*categorical="
-    ):
+    with pytest.raises(InputError, match=r"'a'.*row 32.*missing=\"trace\".*categorical="):
         column(*cells)
     assert column(*cells, missing="trace") == (numbers, "")
     assert column(*cells, numeric="a")[0] == numbers

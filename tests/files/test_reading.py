@@ -166,6 +166,7 @@ INDEXED = ["r write.csv", "r write.table", "pandas index", "pandas index saved t
 REMARKS = {
     **dict.fromkeys([*ABOVE, "excel with a cover and a title"], "above the header.*header_row="),
     **dict.fromkeys(INDEXED, r'labels the rows; columns="index,\*"'),
+    "missing as -": 'read as missing; zero="-"',
     "windows-1252": "read as Windows-1252.*encoding=",
     "comment among rows": "1 row of comments.*keep_rows=True",
     "footnote": "1 row of notes.*keep_rows=True",

@@ -52,10 +52,7 @@ def for_tigramite(
     from covaria.causal.in_tigramite import CovariaTest
 
     if significance not in ("analytic", "fixed_thres"):
-        raise InputError(
-            f'significance must be "analytic" or "fixed_thres", not {significance!r}; '
-            'for a test by shuffling, pass method="permutation" instead'
-        )
+        raise InputError(f'significance must be "analytic" or "fixed_thres", not {significance!r}')
     own = {"mask_type": mask_type, "significance": significance, "verbosity": verbosity}
     return CovariaTest(checked(options), **own)
 

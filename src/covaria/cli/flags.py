@@ -24,4 +24,5 @@ def _as_flag(option: Option) -> str:
         return f"--{name}"
     if option.value is False:
         return f"--no-{name}"
-    return f"--{name} {shlex.quote(str(option.value))}"
+    values = option.value if isinstance(option.value, list) else [option.value]
+    return " ".join(f"--{name} {shlex.quote(str(value))}" for value in values)

@@ -93,7 +93,7 @@ class Input:
     exclude: Annotated[Names, _columns(help="Leave these out.")] = None
     categorical: Annotated[Names, _columns(help="Read these as labels, even if numbers.")] = None
     numeric: Annotated[Names, _columns(help="Read these as numbers; words become missing.")] = None
-    encoding: Annotated[str | None, _file(help="If not UTF-8, UTF-16 or Windows-1252.")] = None
+    encoding: Annotated[str | None, _file(help="If the one that is found is wrong.")] = None
     delimiter: Annotated[str | None, _file(help="A character, or tab or space.")] = None
     decimal: Annotated[str | None, _file(metavar=". or ,", help="The decimal mark.")] = None
     header_row: Annotated[
@@ -103,10 +103,16 @@ class Input:
     missing: Annotated[
         list[str] | None, _file(metavar="WORD", help='Means missing, as -999 may; "" if none does.')
     ] = None
+    zero: Annotated[
+        list[str] | None, _file(metavar="WORD", help="Means 0 among numbers, as a dash may.")
+    ] = None
+    drop_rows: Annotated[
+        list[str] | None, _file(metavar="ROWS", help="Pass over these rows, as in 2-4,30-.")
+    ] = None
     keep_rows: Annotated[
         bool, _file("--keep-rows", help="Keep totals, units, notes and short rows as data.")
     ] = False
-    layer: Annotated[str | None, _file(help="Of an .h5ad file: a layer, or raw.")] = None
+    layer: Annotated[str | None, _file(help="A layer of an AnnData file, or raw.")] = None
     sheet: Annotated[str | None, _file(help="A workbook's sheet, by name or from 1.")] = None
     transpose: Annotated[
         bool, _file("--transpose", help="Variables are in rows, as genes often are.")

@@ -11,8 +11,7 @@ import numpy as np
 
 from covaria.basics import InputError, IntArray, slices
 from covaria.data.memory import available_bytes
-from covaria.data.names import unique_names
-from covaria.data.sources import ArraySource, Reader, Source, View, as_slice
+from covaria.data.sources import ArraySource, Reader, Source, Subset, View, as_slice
 from covaria.data.sparse import SparseSource
 from covaria.data.stored import Recipe, Stored
 from covaria.data.variables import Block
@@ -20,7 +19,7 @@ from covaria.messages import Option
 from covaria.text import unknown
 
 Guard = Callable[[], AbstractContextManager[None]]
-"""Surrounds each read of a file."""
+"""It surrounds each read of a file."""
 
 _BAND_ENTRIES = 1 << 22
 
@@ -28,7 +27,7 @@ _BAND_ENTRIES = 1 << 22
 class Annotated(View):
     def __init__(self, matrix: Source, names: Any, annotations: Source | None) -> None:
         super().__init__(matrix)
-        self.names, self.annotations = unique_names(names), annotations
+        self.names, self.annotations = list(names), annotations
 
     def read_through(self, read: Reader, positions: IntArray) -> Block:
         return read(positions)
@@ -40,12 +39,21 @@ def is_anndata(data: Any) -> bool:
 
 
 def layer_of(data: Any, layer: str | None) -> tuple[Any, Any]:
-    """The matrix and the names of its columns."""
+    """Return the matrix and the names of its columns. A backed matrix stays in its file."""
     layers = [name for name in data.layers if name is not None]
-    check_layer(layer, layers + ["raw"] * (data.raw is not None), data.X is not None)
+    # Asking a backed view for its X would read it, and only private names say what it is a view of.
+    whole = data._adata_ref if data.isbacked and data.is_view else data
+    check_layer(layer, layers + ["raw"] * (data.raw is not None), whole.X is not None)
     if layer in layers:
         return data.layers[layer], data.var_names
-    return (data.X, data.var_names) if layer is None else (data.raw.X, data.raw.var_names)
+    matrix, names = (
+        (whole.X, data.var_names) if layer is None else (whole.raw.X, whole.raw.var_names)
+    )
+    if whole is data or (source := open_backed(matrix)) is None:
+        return matrix, names
+    rows, columns = (np.arange(size) for size in matrix.shape)
+    source = source.on_rows(rows[data._oidx])
+    return Subset(source, columns[data._vidx]) if layer is None else source, names
 
 
 def check_layer(layer: str | None, layers: list[str], has_x: bool) -> None:
@@ -56,7 +64,7 @@ def check_layer(layer: str | None, layers: list[str], has_x: bool) -> None:
 
 
 def open_backed(matrix: Any, guard: Guard = nullcontext) -> Source | None:
-    """None for a matrix in memory."""
+    """Return None for a matrix that is in memory."""
     if type(matrix).__module__.startswith(("h5py", "zarr")):
         return _BackedColumns(matrix, guard)
     if not hasattr(matrix, "to_memory"):
@@ -78,7 +86,7 @@ class _Compressed:
         self.length = matrix.shape[matrix.format == "csr"]
 
     def lines(self, first: int, stop: int) -> Any:
-        """As the rows of a CSR matrix."""
+        """Return these lines as the rows of a CSR matrix."""
         from scipy.sparse import csr_matrix
 
         run, starts = slice(self.starts[first], self.starts[stop]), self.starts[first : stop + 1]
@@ -107,7 +115,7 @@ class _BackedColumns(Stored):
     def recipe(self, positions: IntArray) -> Recipe:
         from scipy.sparse import vstack
 
-        with self.guard():  # now, as an open file cannot be sent to a worker
+        with self.guard():  # It is read now, as an open file cannot be sent to a worker.
             if not isinstance(self.stored, _Compressed):
                 return partial(ArraySource, self.stored[:, as_slice(positions)])
             runs = np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1)
@@ -145,9 +153,10 @@ class _BackedRows(SparseSource):
 
         (height, width), entries = self.stored.shape, int(self.stored.starts[-1])
         dtype, index = self.stored.values.dtype, np.dtype("i4" if entries < 2**31 else "i8")
-        if (needed := entries * (index.itemsize + dtype.itemsize)) > available_bytes():
+        wanted = entries if self.rows is None else np.diff(self.stored.starts)[self.rows].sum()
+        if (needed := wanted * (index.itemsize + dtype.itemsize)) > available_bytes():
             raise InputError(
-                f"the sparse matrix is stored by row, and its {entries:,} entries need "
+                f"the sparse matrix is stored by row, and its {wanted:,} entries need "
                 f"{needed / 1e9:,.1f} GB of memory; one stored by column (CSC) is read in pieces"
             )
         bands = slices(height, height * _BAND_ENTRIES // max(entries, 1))

@@ -28,7 +28,7 @@ def without_index(table: Any) -> Any:
 
 
 def plain_column(column: Any) -> Any:
-    """In a type that Arrow can filter and spell: not views of text, nor levels of intervals."""
+    """Convert the types that Arrow cannot filter or spell, such as views of text and intervals."""
     import pyarrow as pa
 
     if column.type == pa.string_view():

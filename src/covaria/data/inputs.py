@@ -127,8 +127,8 @@ def _open(table: Any, label: str) -> Source:
     if (dask := sys.modules.get("dask.array")) and isinstance(table, dask.Array):
         if np.isnan(table.shape).any():
             raise InputError(f"the shape of {label} is unknown; call its compute_chunk_sizes()")
-        if not isinstance(table._meta, np.ndarray):
-            raise InputError(f"the chunks of {label} must be NumPy arrays; see its map_blocks()")
+        if not isinstance(table._meta, np.ndarray) and not is_sparse(table._meta):
+            raise InputError(f"the chunks of {label} must be NumPy's or SciPy's; see map_blocks()")
         return DaskSource(_as_table(table, label))
     if is_on_gpu(table):
         from covaria.data.on_gpu import GpuSource
@@ -147,7 +147,14 @@ def _open(table: Any, label: str) -> Source:
 
 def _open_anndata(data: Any, label: str, layer: str | None) -> Source:
     matrix, names = layer_of(data, layer)
-    obs = _open_frame(data.obs) if len(data.obs.columns) else None
+    if not names.is_unique:
+        owner = "its raw.to_adata(), and pass that" if layer == "raw" else "it"
+        raise InputError(
+            f"{label} has several genes called {names[names.duplicated()][0]!r}, which a result "
+            f"could not tell apart; call var_names_make_unique() on {owner}"
+        )
+    obs = data.obs.to_memory() if hasattr(data.obs, "to_memory") else data.obs  # It may be lazy.
+    obs = _open_frame(obs) if len(obs.columns) else None
     return Annotated(open_backed(matrix) or _open(matrix, label), names, obs)
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -23,15 +24,15 @@ from covaria.data.variables import Block
 
 Columns = tuple[Source, IntArray]
 Recipe = Callable[[], Source]
-"""Makes a piece in memory. It can be pickled, and holds nothing of the other columns."""
+"""A recipe makes a piece in memory. It can be pickled, and holds nothing of the other columns."""
 
 
 @dataclass(frozen=True)
 class Piece:
     key: int
-    """That of the table that it is from."""
+    """The key of the table that the piece is from."""
     positions: IntArray
-    """Rising."""
+    """They are in rising order."""
     source: Source
 
 
@@ -106,7 +107,7 @@ class Staged(Stored):
 
 
 dask_client: ContextVar[Any] = ContextVar("covaria_dask_client", default=None)
-"""That of the running task, if it was given one."""
+"""The client of the running task, if it was given one."""
 
 
 class DaskSource(Stored):
@@ -116,7 +117,11 @@ class DaskSource(Stored):
         self.array, self.n_rows, self.names = array, array.shape[0], range(array.shape[1])
 
     def columns(self, positions: IntArray) -> Any:
-        return self.array[:, as_slice(positions)]
+        tile = self.array[:, as_slice(positions)]
+        if isinstance(tile._meta, np.ndarray):
+            return tile
+        # Only this piece of a sparse matrix becomes dense.
+        return tile.map_blocks(methodcaller("toarray"), meta=np.empty((0, 0), tile.dtype))
 
     def recipe(self, positions: IntArray) -> Recipe:
         return lambda: ArraySource(self.columns(positions).compute(scheduler=dask_client.get()))

@@ -7,13 +7,19 @@ import polars as pl
 
 from covaria.basics import BoolArray, InputError, IntArray
 from covaria.data.sources import as_slice
+from covaria.messages import Option
 
 SPACES = " \t\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+UNCALCULATED = "#UNCALCULATED!"
+"""This stands in a grid for a formula whose result the workbook does not store."""
+DASHES = ["-", "\u2013", "\u2014"]
 MISSING = ["", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
-MISSING += ["?", ".", "-", "--", "---", "\u2013", "\u2014", "#N/A", "#NA", "#NULL!", "#NUM!"]
-MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?"]
+MISSING += ["?", ".", *DASHES, "--", "---", "#N/A", "#NA", "#NULL!", "#NUM!"]
+MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", UNCALCULATED]
 MISSING_WORDS = ["none", "missing", "unknown"]
-MISSING_NUMBER = [word.lower() for word in MISSING] + MISSING_WORDS + ["n.a.", "..", "...", ":"]
+MISSING_NUMBER = (
+    [word.lower() for word in MISSING] + MISSING_WORDS + ["n.a.", "..", "...", "\u2026", ":"]
+)
 """In any letter case. Among words, "None" and "Na" may be labels."""
 
 
@@ -36,6 +42,13 @@ class Grid:
         rows = as_slice(np.flatnonzero(kept))
         fields = None if self.fields is None else self.fields[rows]
         return replace(self, cells=self.cells[rows], lines=self.lines[rows], fields=fields)
+
+    def dropping(self, rows: IntArray) -> Option:
+        """Advise the option that passes over these rows, or just name it if they are scattered."""
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        ends = [self.lines[run[[0, -1]]].tolist() for run in runs[:6]]
+        spans = [str(first) if first == last else f"{first}-{last}" for first, last in ends]
+        return Option("drop_rows", ",".join(spans) if len(runs) < 6 else ...)
 
     def filled_columns(self, rows: IntArray | None = None) -> IntArray:
         cells = self.cells if rows is None else self.cells[rows]

@@ -104,7 +104,7 @@ def scan_file(path: Path, options: FileOptions, wanted: Wanted, always: bool) ->
     if str(path) == "-" or options.sheet is not None:
         return None
     try:
-        if format_in_place(path.expanduser()) == "HDF5" and not options.transpose:
+        if format_in_place(path.expanduser()) == "AnnData" and not options.transpose:
             return _scan_h5ad(path, options, wanted)
         return None if options.layer else _scan(path, options, wanted, always)
     except InputError as error:

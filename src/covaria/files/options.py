@@ -4,11 +4,12 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import TYPE_CHECKING
 
 from covaria.basics import InputError
 from covaria.messages import Message, Option
-from covaria.text import excerpt
+from covaria.text import excerpt, some
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +19,10 @@ DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "sp
 
 def either(doubt: str, option: str, one: object, other: object) -> Message:
     return Message(f" {doubt}; pass ", Option(option, one), " or ", Option(option, other))
+
+
+def repeats_renamed(names: list[str]) -> str:
+    return f"Some names are repeated; the repeats are called {some(list(map(excerpt, names)))}."
 
 
 @dataclass
@@ -34,6 +39,8 @@ class FileOptions:
     missing: Sequence[str] | None = None
     keep_rows: bool = False
     layer: str | None = None
+    zero: Sequence[str] | None = None
+    drop_rows: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
@@ -54,6 +61,16 @@ class FileOptions:
             raise InputError("the header row counts from 1; 0 says that there is none")
         if self.date_format is not None and "%" not in self.date_format:
             raise InputError(f"a date format has codes, as in %d/%m/%Y; not {self.date_format!r}")
+
+    def dropped_spans(self) -> list[tuple[int, float]]:
+        """Return the first and the last row of each span in `drop_rows`."""
+        spans = []
+        for text in ",".join(self.drop_rows).split(",") if self.drop_rows else ():
+            found = re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*|))?", text.replace(" ", ""))
+            if not found or int(found[2] or found[1]) < int(found[1]):
+                raise InputError(f"rows count from 1, as in 7, 2-4 or 30- to the end; not {text!r}")
+            spans.append((int(found[1]), inf if found[2] == "" else int(found[2] or found[1])))
+        return spans
 
     def missing_numbers(self) -> list[float]:
         """Those of `missing` that are numbers: -999 also stands for -999.0."""

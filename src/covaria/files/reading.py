@@ -33,6 +33,8 @@ def read_table(
     missing: Iterable[str | float] | str | float | None = None,
     keep_rows: bool = False,
     layer: str | None = None,
+    zero: Iterable[str] | str = (),
+    drop_rows: Iterable[str | int] | str | int = (),
 ) -> "pl.DataFrame":
     """Read a table as people save it, into a Polars frame.
 
@@ -40,8 +42,8 @@ def read_table(
     ----------
     path : path or binary file
         Delimited text, Excel, Parquet, Arrow, .npy, JSON Lines, ARFF, Stata, SPSS, SAS or .h5ad,
-        compressed or not; the content tells which. Or a folder of Parquet parts, or "-" for
-        standard input.
+        compressed or not; the content tells which. It may also be a folder of Parquet parts,
+        a .zarr store, or "-" for standard input.
     columns, exclude : names, optional
         The columns to keep and to leave out. A name may hold the wildcard ``*``.
     categorical : names, optional
@@ -49,7 +51,7 @@ def read_table(
     numeric : names, optional
         Columns to read as numbers, even if they look like codes. Their words become missing.
     encoding : str, optional
-        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+        The text's encoding, where the one that is found is wrong.
     delimiter : str, optional
     decimal : {".", ","}, optional
         Settles numbers such as 1,234.
@@ -67,7 +69,16 @@ def read_table(
     keep_rows : bool
         Keep every row below the header: totals, units, notes, empty lines and short rows.
     layer : str, optional
-        Of an .h5ad file, the layer to read in place of X, or "raw".
+        The layer of an AnnData file to read in place of X, or "raw".
+    zero : words, optional
+        What means 0 among numbers, as a dash does in many official tables.
+    drop_rows : numbers or text, optional
+        The rows of a text file or a sheet to pass over, from 1: for example "2-4,30-".
+
+    Returns
+    -------
+    polars.DataFrame
+        The table, with its columns in the file's order and its missing cells as nulls.
 
     Raises
     ------
@@ -99,6 +110,8 @@ def read_table(
         words,
         keep_rows,
         layer,
+        _texts(zero),
+        _texts(drop_rows),
     )
     kept = None if columns is None else _texts(columns)
     wanted = Wanted(kept, _texts(exclude), (), _texts(categorical), _texts(numeric))

@@ -22,7 +22,7 @@ from covaria.files.formats.opening import (
     unchanged,
 )
 from covaria.files.formats.signatures import OPENING, format_of
-from covaria.files.grid import Grid
+from covaria.files.grid import UNCALCULATED, Grid
 from covaria.files.kinds.columns import ColumnReader
 from covaria.files.kinds.stored import read_stored
 from covaria.files.layout.body import find_body, left_out, without_annotations
@@ -96,13 +96,17 @@ def _read(
     is_path = isinstance(location, str | os.PathLike) and str(location) != "-"
     path = Path(location).expanduser() if is_path else None  # type: ignore[arg-type]
     format = None if path is None else format_in_place(path)
-    is_folder = path is not None and format == "Parquet" and path.is_dir()
-    content = b"" if is_folder or format == "HDF5" else load(location, log)
+    is_folder = path is not None and format is not None and path.is_dir()
+    content = b"" if is_folder or format == "AnnData" else load(location, log)
     format = format_of(content[:OPENING]) if content else format
-    if options.layer is not None and format != "HDF5":
+    if options.layer is not None and format != "AnnData":
         raise InputError("it is not AnnData, so ", Option("layer", ...), " does not apply")
     if options.sheet is not None and format != "workbook":
         raise InputError("it is not a workbook, so ", Option("sheet", ...), " does not apply")
+    if options.drop_rows and format not in (None, "workbook"):
+        raise InputError(
+            "it is not text or a sheet, so ", Option("drop_rows", ...), " does not apply"
+        )
     if format is None:
         content = as_utf8(content, options.encoding, log)
         grid = split_text(content, options, log)
@@ -136,7 +140,7 @@ def _open(
         return typed.open_arff(as_utf8(content, options.encoding, log))
     if format.startswith("JSON"):
         return typed.open_json(as_utf8(content, options.encoding, log), format == "JSON Lines")
-    if format == "HDF5":
+    if format == "AnnData":
         from covaria.files.formats.h5ad import open_h5ad
 
         return open_h5ad(None if content else path, options.layer, wanted, log).typed()
@@ -181,6 +185,8 @@ def _text_columns(
             totals[row] |= not any(body.grid.row(row))
         reader = ColumnReader(body.grid.take(~totals), body.names, options)
         columns = reader.read(*wanted.kinds(body.names))
+    if grid.fields is None:
+        _doubt_formulas(reader)
     log.form += ["decimal commas"] * reader.marks.takes_second
     if body.has_index and not wanted.asks_for("index"):
         if _is_row_labels(columns[0].series):
@@ -189,6 +195,16 @@ def _text_columns(
             return columns[1:], wanted
         columns[0].caution("has no name in the file")
     return columns, wanted
+
+
+def _doubt_formulas(reader: ColumnReader) -> None:
+    for column, text in zip(reader.columns, reader.text, strict=True):
+        if (row := text.index_of(UNCALCULATED)) is not None:
+            column.doubt = Message(
+                f"column {excerpt(column.name)} has formulas without results, from row ",
+                f"{reader.grid.lines[row]:,}; have a spreadsheet program calculate and save them, ",
+                *("or pass ", Option("missing", UNCALCULATED), " to take them as gaps"),
+            )
 
 
 def _as_grid(table: typed.Typed) -> Grid:

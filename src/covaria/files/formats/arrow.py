@@ -18,13 +18,16 @@ from covaria.data.arrow import pandas_columns, pandas_index
 from covaria.files.formats.typed import Typed
 
 _PERIODS = {"Y-DEC": "Y", "A-DEC": "Y", "Q-DEC": "3M", "M": "M", "D": "D", "h": "h", "min": "m"}
+_INT96_UNIT = "us"
+"""In nanoseconds, Spark's timestamps would wrap around outside the years 1678 to 2261."""
 
 
 def open_parquet(source: bytes | Path) -> Typed:
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(
-        pa.BufferReader(source) if isinstance(source, bytes) else source
+        pa.BufferReader(source) if isinstance(source, bytes) else source,
+        coerce_int96_timestamp_unit=_INT96_UNIT,
     )
     return _typed(
         file.schema_arrow, file.metadata.num_rows, lambda names: file.read(names, use_threads=False)
@@ -33,17 +36,27 @@ def open_parquet(source: bytes | Path) -> Typed:
 
 def open_parts(folder: Path, parts: list[Path]) -> Typed:
     """Subfolders such as year=2024 give a column. A part that lacks a column has gaps there."""
-    from pyarrow import dataset
+    from pyarrow import dataset, fs
 
-    paths = [part.as_posix() for part in parts]
-    options = {"format": "parquet", "partitioning": "hive", "partition_base_dir": folder.as_posix()}
-    found = dataset.dataset(paths, **options)
-    schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+    paths, base = [part.as_posix() for part in parts], folder.as_posix()
+    format = dataset.ParquetFileFormat(coerce_int96_timestamp_unit=_INT96_UNIT)
+    options = dataset.FileSystemFactoryOptions(base, dataset.HivePartitioning.discover())
+    factory = dataset.FileSystemDatasetFactory(fs.LocalFileSystem(), paths, format, options)
+    keys = factory.inspect_schemas()[-1]
+    schemas = [
+        part.physical_schema for part in dataset.dataset(paths, format=format).get_fragments()
+    ]
+    # Polars also stores a partition's key in its files, where it has its true type.
+    stored = {name for schema in schemas for name in schema.names}
+    keys = pa.schema([key for key in keys if key.name not in stored])
     try:
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        schema = pa.unify_schemas([*schemas, keys], promote_options="permissive")
     except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
         raise InputError(f"its parts are not of one table ({error})") from None
-    whole = dataset.dataset(paths, schema, **options)
+    partitioning = dataset.HivePartitioning(keys)
+    whole = dataset.dataset(
+        paths, schema, format, partitioning=partitioning, partition_base_dir=base
+    )
     return _typed(
         schema, whole.count_rows(), lambda names: whole.to_table(names, use_threads=False)
     )
@@ -113,6 +126,8 @@ def _series(column: Any, described: dict[str, Any]) -> pl.Series:
         )
     if pa.types.is_timestamp(dtype) and dtype.tz and dtype.tz[0] in "+-":  # Polars takes only names
         column = column.cast(pa.timestamp(dtype.unit, "UTC"))
+    if pa.types.is_decimal256(dtype):  # Polars has no type that wide.
+        column = column.cast(pa.float64())
     series = pl.Series(column)
     if series.dtype == pl.Struct and series.struct.fields == ["left", "right"]:  # intervals
         sides = series.struct.unnest().cast(pl.String)

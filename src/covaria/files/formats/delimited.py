@@ -12,43 +12,54 @@ import polars as pl
 
 from covaria.basics import InputError, IntArray
 from covaria.files.formats.signatures import NOT_TEXT
-from covaria.files.grid import Grid, usual_fields
+from covaria.files.grid import Grid, matching, usual_fields
+from covaria.files.kinds.numerals import NUMBER
 from covaria.files.limits import check_shape
-from covaria.files.options import DELIMITER_NAMES, FileOptions, Log
+from covaria.files.options import DELIMITER_NAMES, FileOptions, Log, either
 from covaria.messages import Message, Option
 
 _SAMPLE, _SPARE_FIELDS = 1 << 15, 100
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+_ENCODINGS = {
+    "ascii": "UTF-8",
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "cp1252": "Windows-1252",
+    "cp932": "Shift JIS",
+    "euc_jis_2004": "EUC-JP",
+    "cp949": "CP949",
+    "gb18030": "GB18030",
+}
+"""Big5 is not among them, because accented Latin letters often pass for it."""
 _PREAMBLE = re.compile(rb"(?:[ \t]*+(?:[#%!].*)?\n)*+")
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t]*(?=\n)', re.IGNORECASE)
+_ALIGNED = re.compile(r"(?m)(?:^|\t) *[-+.\d]+(?: [-+.\d]+)*  +[-+.\d][-+.\d ]*(?=\t|$)")
+"""This matches a cell between tabs that is itself several numbers, aligned with spaces."""
 _WITH_COMMA = re.compile(r"[^\w,]*\d[\d.]*(,\d+|(,\d{3})+(\.\d+)?)([eE][+-]?\d+)?[^\w,]*")
 
 
 def as_utf8(content: bytes, encoding: str | None, log: Log) -> bytes:
     """UTF-8 in which every line ends with a line feed."""
-    import charset_normalizer
+    import chardet
 
-    if encoding is None and not content.startswith(codecs.BOM_UTF8):  # that declares it
-        # A sample of one character turns off the guess at how natural the text looks, which
-        # misjudges tables: it reads a UTF-8 column of pounds as Windows-1252.
-        match = charset_normalizer.from_bytes(
-            content, 1, 1, np.inf, list(_ENCODINGS), preemptive_behaviour=False
-        ).best()
-        if match is None:
+    name = encoding or "utf-8"
+    if encoding is None and not content.startswith(codecs.BOM_UTF8):  # That mark declares it.
+        found = chardet.detect(
+            content, max_bytes=len(content), include_encodings=list(_ENCODINGS), compat_names=False
+        )["encoding"]
+        if found is None:
             raise InputError(NOT_TEXT)
-        name = _ENCODINGS.get(match.encoding, match.encoding)
-        content = content if name == "UTF-8" else str(match).encode(errors="replace")
-        if match.encoding == "cp1252":
-            hint = Message("If its letters look wrong, pass ", Option("encoding", ...), ".")
-            log.cautions.append(Message(f"It is not UTF-8, so it was read as {name}. ", hint))
-    else:
-        try:
-            content = content.decode(name := encoding or "UTF-8").encode(errors="replace")
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            fault = f"line {line:,} is not {name} text, at byte {error.start + 1:,} of the file"
-            raise InputError(fault, "; mend it, or check ", Option("encoding", ...)) from None
-    log.form.append(name)
+        name = found
+    shown = _ENCODINGS.get(name, name)
+    try:
+        content = content.decode(name).encode(errors="replace")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        fault = f"line {line:,} is not {shown} text, at byte {error.start + 1:,} of the file"
+        raise InputError(fault, "; mend it, or check ", Option("encoding", ...)) from None
+    if encoding is None and not shown.startswith("UTF"):
+        hint = Message("If its letters look wrong, pass ", Option("encoding", ...), ".")
+        log.cautions.append(Message(f"It is not UTF-8, so it was read as {shown}. ", hint))
+    log.form.append(shown)
     if len(re.findall(rb"[\0-\x08\x0e-\x19]", sample := content[:_SAMPLE])) > len(sample) / 25:
         raise InputError(NOT_TEXT)
     if b"\r" in content:
@@ -64,9 +75,13 @@ def split_text(content: bytes, options: FileOptions, log: Log) -> Grid:
         content, delimiter = content[hint.end() :], delimiter or hint[1].decode()
     sample = _sample(content)
     marks = [delimiter] if delimiter else _candidates(sample)
+    is_mixed = marks == ["\t"] and 2 * len(_ALIGNED.findall("\n".join(sample))) > len(sample)
+    if delimiter == " " or (is_mixed and not delimiter):  # A tab is then one more kind of space.
+        content = content.replace(b"\t", b"  ")
+        sample, marks = _sample(content), [" "]
     spacing = _spacing(sample) if marks in ([], [" "]) else ""
-    delimiter, quote, escape = _dialect("\n".join(sample), marks or [spacing[:1]])
-    delimiter = spacing or delimiter
+    quote = _quote("\n".join(sample))
+    delimiter = spacing or (_best_delimiter(sample, marks, quote) if marks else "")
     if delimiter:
         names = {mark: name for name, mark in DELIMITER_NAMES.items()}
         log.form.append(f"{names.get(delimiter[0], repr(delimiter))}-separated")
@@ -76,8 +91,8 @@ def split_text(content: bytes, options: FileOptions, log: Log) -> Grid:
     if delimiter == "  ":
         content, mark = re.sub(rb"(?<=\S)  +(?=\S)", b"\t", content), "\t"
     is_aligned = mark == " " and re.search(rb"\A |  |\n | \n", content)
-    if quote != '"' or escape or is_aligned or not _is_standard(content, mark):
-        content = _standardised(content, mark, quote, escape)
+    if quote != '"' or is_aligned or not _is_standard(content, mark):
+        content = _standardised(content, mark, quote)
     fields, lines = _count_fields(content, mark)
     # One long comment must not widen every row. A row that is cut here is refused as ragged.
     width = int(min(fields.max(), usual_fields(fields) + _SPARE_FIELDS))
@@ -115,20 +130,30 @@ def _candidates(lines: list[str]) -> list[str]:
     return marks
 
 
-def _dialect(sample: str, marks: list[str]) -> tuple[str, str, str]:
-    """The delimiter, which is empty if there is only one column; the quote; the escape."""
-    if not marks[0] or (len(marks) == 1 and not re.search(r"['\\]", sample)):
-        return marks[0], '"', ""  # with no choice to make, skip a slow import
-    from clevercsv import Detector
+def _quote(sample: str) -> str:
+    """An apostrophe is ordinary text, unless it closes every cell that it opens."""
+    start, end = r"(?m)(?:^|(?<=[\t;|, ]))", r"(?=[\t;|, ]|$)"
+    opened = re.findall(start + "['\"]", sample)
+    closed = re.findall(start + r"'(?:[^'\\\n]|''|\\.)*'" + end, sample)
+    return "'" if 2 * len(closed) > sample.count("\n") and len(opened) == len(closed) else '"'
 
-    dialect = Detector().detect(sample, delimiters=marks)
-    delimiter = marks[0] if len(marks) == 1 else getattr(dialect, "delimiter", "")
-    if not delimiter:
-        raise InputError("its delimiter is unclear; name it with ", Option("delimiter", ...))
-    # An apostrophe or a backslash is ordinary text unless it plainly serves the other purpose.
-    single = dialect and dialect.quotechar == "'" and f"{delimiter}'" in sample
-    escaped = dialect and dialect.escapechar == "\\" and '\\"' in sample
-    return delimiter, "'" if single else '"', "\\" if escaped else ""
+
+def _best_delimiter(lines: list[str], marks: list[str], quote: str) -> str:
+    """Choose the mark that gives the most rows of one width, and then the most numbers."""
+
+    def merit(mark: str) -> tuple[int, float]:
+        rows = list(csv.reader(lines, delimiter=mark, quotechar=quote, skipinitialspace=True))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        cells = pl.Series([cell.strip() for row in rows for cell in row], dtype=pl.String)
+        return max(widths.values(), default=0), matching(cells, NUMBER).mean()
+
+    if len(marks) == 1:
+        return marks[0]
+    merits = {mark: merit(mark) for mark in marks}
+    best, second, *_ = sorted(marks, key=merits.__getitem__, reverse=True)
+    if merits[best] == merits[second] and best != "\t":
+        raise InputError("its cells", either("can be split in two ways", "delimiter", best, second))
+    return best
 
 
 def _spacing(lines: list[str]) -> str:
@@ -152,14 +177,14 @@ def _is_standard(content: bytes, delimiter: str) -> bool:
     return b'"' not in content or pl.Series([content]).cast(pl.String).str.contains(standard).item()
 
 
-def _standardised(content: bytes, delimiter: str, quote: str, escape: str) -> bytes:
+def _standardised(content: bytes, delimiter: str, quote: str) -> bytes:
     """Rewrite text with stray quotes, spaces before quotes or aligned columns, line for line."""
     lines = (line.strip(b" \n").decode() + "\n" for line in io.BytesIO(content))
     reader = csv.reader(
         chain(lines, ["\n"]),  # an unclosed quote swallows this last, empty line
         delimiter=delimiter,
         quotechar=quote,
-        escapechar=escape or None,
+        escapechar="\\" if f"\\{quote}".encode() in content else None,
         skipinitialspace=True,
     )
     rewritten = io.StringIO()

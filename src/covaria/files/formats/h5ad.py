@@ -1,4 +1,4 @@
-"""AnnData's .h5ad files. The genes are the columns, and a column of `obs` joins them if named."""
+"""AnnData's .h5ad files and .zarr stores. A column of `obs` joins the genes if it is named."""
 
 import warnings
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from covaria.files.formats.arrow import frame_of_pandas
 from covaria.files.formats.opening import stamp_of, unchanged
 from covaria.files.formats.typed import Typed, decoding
 from covaria.files.limits import check_shape
-from covaria.files.options import Log
+from covaria.files.options import Log, repeats_renamed
 from covaria.files.wanted import Wanted
 from covaria.text import excerpt, some
 
@@ -48,16 +48,19 @@ class H5ad:
 
 def open_h5ad(path: Path | None, layer: str | None, wanted: Wanted, log: Log) -> H5ad:
     try:
-        import anndata  # noqa: F401
+        from anndata.utils import make_index_unique
     except ImportError:
-        raise InputError("it is HDF5; for .h5ad files, install the extra 'anndata'") from None
+        raise InputError("it is HDF5 or Zarr; for AnnData, install the extra 'anndata'") from None
     if path is None:
         raise InputError("it is HDF5, which is read only from a file that is not packed")
     guard = partial(unchanged, path, stamp_of(path))
-    with guard(), decoding("HDF5"):
+    with guard(), decoding("AnnData"):
         matrix, genes, obs = _parts(path, layer)
     source = open_backed(matrix, guard) or as_source(matrix)
     log.form.append("AnnData, " + ("X" if layer is None else f"layer {layer!r}"))
+    if not genes.is_unique:
+        is_repeat, genes = genes.duplicated(), make_index_unique(genes)
+        log.cautions.append(repeats_renamed(list(genes[is_repeat])))
     obs = obs.set_axis(unique_names(map(str, obs.columns)), axis=1)
     named = [name for name in obs.columns if wanted.asks_for(name)]
     for name in set(named) & set(genes):
@@ -68,16 +71,17 @@ def open_h5ad(path: Path | None, layer: str | None, wanted: Wanted, log: Log) ->
 
 
 def _parts(path: Path, layer: str | None) -> tuple[Any, Any, Any]:
-    """The matrix, still in the file; the names of its columns; and `obs`."""
+    """Return the matrix, which stays in the file, the names of its columns, and `obs`."""
     import anndata
     import h5py
+    import zarr
 
-    file = h5py.File(path)
+    file = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path)
     if "obs" not in file or "var" not in file:
-        raise InputError("it is HDF5, but not AnnData; save the table as .h5ad, CSV or Parquet")
+        raise InputError("it is HDF5 or Zarr, not AnnData; save the table as .h5ad, CSV or Parquet")
     if "encoding-type" not in file.attrs:
-        with warnings.catch_warnings(action="ignore"):  # about the layout of these older files
-            data = anndata.read_h5ad(path, backed="r")
+        with warnings.catch_warnings(action="ignore"):  # AnnData warns of the older layout.
+            data = anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path, "r")
         return *layer_of(data, layer), data.obs
     # read_h5ad would load every layer, even of a backed file.
     places = {"raw": "raw/X"} if "raw/X" in file else {}
@@ -85,7 +89,7 @@ def _parts(path: Path, layer: str | None) -> tuple[Any, Any, Any]:
     check_layer(layer, list(places), "X" in file)
     place = "X" if layer is None else places[layer]
     matrix = file[place]
-    if isinstance(matrix, h5py.Group):
+    if isinstance(matrix, h5py.Group | zarr.Group):
         matrix = anndata.io.sparse_dataset(matrix)
     var = anndata.io.read_elem(file["raw/var" if place == "raw/X" else "var"])
     return matrix, var.index, anndata.io.read_elem(file["obs"])

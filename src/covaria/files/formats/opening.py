@@ -17,7 +17,7 @@ from typing import IO, Any, TypeAlias
 
 from covaria.basics import InputError
 from covaria.data.memory import available_bytes
-from covaria.files.formats.signatures import OPENING, format_of
+from covaria.files.formats.signatures import OPENING, format_of, format_of_folder, zarr_records
 from covaria.files.limits import check_bytes
 from covaria.files.options import Log
 from covaria.text import some
@@ -29,6 +29,8 @@ Stamp: TypeAlias = tuple[str, list[tuple[int, int, int]]]
 _PIECE = 1 << 24
 _TELLING_SIZE = 1 << 27
 """Once this much is unpacked, the ratio so far tells a file that is far too large."""
+_HIDDEN = re.compile(r"(^|/)(\.|_[^=/]*(/|$))")
+"""Writers start their own records with a dot or an underscore, but _year=2024 is a partition."""
 _PACKINGS: dict[str, tuple[bytes, Any]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh\d1AY&SY", bz2.open),
@@ -89,27 +91,28 @@ def _read(location: Location, free: int) -> bytes:
 
 
 def parts_of(folder: Path) -> list[Path]:
-    """Its Parquet files, with part-2 before part-10. Writers start other files with _ or a dot."""
+    """List a folder's Parquet files, with part-2 before part-10."""
+
+    def is_part(path: Path) -> bool:
+        if not path.is_file() or _HIDDEN.search(path.relative_to(folder).as_posix()):
+            return False
+        if re.fullmatch(r"(\.c\d+)?", path.suffix):  # Hive's parts have no suffix, or a counter.
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+        return path.suffix in (".parquet", ".parq", ".pq")
 
     def order(path: Path) -> str:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
-    files = [path for path in folder.rglob("*") if path.suffix in (".parquet", ".parq", ".pq")]
-    hidden = re.compile(r"(^|/)[._]")
-    parts = [
-        one
-        for one in files
-        if one.is_file() and not hidden.search(one.relative_to(folder).as_posix())
-    ]
-    if not parts:
-        raise InputError("it is a folder with no .parquet files")
-    return sorted(parts, key=order)
+    if not (parts := sorted(filter(is_part, folder.rglob("*")), key=order)):
+        raise InputError("it is a folder with no Parquet files")
+    return parts
 
 
 def format_in_place(path: Path) -> str | None:
-    """Of a folder or file that needs no unpacking; None for text, or if it cannot be looked at."""
+    """Name the format of a folder, or of a file that is not packed. Text has none."""
     if os.path.isdir(path):
-        return "Parquet"
+        return format_of_folder(path)
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return None
     with path.open("rb") as file:
@@ -117,7 +120,9 @@ def format_in_place(path: Path) -> str | None:
 
 
 def stamp_of(path: Path) -> Stamp:
-    found = [one.stat() for one in (parts_of(path) if path.is_dir() else [path])]
+    # A Zarr store has too many chunks to look at before each read, so its own records stand in.
+    files = (zarr_records(path) or parts_of(path)) if path.is_dir() else [path]
+    found = [one.stat() for one in files]
     return platform.node(), [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in found]
 
 

@@ -1,6 +1,7 @@
 """What tells the formats apart, for the reader and the scanner alike."""
 
 import re
+from pathlib import Path
 
 from covaria.basics import InputError
 from covaria.messages import Message, Option
@@ -20,9 +21,10 @@ _READ = {
     "ARFF": _BOM + rb"(?i:(?:\s*+%.*+)*+\s*+@relation\s)",
     "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01",
     "SPSS": rb"\$FL[23]@\(#\)",
+    "SPSS portable": rb"(?s:.{456,470})SPSSPORT",
     "SAS": rb"\0{12}\xc2\xea\x81\x60",
     "SAS transport": rb"HEADER RECORD\*{7}LIB",
-    "HDF5": rb"\x89HDF\r\n",
+    "AnnData": rb"\x89HDF\r\n",
 }
 _NOT_READ = {
     "JSON, but no list of records": _BOM + rb'\s*(?:\{\s*"[^"]*"\s*:|\[\s*\n|\[\s*\[)',
@@ -45,6 +47,12 @@ _NOT_READ = {
     "packed with Zstandard": rb"\x28\xb5\x2f\xfd",
     "packed with 7-Zip, RAR or LZ4": rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18",
 }
+_VERSIONED = {
+    "Delta Lake": ("_delta_log", "polars.read_delta"),
+    "Iceberg": ("metadata/*.metadata.json*", "polars.scan_iceberg"),
+    "Hudi": (".hoodie", "the package hudi"),
+}
+"""Each kind of table that keeps superseded files, with what marks it and what can read it."""
 NOT_TEXT = Message(
     "it is binary in an unknown format, or text that needs ", Option("encoding", ...)
 )
@@ -58,6 +66,24 @@ def format_of(opening: bytes) -> str | None:
                 raise InputError(f"it is {name}; save the table as CSV or Parquet")
             return name
     return None
+
+
+def format_of_folder(folder: Path) -> str:
+    """A table that keeps its history is refused, and so is a folder inside it or around it."""
+    if zarr_records(folder):
+        return "AnnData"
+    for name, (mark, reader) in _VERSIONED.items():
+        around = (found for parent in folder.resolve().parents for found in parent.glob(mark))
+        if any(folder.rglob(mark)) or any(around):
+            raise InputError(
+                f"it holds files of a table in {name} format, and only the table's log says which "
+                f"are still live; read it with {reader}, and save the result as Parquet elsewhere"
+            )
+    return "Parquet"
+
+
+def zarr_records(folder: Path) -> list[Path]:
+    return [*folder.glob("zarr.json"), *folder.glob(".zgroup")]
 
 
 def damaged(name: str, error: BaseException) -> InputError:

@@ -8,6 +8,7 @@ import polars as pl
 
 from covaria.basics import InputError
 from covaria.data.names import unique_names
+from covaria.files.formats.calendars import with_calendar
 from covaria.files.formats.signatures import damaged
 from covaria.files.formats.typed import Typed
 from covaria.files.limits import check_shape
@@ -16,7 +17,13 @@ from covaria.files.wanted import Wanted, match_columns
 from covaria.messages import Message, Option
 from covaria.text import excerpt, some
 
-_READERS = {"Stata": "dta", "SPSS": "sav", "SAS": "sas7bdat", "SAS transport": "xport"}
+_READERS = {
+    "Stata": "dta",
+    "SPSS": "sav",
+    "SPSS portable": "por",
+    "SAS": "sas7bdat",
+    "SAS transport": "xport",
+}
 
 
 def open_statistical(
@@ -28,10 +35,10 @@ def open_statistical(
         raise InputError(f"{format} files need pyreadstat: install the extra 'stats'") from None
 
     def read(reader: str, source: Any, **more: Any) -> Any:
+        if reader != "por":  # A portable file declares its characters itself.
+            more["encoding"] = options.encoding
         try:
-            return getattr(pyreadstat, f"read_{reader}")(
-                source, encoding=options.encoding, output_format="polars", **more
-            )
+            return getattr(pyreadstat, f"read_{reader}")(source, output_format="polars", **more)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise damaged(format, error) from None
 
@@ -49,11 +56,15 @@ def open_statistical(
 
     def decode(positions: list[int]) -> pl.DataFrame:
         chosen = [names[at] for at in positions]
-        frame = read(_READERS[format], io.BytesIO(content), usecols=chosen)[0]
+        source = io.BytesIO(content)
+        frame, _ = read(_READERS[format], source, usecols=chosen, disable_datetime_conversion=True)
         columns, partly = [], []
         for column in map(frame.get_column, chosen):
             if column.dtype.is_numeric() and (sentinels := options.missing_numbers()):
                 column = column.cast(pl.Float64).replace(sentinels, None)
+            if column.dtype.is_numeric() and column.name not in as_codes:
+                display = about.original_variable_types.get(column.name) or ""
+                column = with_calendar(column, format.split()[0], display)
             known = labels.get(column.name) if column.name not in as_codes else None
             if known and set(column.drop_nulls().unique()) <= set(known):
                 column = _labelled(column, known, about.variable_measure.get(column.name))

@@ -4,24 +4,29 @@ import datetime
 import io
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from covaria.basics import InputError
 from covaria.files.formats.opening import DAMAGE
-from covaria.files.grid import Grid
-from covaria.files.kinds.numerals import EITHER_MARK
+from covaria.files.grid import UNCALCULATED, Grid, matching
+from covaria.files.kinds.numerals import EITHER_MARK, NUMBER
 from covaria.files.limits import check_shape
-from covaria.files.options import FileOptions, Log
+from covaria.files.options import FileOptions, Log, either
 from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, folded, some
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)><(?!/)')
+_FORMULA = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"([^>]*)><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v\b[^>]*>([^<]*))?'
+)
+_COVER_ROWS, _FRONT_ROWS = 10, 500
 
 
 def read_sheet(content: bytes, options: FileOptions, log: Log) -> Grid:
@@ -31,7 +36,11 @@ def read_sheet(content: bytes, options: FileOptions, log: Log) -> Grid:
         is_open_document = b"opendocument.spreadsheet" in content[:200]  # its merges are not read
         load = partial(book.get_sheet_by_name, load_merged_cells=not is_open_document)
         sheet = _choose(book, load, options.sheet)
-        rows, merged = sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges or []
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        merged = [] if is_open_document else sheet.merged_cell_ranges
+        for row, column in _uncalculated(content, sheet.name):
+            if row < len(rows) and column < len(rows[0]):
+                rows[row][column] = UNCALCULATED
     except InputError:
         raise
     except (CalamineError, *DAMAGE) as error:
@@ -54,6 +63,9 @@ def read_sheet(content: bytes, options: FileOptions, log: Log) -> Grid:
         log.cautions.append(
             f"Repeated {counted(len(tall), 'merged cell')} in each row that it spans."
         )
+    if errors := [one.value for row in rows for one in row if type(one) is CellError]:
+        fact = f"{counted(len(errors), 'cell')} with an error, such as {errors[0]}"
+        log.cautions.append(f"The sheet has {fact}; such a cell is read as missing.")
     has_commas = any(type(one) is str and re.search(r"\d,\d", one) for row in rows for one in row)
     columns = {
         str(at): pl.Series([_spelt(cell, has_commas) for cell in column], dtype=pl.String)
@@ -72,24 +84,72 @@ def _spelt(cell: Any, has_commas: bool) -> str | None:
     if type(cell) is datetime.timedelta and cell.days >= 0:
         minutes, seconds = divmod(round(cell.total_seconds(), 3), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    return str(cell) or None
+    return "#N/A" if type(cell) is CellError else str(cell) or None
 
 
 def _choose(book: CalamineWorkbook, load: Callable[[str], Any], wanted: str | int | None) -> Any:
-    """By name or number; by default the first visible sheet that has more than a cover note."""
+    """Load the sheet that has this name or number, or by default the one that holds the data."""
     names = book.sheet_names
     if wanted is None:
         visible = (
             one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible
         )
         filled = (sheet for sheet in map(load, visible) if sheet.height > 2)
-        return next(filled, None) or load(names[0])
+        return _past_the_cover(next(filled, None) or load(names[0]), filled)
     for name in names:
         if folded(name) == folded(wanted):
             return load(name)
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return load(names[int(wanted) - 1])
     raise InputError(f"it has no sheet {wanted!r}, only {some(list(map(repr, names)), 10)}")
+
+
+def _past_the_cover(first: Any, later: Iterable[Any]) -> Any:
+    """A sheet of words before a larger one of numbers is a cover, unless it could be a table."""
+    if first.height > _FRONT_ROWS or _is_numeric(first):
+        return first
+    size = first.height * first.width
+    table = next((one for one in later if one.height * one.width > size and _is_numeric(one)), None)
+    if (
+        table
+        and sum(sum(cell != "" for cell in row) > 1 for row in first.to_python()) > _COVER_ROWS
+    ):
+        raise InputError(
+            "several sheets", either("may hold the table", "sheet", table.name, first.name)
+        )
+    return table or first
+
+
+def _is_numeric(sheet: Any) -> bool:
+    cells = [str(cell) for row in sheet.to_python(nrows=_FRONT_ROWS) for cell in row if cell != ""]
+    return 2 * int(matching(pl.Series(cells, dtype=pl.String), NUMBER).sum()) > len(cells)
+
+
+def _uncalculated(content: bytes, sheet: str) -> list[tuple[int, int]]:
+    """Find the formulas without a result, which programs write and leave for Excel to work out."""
+    if not content.startswith(b"PK"):
+        return []
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return []
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        entry = next(one for one in book.iterfind(".//{*}sheet") if one.get("name") == sheet)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
+        formulas = _FORMULA.findall(archive.read("xl/" + target.lstrip("/").removeprefix("xl/")))
+    # XlsxWriter stores a zero for each formula, and asks for a calculation when the file is opened.
+    asks = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+    are_dummies = asks and all(value == b"0" for *_, value in formulas)
+    return [
+        (int(row) - 1, _column_number(letters) - 1)
+        for letters, row, attributes, value in formulas
+        if are_dummies or not (value or b't="str"' in attributes)
+    ]
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda total, letter: total * 26 + letter - 64, letters, 0)
 
 
 def _check_extents(content: bytes) -> None:
@@ -99,8 +159,7 @@ def _check_extents(content: bytes) -> None:
 
     def check(corners: list[tuple[bytes, bytes]]) -> None:
         letters = max((one for one, _ in corners), key=lambda one: (len(one), one), default=b"")
-        width = reduce(lambda total, letter: total * 26 + letter - 64, letters, 0)
-        check_shape(max((int(row) for _, row in corners), default=0), width)
+        check_shape(max((int(row) for _, row in corners), default=0), _column_number(letters))
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         for name in archive.namelist():

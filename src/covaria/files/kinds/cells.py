@@ -8,9 +8,10 @@ import polars as pl
 
 from covaria.basics import BoolArray, FloatArray, IntArray, slices
 from covaria.executors.threads import parallel_map
-from covaria.files.grid import MISSING_NUMBER, MISSING_WORDS, matching, trimmed
+from covaria.files.grid import DASHES, MISSING_NUMBER, MISSING_WORDS, matching, trimmed
 from covaria.files.kinds.dates import MOMENT, read_dates, read_formatted
 from covaria.files.kinds.numerals import EITHER_MARK, FLAG, read_numbers
+from covaria.files.options import FileOptions
 
 _BATCH_CELLS, _LEAST_BAND = 1 << 20, 8192
 
@@ -37,7 +38,7 @@ class Cells:
     """Arrays with a row for each column, and NaN where a cell cannot be read that way."""
 
     def __init__(
-        self, text: pl.Series, plain: FloatArray, date_format: str | None, trust_points: bool
+        self, text: pl.Series, plain: FloatArray, options: FileOptions, trust_points: bool
     ) -> None:
         """`text` is the columns end to end, and `plain` what a cast made of them."""
         shape, filled = plain.shape, text.is_not_null().to_numpy().reshape(plain.shape)
@@ -66,7 +67,10 @@ class Cells:
         self.powers, self.bounds, self.flags = (spread(one, 0) for one in marks)
         self.is_qualified = marks.to_numpy().any()
         is_missing = words.is_in(MISSING_NUMBER) | words.str.contains(f"^:(?:{FLAG})$")
-        self.filled = spread(~is_missing, filled)
+        is_zero, is_dash = cells.is_in(list(options.zero or ())), cells.is_in(DASHES)
+        self.zeros, self.dashes = spread(is_zero, False), spread(is_dash & ~is_zero, False)
+        self.gap_marks = spread(is_missing & ~is_dash & ~is_zero & (cells != ""), False)
+        self.filled = spread(~is_missing & ~is_zero, filled)
         self.missing_words = spread(words.is_in(MISSING_WORDS), False)
 
         readings = np.full((3, len(cells)), np.nan)
@@ -75,6 +79,7 @@ class Cells:
             readings[:, moments] = read_dates(cells.gather(moments))
         self.first, self.second = (spread(one, np.nan) for one in readings[:2])
         self.is_time = spread(readings[2] == 1, False)
+        date_format = options.date_format
         if date_format is not None and not date_format.startswith(("%H:", "%M:")):
             given = read_formatted(trimmed(text), date_format).reshape(shape)
             self.first = np.where(given == given, given, self.first)

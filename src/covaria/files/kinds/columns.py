@@ -15,7 +15,7 @@ from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.files.grid import SPACES, Grid, matching, stacked, trimmed
 from covaria.files.kinds.cells import Cells, batches, cast_to_numbers
-from covaria.files.kinds.dates import DAY, within_a_century
+from covaria.files.kinds.dates import DAY, as_times, within_a_century
 from covaria.files.kinds.labels import read_labels
 from covaria.files.kinds.numerals import SYMBOL
 from covaria.files.options import Column, FileOptions, either
@@ -23,8 +23,12 @@ from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
 
 _FEW_LEVELS, _FEW_STRAYS = 12, 2
+_REPEATED_LEVELS = 30
+"""Where every value repeats, as the numbers of wards do, this many levels are still few."""
+_ADDRESS = r"^\s*" + r"\.".join([r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"] * 4) + r"\s*$"
 _CODE = r"\p{L}[-_/]?\d|\d\p{L}"
 _NUMERIC, _CATEGORICAL = Option("numeric", ...), Option("categorical", ...)
+_KEEPS_TEXT = Message(_CATEGORICAL, " keeps the text")
 _WHICH_MARK = either("may be a fraction or have a thousands separator", "decimal", ".", ",")
 _WHICH_ORDER = either("may have the day or the month first", "date_format", "%d/%m/%Y", "%m/%d/%Y")
 _WHICH_TIME = either("may start with hours or with minutes", "date_format", "%H:%M", "%M:%S")
@@ -73,6 +77,9 @@ class ColumnReader:
         self.values, self.is_plain = cast_to_numbers(cells)
         self.kinds, self.forced = np.full(len(names), "number", object), np.zeros(len(names), bool)
         self.columns = [Column(name, text) for name, text in zip(names, self.text, strict=True)]
+        self.dashes: dict[int, BoolArray] = {}
+        self.gap_marks: dict[int, int] = {}
+        """This holds a row with another mark for a gap, for each column of numbers that has one."""
         self.marks = _Convention(None if options.decimal is None else ".,".index(options.decimal))
         order = re.findall("%-?([dem])", options.date_format or "")
         self.orders = _Convention(int(order[0] == "m") if len(order) == 2 else None)
@@ -93,6 +100,7 @@ class ColumnReader:
             is_number = (self.kinds == "number")[:, None]
             self.values[np.isin(self.values, sentinels) & is_number] = np.nan
         self._find_codes()
+        self._settle_dashes()
 
         labelled = np.flatnonzero(self.kinds == "label")
         in_use = self._missing_words() if len(labelled) else set()
@@ -118,8 +126,8 @@ class ColumnReader:
 
     def _examine(self, chosen: BoolArray) -> None:
         for batch in batches(np.flatnonzero(chosen), len(self.grid.cells)):
-            text, format = stacked([self.text[at] for at in batch]), self.options.date_format
-            cells = Cells(text, self.values[batch], format, self.delimiter is None)
+            text = stacked([self.text[at] for at in batch])
+            cells = Cells(text, self.values[batch], self.options, self.delimiter is None)
             counts = zip(*(mask.sum(axis=1).tolist() for mask in cells.masks()), strict=True)
             for index, (filled, numbers, dates, times) in enumerate(counts):
                 at = int(batch[index])
@@ -138,6 +146,8 @@ class ColumnReader:
         readable = (point == point) | (comma == comma)
         if units.any():
             readable = _in_one_unit(readable, units, point == 0, cells.unit_names)
+        if not self.forced[at] and self._holds_names(at, cells, index):
+            return
         if not self.forced[at] and cells.is_qualified and (bounds.any() or powers.any()):
             # These are classes: <50 and >50 alone, grades such as 2+ and 2-, forms such as 2B.
             is_grade = bounds.any() and matching(self.text[at], r"\d-$").any()
@@ -157,9 +167,24 @@ class ColumnReader:
         for values in (point, comma) if bounds.any() else ():  # <5 sorts below a plain 5
             tied = (bounds != 0) & np.isin(values, values[bounds == 0])
             values[tied] = np.nextafter(values[tied], bounds[tied] * np.inf)
+        point[cells.zeros[index]] = comma[cells.zeros[index]] = 0
+        if cells.dashes[index].any():
+            self.dashes[at] = cells.dashes[index]
+        if cells.gap_marks[index].any():
+            self.gap_marks[at] = int(cells.gap_marks[index].argmax())
         self.values[at], mixed = self.marks.read(at, point, comma)
         if mixed:
             self.columns[at].caution("has both decimal points and decimal commas")
+
+    def _holds_names(self, at: int, cells: Cells, index: int) -> bool:
+        """Addresses only look like grouped digits, and the few levels 3p and 5p have no unit."""
+        text, units, filled = self.text[at], cells.units[index], cells.filled[index]
+        if np.isnan(cells.point[index]).all() and 2 * matching(text, _ADDRESS).sum() > filled.sum():
+            self.kinds[at] = "label"
+        has_few = units.any() and text.n_unique() <= min(_FEW_LEVELS, len(text) / 2)
+        if has_few and matching(text, r"^\s*\d+\p{L}\s*$")[filled].all():
+            self._is_category(at, f"{excerpt(text[int(filled.argmax())])} may be a name")
+        return self.kinds[at] == "label"
 
     def _read_dates(self, at: int, cells: Cells, index: int, kind: str) -> None:
         ways = np.array([cells.first[index], cells.second[index]])
@@ -172,7 +197,8 @@ class ColumnReader:
             is_short = (first != second) & (first == first) & (second == second)
             in_minutes = format.startswith("%M") or bool((readable & np.isnan(first)).any())
             is_clock = "%H" in format or matching(self.text[at], "[MmZ+]").any()
-            if is_short.any() and (first == second).any() and not (is_clock or in_minutes):
+            has_seconds = matching(self.text[at], r":\d\d:").any()
+            if is_short.any() and has_seconds and not (is_clock or in_minutes):
                 in_minutes = first[is_short].max() > DAY
                 if not in_minutes:
                     self.columns[at].doubt = Message(self._cell(at, is_short.argmax()), _WHICH_TIME)
@@ -193,7 +219,9 @@ class ColumnReader:
         words = trimmed(self.text[at].gather(strays)).unique(maintain_order=True)
         shown = some([excerpt(word) for word in words.head(3)]) + " and others" * (len(words) > 3)
         levels = self.text[at].filter(readable).n_unique()
-        is_measured = levels > max(len(words), min(_FEW_LEVELS, count / 2))
+        all_repeat = kind == "number" and self.text[at].filter(filled).is_duplicated().all()
+        few = _REPEATED_LEVELS if all_repeat else _FEW_LEVELS
+        is_measured = levels > max(len(words), min(few, count / 2))
         has_codes = kind == "number" and matching(words, _CODE).any()
         if not self.forced[at] and (has_codes or not is_measured):
             self.kinds[at] = "label"
@@ -206,11 +234,44 @@ class ColumnReader:
         else:
             self.columns[at].doubt = Message(
                 f"column {excerpt(self.columns[at].name)} holds {kind}s, and from row ",
-                f"{self.grid.lines[strays[0]]:,} also {shown}; if those cells are missing, pass ",
-                Option("missing", words[0]),
-                *(" or ", _NUMERIC, ", and for labels ", _CATEGORICAL),
+                f"{self.grid.lines[strays[0]]:,} also {shown}; ",
+                self._way_out(at, strays, words.to_list(), readable),
             )
         return True
+
+    def _way_out(self, at: int, strays: IntArray, words: list[str], readable: BoolArray) -> Message:
+        """Words that all differ, and all lie above or below the values, suggest rows of remarks."""
+        name, inner = self.columns[at].name, np.flatnonzero(readable)[[0, -1]]
+        gaps = Option("missing", words[0] if len(words) == 1 else words)
+        gaps = gaps if len(words) <= _FEW_LEVELS else Option("numeric", name)
+        advice = Message("if those cells are missing, pass ", gaps)
+        if len(words) == len(strays) and not ((inner[0] < strays) & (strays < inner[1])).any():
+            rows = np.arange(len(readable))
+            edges = (rows <= strays[strays < inner[0]].max(initial=-1)) | (
+                rows >= strays[strays > inner[1]].min(initial=len(rows))
+            )
+            drop = self.grid.dropping(rows[edges])
+            advice = Message("if those rows are no data, pass ", drop, "; ", advice)
+        return Message(advice, "; for labels, ", Option("categorical", name))
+
+    def _settle_dashes(self) -> None:
+        """A table that has another mark for its gaps often means zero by a dash."""
+        for at, rows in self.dashes.items():
+            if self.kinds[at] != "number":
+                continue
+            row = int(rows.argmax())
+            dash = self.text[at][row].strip(SPACES)
+            other = at if self.alone or at in self.gap_marks else min(self.gap_marks, default=at)
+            if other not in self.gap_marks:
+                self._changed(
+                    at, rows, "missing", Message(Option("zero", dash), " reads them as 0")
+                )
+            elif not self.columns[at].doubt:
+                self.columns[at].doubt = Message(
+                    f"{self._cell(at, row)} may mean zero, because ",
+                    f"{self._cell(other, self.gap_marks[other])} marks a gap; pass ",
+                    *(Option("zero", dash), " or ", Option("missing", dash)),
+                )
 
     def _settle(self, convention: _Convention, question: Message) -> None:
         """The columns that read either way follow the others."""
@@ -264,9 +325,7 @@ class ColumnReader:
             moments = series.cast(pl.Int64).cast(pl.Datetime("us"))
             return moments if np.nansum(values % DAY) else moments.dt.date()
         if kind == "time":
-            if np.nanmin(values) >= 0 and np.nanmax(values) < DAY:
-                return (series.cast(pl.Int64) * 1000).cast(pl.Time)
-            return series.cast(pl.Int64).cast(pl.Duration("us"))
+            return as_times(series)
         if not is_whole:
             return series
         if not (np.abs(values) >= EXACT_INTEGERS).any():
@@ -282,11 +341,11 @@ class ColumnReader:
         cell = excerpt(self.text[at][int(row)].strip(SPACES))
         return f"{cell} (column {excerpt(self.columns[at].name)}, row {self.grid.lines[row]:,})"
 
-    def _changed(self, at: int, rows: BoolArray, meaning: str) -> None:
+    def _changed(self, at: int, rows: BoolArray, meaning: str, undo: str = _KEEPS_TEXT) -> None:
         for row in np.flatnonzero(rows)[:1].tolist():
             cells, cell = counted(int(rows.sum()), "cell"), excerpt(self.text[at][row].strip())
             fact = f"has {cells} like {cell} (row {self.grid.lines[row]:,}), read as {meaning}; "
-            self.columns[at].caution(Message(fact, _CATEGORICAL, " keeps the text"))
+            self.columns[at].caution(Message(fact, undo))
 
     def _is_category(self, at: int, why: str) -> None:
         self.kinds[at], self.columns[at].doubt = "label", ""

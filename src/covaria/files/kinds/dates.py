@@ -83,6 +83,14 @@ def within_a_century(moments: FloatArray) -> FloatArray:
     return np.where(moments > known[gaps.argmax()], moments - _CENTURY, moments)
 
 
+def as_times(microseconds: pl.Series) -> pl.Series:
+    """Return times of day if all of them lie within a day, and durations otherwise."""
+    whole = microseconds.cast(pl.Int64)
+    if whole.is_between(0, DAY, closed="left").all():
+        return (whole * 1000).cast(pl.Time)
+    return whole.cast(pl.Duration("us"))
+
+
 def _time() -> pl.Expr:
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64)

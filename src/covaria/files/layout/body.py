@@ -9,10 +9,10 @@ import polars as pl
 from covaria.basics import BoolArray, InputError, IntArray
 from covaria.data.names import unique_names
 from covaria.files.grid import Grid, matching, trimmed
-from covaria.files.layout.header import Top
+from covaria.files.layout.header import Top, completed
 from covaria.files.layout.survey import Survey
 from covaria.files.limits import check_shape
-from covaria.files.options import FileOptions, Log
+from covaria.files.options import FileOptions, Log, repeats_renamed
 from covaria.files.wanted import Wanted, match_columns
 from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
@@ -34,6 +34,8 @@ class Body:
 
 
 def find_body(grid: Grid, options: FileOptions, log: Log) -> Body:
+    for first, last in options.dropped_spans():
+        grid = grid.take((grid.lines < first) | (grid.lines > last))
     header, grid = _split(grid, options, log)
     if options.transpose:
         log.form.append("transposed")
@@ -59,8 +61,8 @@ def _tidy(names: list[str], log: Log) -> list[str]:
     spelt = spelt.str.replace_all(r"\s*[\n\xa0]\s*", " ")
     names = [name or f"column {at + 1}" for at, name in enumerate(spelt.to_list())]
     unique = [str(name) for name in unique_names(names)]
-    if renamed := [excerpt(new) for old, new in zip(names, unique, strict=True) if old != new]:
-        log.cautions.append(f"Some names are repeated; the repeats are called {some(renamed)}.")
+    if renamed := [new for old, new in zip(names, unique, strict=True) if old != new]:
+        log.cautions.append(repeats_renamed(renamed))
     return unique
 
 
@@ -76,7 +78,7 @@ def left_out(grid: Grid, rows: IntArray, what: str, option: Option | None = None
 
 def _split(grid: Grid, options: FileOptions, log: Log) -> tuple[_Header, Grid]:
     """The header's cells, if there is one, and the rows of data."""
-    survey, given = Survey(grid, options.missing), options.header_row
+    survey, given = Survey(grid, options), options.header_row
     if given:
         at, is_header = int(np.searchsorted(grid.lines, given)), True
         if given not in grid.lines[at : at + 1] or survey.blank[at]:
@@ -85,13 +87,16 @@ def _split(grid: Grid, options: FileOptions, log: Log) -> tuple[_Header, Grid]:
         at, is_header = Top(survey).find_header(options.transpose or given == 0)
         if given == 0:
             at, is_header = at + int(survey.marked[at] and survey.comments()[at]), False
-        what = f"above the {'header' if is_header else 'data'} in row {grid.lines[at]:,}"
-        above = np.flatnonzero(~survey.blank[:at])
-        log.cautions += left_out(grid, above, what, Option("header_row", ...))
     header = grid.row(at) if is_header else None
+    if not given:
+        start = at if header is None else _complete_from_above(survey, header, at, log)
+        what = f"above the {'header' if is_header else 'data'} in row {grid.lines[start]:,}"
+        above = np.flatnonzero(~survey.blank[:start])
+        log.cautions += left_out(grid, above, what, Option("header_row", ...))
     keep = ~survey.blank & (np.arange(len(grid.cells)) >= at + is_header)
     if not options.keep_rows:
         _drop_asides(survey, keep, header, at, options.transpose, log)
+    _refuse_sections(grid, keep)
     body = grid.take(keep)
     if header is not None:  # NumPy writes its header as a comment
         mark = r"^[#%!]\s*" if grid.delimiter == " " else r"^#\s*+(?!of |$)"
@@ -112,6 +117,40 @@ def _split(grid: Grid, options: FileOptions, log: Log) -> tuple[_Header, Grid]:
     return header, grid.take(keep) if is_row.any() else body
 
 
+def _lacks_names(survey: Survey, header: list[str]) -> bool:
+    names = [header[at] for at in survey.grid.filled_columns(survey.sample)]
+    return "" in names or len(set(names)) < len(names)
+
+
+def _complete_from_above(survey: Survey, header: list[str], at: int, log: Log) -> int:
+    """Fill blank or repeated names from the rows above, and return the first row that served."""
+    start = at
+    while start and _lacks_names(survey, header) and not survey.marked[start - 1]:
+        upper = survey.grid.row(start - 1)
+        # A title or an export detail fills no more than the first two cells.
+        if not any(upper[survey.columns[0] + 2 :]) or survey.ruled[start - 1]:
+            break
+        header[:], start = completed(upper, header), start - 1
+    if start < at:
+        fact = "Joined the names in rows {:,} to {:,}; see ".format(*survey.grid.lines[[start, at]])
+        log.cautions.append(Message(fact, Option("header_row", ...), "."))
+    return start
+
+
+def _refuse_sections(grid: Grid, keep: BoolArray) -> None:
+    """Instruments write several tables to one file, each under a name in brackets."""
+    named = np.flatnonzero(matching(grid.cells.to_series(0), r"^\[[\p{L}][\w ]*\]$"))[:100].tolist()
+    starts = [row for row in named if not any(grid.row(row)[1:])]
+    if grid.cells.width > 1 and len(starts) > 1 and keep[starts].any():
+        ends, rows = [*starts[1:], len(keep)], np.arange(len(keep))
+        at = int(np.argmax(np.subtract(ends, starts)))
+        names = [f"{grid.row(row)[0]} in row {grid.lines[row]:,}" for row in starts]
+        raise InputError(
+            f"it has several sections, {some(names, 8)}; to read the longest, pass ",
+            grid.dropping(rows[(rows <= starts[at]) | (rows >= ends[at])]),
+        )
+
+
 def _drop_asides(
     survey: Survey, keep: BoolArray, header: _Header, at: int, transposed: bool, log: Log
 ) -> None:
@@ -124,13 +163,15 @@ def _drop_asides(
     drop(np.flatnonzero(keep & (survey.comments() | survey.ruled)), "of comments or rules")
     if header is not None and not transposed:
         top = Top(survey, at)
-        below: list[int] = []
+        below, details = list[int](), top.count_details()
         for row in np.flatnonzero(keep[top.rows]).tolist():
             # Below a header of several rows, pandas gives the index's name a row of its own.
             if below and top.misfits[row] and not any(top.text[row, 1:]):
                 header[survey.columns[0]] = top.text[row, 0]
-            elif not top.is_subheading(row):
+            elif row > details and not top.is_subheading(row):
                 break
+            elif not below and not details and _lacks_names(survey, header):
+                header[:] = completed(header, grid.row(int(top.rows[row])))
             below.append(row)
         drop(top.rows[below], "of units or descriptions")
     # A row of data may by chance equal a few small numbers, but then it has its label.
@@ -162,19 +203,23 @@ def _check_widths(grid: Grid, header: _Header, named: int, pad: bool) -> _Header
         else:  # some rows end in empty fields that others omit
             expected |= {named, max(last_named, last_filled)}
     is_ragged = fields > max(expected) if pad else ~np.isin(fields, list(expected))
-    for row in np.flatnonzero(is_ragged | (fields > grid.cells.width))[:1].tolist():
-        found, wanted = fields[row], usual if usual in expected else named
-        option = Option("header_row" if found == usual else "delimiter", ...)
-        hint = Message("mend it, or check ", option)
-        if found < usual:
-            hint = Message(hint, "; ", Option("keep_rows", True), " takes short rows")
+    if len(rows := np.flatnonzero(is_ragged | (fields > grid.cells.width))):
+        found, wanted = fields[rows[0]], usual if usual in expected else named
         if grid.delimiter in (" ", "  "):
             hint = Message("spaces separate the columns, so no cell may be blank or hold one")
-        raise InputError(
-            f"line {grid.lines[row]:,} has {counted(int(found), 'field')} where the table has ",
-            f"{wanted}; ",
-            "the file seems cut short" if row == len(fields) - 1 and found < usual else hint,
+        elif found == usual:
+            hint = Message("check ", Option("header_row", ...), " and ", Option("delimiter", ...))
+        else:
+            hint = Message("if such lines are no data, pass ", grid.dropping(rows))
+        if (fields[rows] < wanted).all() and grid.delimiter not in (" ", "  "):
+            hint = Message(
+                "if only its last cells are empty, pass ", Option("keep_rows", True), "; ", hint
+            )
+        cut = "the file seems cut short; " * bool(rows[0] == len(fields) - 1 and found < usual)
+        fact = (
+            f"line {grid.lines[rows[0]]:,} has {counted(int(found), 'field')} where the table has"
         )
+        raise InputError(f"{fact} {wanted}; {cut}", hint)
     return header
 
 
@@ -184,7 +229,7 @@ def _transposed(header: _Header, grid: Grid, options: FileOptions) -> tuple[_Hea
     if header is not None:
         flipped.insert_column(0, pl.Series("header", [name or None for name in header], pl.String))
     grid = replace(grid, cells=flipped, lines=np.arange(1, len(flipped) + 1), fields=None)
-    survey = Survey(grid, options.missing)
+    survey = Survey(grid, options)
     keep, top = ~survey.blank, Top(survey, 0)
     header = None if top.reads_as_data(0) else grid.row(int(top.rows[0]))
     keep[top.rows[0]] = header is None
@@ -200,7 +245,7 @@ def without_annotations(
     grid = body.grid.take(~np.isin(np.arange(-len(labels), 0), found))
     if len(gone := [excerpt(labels[at]) for at in found[found < 0]]):
         log.cautions.append(f"Left out the file's columns {some(gone, 5)}.")
-    survey = Survey(grid, options.missing)
+    survey = Survey(grid, options)
     look = survey.look(rows := np.arange(len(grid.cells)))
     if len(wordy := rows[look.misfits > np.maximum(look.fits, 1)]) and not options.keep_rows:
         names = [excerpt(name) for name in trimmed(grid.cells.to_series(0)[: wordy[-1] + 3])]

@@ -1,11 +1,13 @@
 """Tells the header from titles, export details, units and data, by the kinds of their cells."""
 
 import re
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
 from covaria.basics import BoolArray, InputError
-from covaria.files.layout.survey import NUMERAL, ROWS, WORD, Survey
+from covaria.files.layout.survey import DATE, NUMERAL, ROWS, WORD, Survey, is_prose
 from covaria.messages import Option
 
 _SETTLED = 5
@@ -78,8 +80,8 @@ class Top:
         if self.survey.grid.delimiter == " ":  # prose may have as many words by chance
             rows = [row for row in rows if row >= below - 2 and not self.fits[row]]
         rows = [row for row in rows if row - 1 not in rows]
-        is_prose = rows and len(self.typed) == 1 and " " in self.text[rows[-1], 0]
-        return rows[-1] if rows and not is_prose else None
+        is_remark = rows and len(self.typed) == 1 and " " in self.text[rows[-1], 0]
+        return rows[-1] if rows and not is_remark else None
 
     def reads_as_data(self, row: int) -> bool:
         """Whether a row that might be the header is like the rows below."""
@@ -90,13 +92,29 @@ class Top:
         return bool(self._recurring(row, exactly=True).mean() > 0.5)
 
     def is_subheading(self, row: int) -> bool:
-        """Whether a row below the header holds units or descriptions, and no sample."""
-        if row >= len(self.text) - 1 or self.fits[row] or not self.misfits[row]:
+        """Tell whether a row below the header holds units or descriptions, and no sample."""
+        if row >= len(self.text) - 1 or self.fits[row] or self._recurring(row).any():
             return False
-        words = set(self.text[row, self.typed]) - {""}
-        has_label = (self.text[row, ~self.typed] != "").any()
-        is_unlike = len(words) > 2 if has_label else self.misfits[row] > 1
-        return not self._recurring(row).any() and (is_unlike or self._is_units(row))
+        text, is_word = self.text[row], self.look.kinds[row] == WORD
+        if not self.misfits[row]:  # Only its labels can tell, and a sample would not lack its key.
+            lacks_key = self.typed[0] and not text[0] and all(self.text[row + 1 :, 0])
+            return bool(lacks_key and is_word.any() and len(self.text) > _SETTLED)
+        # A sample has few words where numbers belong, such as ND twice.
+        words, has_label = set(text[self.typed]) - {""}, (text[~self.typed] != "").any()
+        is_unlike = len(words) > 1 + self._is_apart(row) if has_label else self.misfits[row] > 1
+        return bool(is_unlike or any(map(is_prose, words)) or self._is_units(row))
+
+    def count_details(self) -> int:
+        """Count the rows between the header and a series that describe it, such as its ID and unit.
+
+        Every date, year or period starts with a digit, and the label of such a detail does not.
+        """
+        is_keyed = np.array([key[:1].isdigit() for key in self.text[:, 0]])
+        is_keyed |= self.look.kinds[:, 0] == DATE
+        start = 1 + int(np.argmax([*is_keyed[1:], True]))
+        is_series = is_keyed[start:].sum() > 0.8 * len(is_keyed[start:])
+        unlike = 1 + np.flatnonzero(self.fits[1:start] == 0)
+        return int(unlike[-1]) if len(unlike) > 1 and is_series else 0
 
     def _is_better_header(self, row: int, above: int, first: int) -> bool:
         names, names_above = (len(set(self.text[one]) - {""}) for one in (row, above))
@@ -156,3 +174,23 @@ class Top:
 
 def _unsigned(cell: str) -> float:
     return float(cell) if re.fullmatch(r"\d+(\.\d+)?", cell) else np.nan
+
+
+def completed(upper: list[str], lower: list[str]) -> list[str]:
+    """Join two rows of a header. An upper name holds until the next, as a merged cell does.
+
+    A name that spans one column serves alone. Under a wider one, a lower name serves alone unless
+    it is repeated.
+    """
+    starts = [at for at, name in enumerate(upper) if name or not at]
+    names, counts = [], Counter(lower)
+    for start, stop in pairwise([*starts, len(upper)]):
+        group, members = upper[start], lower[start:stop]
+        if not any(members[1:]):
+            names += [group or members[0], *members[1:]]
+        else:
+            names += [
+                f"{group} {one}".strip() if counts[one] > 1 and one else one for one in members
+            ]
+            names[start] = names[start] or group
+    return names

@@ -1,6 +1,6 @@
 """What the rows of a table look like, and so which other rows are no data."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,12 @@ from covaria.basics import BoolArray, InputError, IntArray
 from covaria.files.grid import MISSING_NUMBER, Grid, matching, stacked, trimmed, usual_fields
 from covaria.files.kinds.dates import MOMENT
 from covaria.files.kinds.numerals import NUMBER, QUALIFIED
+from covaria.files.options import FileOptions
 
 NEUTRAL, NUMERAL, DATE, WORD = range(4)
 ROWS, _COLUMNS = 1000, 64
 _RULE = r"^[-+=:_ ]*[-=_]{3}[-+=:_ ]*$"
+_PROSE = re.compile(r"^[*※]|: |:$|[\uff1a\uff0c。]")
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,10 @@ class Look:
 
 
 class Survey:
-    def __init__(self, grid: Grid, missing: Sequence[str] | None) -> None:
+    def __init__(self, grid: Grid, options: FileOptions) -> None:
         self.grid, self.blank = grid, _blank_rows(grid)
-        self.missing = MISSING_NUMBER + [word.lower() for word in missing or ()]
+        words = *(options.missing or ()), *(options.zero or ())
+        self.missing = MISSING_NUMBER + [word.lower() for word in words]
         if self.blank.all():
             raise InputError("it is empty")
         first = grid.cells.to_series(0)
@@ -93,19 +96,23 @@ class Survey:
         lone = (look.text[:, 1:] == "").all(axis=1) & (len(self.columns) > 1 or self.typed[0])
         unlike = irregular | ((look.fits == 0) & (lone | (look.misfits > 0))) | (words == "```")
         apart = (self.blank | self.ruled)[rows - 1]
-        was_prose = any(map(_is_prose, self.look(self.sample[:-3]).text[:, 0]))
+        labels = self.look(self.sample[:-3]).text[:, 0]
+        was_prose, longest = any(map(is_prose, labels)), max(map(len, labels), default=np.inf)
         for at in range(np.flatnonzero(~unlike).max(initial=0) + 1, len(rows)):
-            is_odd = irregular[at] and (look.misfits[at] > 1 or (lone[at] and " " in words[at]))
-            is_odd |= lone[at] and self.typed[0] and " " in words[at]
-            is_odd |= _is_prose(words[at]) and not was_prose and not look.fits[at]
-            is_worded = sum(map(str.isalpha, words[at])) > 1
+            # Not every script puts spaces between its words.
+            is_phrase = " " in words[at] or len(words[at]) > 2 * longest
+            is_odd = lone[at] and is_phrase and (irregular[at] or self.typed[0])
+            is_odd |= irregular[at] and look.misfits[at] > 1
+            is_odd |= is_prose(words[at]) and not was_prose and not look.fits[at]
+            is_odd |= any(map(is_prose, look.text[at, self.typed]))
+            is_worded = sum(map(str.isalpha, words[at] or "".join(look.text[at]))) > 1
             if (is_worded and (apart[at] or is_odd)) or words[at] == "```":
                 return rows[at:]
         return rows[:0]
 
 
-def _is_prose(text: str) -> bool:
-    return ": " in text or text.endswith(":") or text.count(" ") > 3 or text.startswith("*")
+def is_prose(text: str) -> bool:
+    return text.count(" ") > 3 or bool(_PROSE.search(text))
 
 
 def _blank_rows(grid: Grid) -> BoolArray:
