@@ -117,18 +117,21 @@ def _split(grid: Grid, options: FileOptions, log: Log) -> tuple[_Header, Grid]:
     return header, grid.take(keep) if is_row.any() else body
 
 
-def _lacks_names(survey: Survey, header: list[str]) -> bool:
-    names = [header[at] for at in survey.grid.filled_columns(survey.sample)]
+def _lacks_names(survey: Survey, header: list[str], other: list[str]) -> bool:
+    """Tell whether names are repeated, or are blank where another row of the header has one."""
+    names = [
+        header[at] for at in survey.grid.filled_columns(survey.sample) if header[at] or other[at]
+    ]
     return "" in names or len(set(names)) < len(names)
 
 
 def _complete_from_above(survey: Survey, header: list[str], at: int, log: Log) -> int:
     """Fill blank or repeated names from the rows above, and return the first row that served."""
     start = at
-    while start and _lacks_names(survey, header) and not survey.marked[start - 1]:
+    while start and not survey.marked[start - 1] and not survey.ruled[start - 1]:
         upper = survey.grid.row(start - 1)
         # A title or an export detail fills no more than the first two cells.
-        if not any(upper[survey.columns[0] + 2 :]) or survey.ruled[start - 1]:
+        if not any(upper[survey.columns[0] + 2 :]) or not _lacks_names(survey, header, upper):
             break
         header[:], start = completed(upper, header), start - 1
     if start < at:
@@ -170,8 +173,10 @@ def _drop_asides(
                 header[survey.columns[0]] = top.text[row, 0]
             elif row > details and not top.is_subheading(row):
                 break
-            elif not below and not details and _lacks_names(survey, header):
-                header[:] = completed(header, grid.row(int(top.rows[row])))
+            elif not details and _lacks_names(
+                survey, header, lower := grid.row(top.rows[row].item())
+            ):
+                header[:] = completed(header, lower)
             below.append(row)
         drop(top.rows[below], "of units or descriptions")
     # A row of data may by chance equal a few small numbers, but then it has its label.
@@ -205,22 +210,23 @@ def _check_widths(grid: Grid, header: _Header, named: int, pad: bool) -> _Header
     is_ragged = fields > max(expected) if pad else ~np.isin(fields, list(expected))
     if len(rows := np.flatnonzero(is_ragged | (fields > grid.cells.width))):
         found, wanted = fields[rows[0]], usual if usual in expected else named
-        if grid.delimiter in (" ", "  "):
-            hint = Message("spaces separate the columns, so no cell may be blank or hold one")
-        elif found == usual:
-            hint = Message("check ", Option("header_row", ...), " and ", Option("delimiter", ...))
-        else:
-            hint = Message("if such lines are no data, pass ", grid.dropping(rows))
-        if (fields[rows] < wanted).all() and grid.delimiter not in (" ", "  "):
-            hint = Message(
-                "if only its last cells are empty, pass ", Option("keep_rows", True), "; ", hint
-            )
-        cut = "the file seems cut short; " * bool(rows[0] == len(fields) - 1 and found < usual)
-        fact = (
-            f"line {grid.lines[rows[0]]:,} has {counted(int(found), 'field')} where the table has"
+        fact = f"line {grid.lines[rows[0]]:,} has {counted(int(found), 'field')}"
+        is_cut = rows[0] == len(fields) - 1 and found < usual
+        raise InputError(
+            f"{fact} where the table has {wanted}; {'the file seems cut short; ' * bool(is_cut)}",
+            _advice_on_ragged(grid, rows, are_short=bool((fields[rows] < wanted).all())),
         )
-        raise InputError(f"{fact} {wanted}; {cut}", hint)
     return header
+
+
+def _advice_on_ragged(grid: Grid, rows: IntArray, are_short: bool) -> Message:
+    if grid.delimiter in (" ", "  "):
+        return Message("spaces separate the columns, so no cell may be blank or hold one")
+    advice = Message("check ", Option("header_row", ...), " and ", Option("delimiter", ...))
+    if len(rows) < len(grid.cells):
+        advice = Message("if such lines are no data, pass ", grid.dropping(rows))
+    padding = Message("; if only their last cells are empty, pass ", Option("keep_rows", True))
+    return Message(advice, padding if are_short else "")
 
 
 def _transposed(header: _Header, grid: Grid, options: FileOptions) -> tuple[_Header, Grid]:

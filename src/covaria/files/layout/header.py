@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import accumulate
 
 import numpy as np
 
@@ -112,9 +112,9 @@ class Top:
         is_keyed = np.array([key[:1].isdigit() for key in self.text[:, 0]])
         is_keyed |= self.look.kinds[:, 0] == DATE
         start = 1 + int(np.argmax([*is_keyed[1:], True]))
-        is_series = is_keyed[start:].sum() > 0.8 * len(is_keyed[start:])
+        is_series = is_keyed[start:].sum() > 0.8 * len(is_keyed[start:]) and self.fits[start:].any()
         unlike = 1 + np.flatnonzero(self.fits[1:start] == 0)
-        return int(unlike[-1]) if len(unlike) > 1 and is_series else 0
+        return int(unlike[-1]) if is_series and len(unlike) > max(1, (start - 1) / 2) else 0
 
     def _is_better_header(self, row: int, above: int, first: int) -> bool:
         names, names_above = (len(set(self.text[one]) - {""}) for one in (row, above))
@@ -177,20 +177,23 @@ def _unsigned(cell: str) -> float:
 
 
 def completed(upper: list[str], lower: list[str]) -> list[str]:
-    """Join two rows of a header. An upper name holds until the next, as a merged cell does.
+    """Join two rows of a header, where an upper name holds until the next, as a merged cell does.
 
-    A name that spans one column serves alone. Under a wider one, a lower name serves alone unless
-    it is repeated.
+    A column takes whichever of its two names no other column has, and otherwise both.
     """
-    starts = [at for at, name in enumerate(upper) if name or not at]
-    names, counts = [], Counter(lower)
-    for start, stop in pairwise([*starts, len(upper)]):
-        group, members = upper[start], lower[start:stop]
-        if not any(members[1:]):
-            names += [group or members[0], *members[1:]]
-        else:
-            names += [
-                f"{group} {one}".strip() if counts[one] > 1 and one else one for one in members
-            ]
-            names[start] = names[start] or group
-    return names
+    spread = accumulate(upper, lambda last, name: name or last)
+    groups = [
+        group * bool(own or one) for group, own, one in zip(spread, upper, lower, strict=True)
+    ]
+    group_counts, counts = Counter(groups), Counter(lower)
+
+    def name(group: str, one: str) -> str:
+        if group and group_counts[group] == 1:
+            return group
+        return (
+            one
+            if one and counts[one] == 1 and not _UNIT.fullmatch(one)
+            else f"{group} {one}".strip()
+        )
+
+    return list(map(name, groups, lower))

@@ -37,11 +37,14 @@ def find_totals(grid: Grid, columns: list[Column]) -> BoolArray:
     reaches = [*range(-min(len(rows), _SPAN), min(len(rows), _SPAN) + 1), -len(stops), len(stops)]
     spans = [(rows, stops.take(np.arange(len(rows)) + 1 + one, mode="clip")) for one in reaches]
     tolerance, half = _tolerance(written), np.isfinite(written).sum(axis=1) / 2
+    # Any one of a column of large IDs lies within a thousandth of their mean.
+    spreads = np.ma.masked_invalid(data).std(axis=0).filled(0)
+    mean_tolerance = _tolerance(written, 10 * spreads)
     for start, end in [*spans, (rows * 0, rows * 0 + len(data))]:
         sizes = np.where(counts[end] != counts[start], counts[end] - counts[start], np.nan)
         means = (sums[end] - sums[start]) / sizes
         as_sums = (abs(means * abs(sizes) - written) <= tolerance) & total[rows, None]
-        as_means = (abs(means - written) <= tolerance) & mean[rows, None]
+        as_means = (abs(means - written) <= mean_tolerance) & mean[rows, None]
         # Beside sums, a row of totals may hold rates and other things.
         is_telling = as_sums & (abs(sizes) > 2) & (abs(written) >= 10)
         agrees[rows] |= ((as_sums | as_means).sum(axis=1) > half) | is_telling.any(axis=1)
@@ -55,10 +58,10 @@ def find_totals(grid: Grid, columns: list[Column]) -> BoolArray:
     return agrees
 
 
-def _tolerance(written: FloatArray) -> FloatArray:
-    """For rounding, of the row itself or of the numbers that went into it."""
+def _tolerance(written: FloatArray, largest: FloatArray | float = np.inf) -> FloatArray:
+    """Allow for the rounding of the row itself, and of the numbers that went into it."""
     last_digit = 10.0 ** -np.argmax([written.round(at) == written for at in range(16)], axis=0)
-    return np.maximum(last_digit / 2, 1e-3 * abs(written))
+    return np.maximum(last_digit / 2, 1e-3 * np.minimum(abs(written), largest))
 
 
 def _statistics(data: FloatArray) -> FloatArray:
