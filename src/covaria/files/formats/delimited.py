@@ -24,12 +24,11 @@ _ENCODINGS = {
     "utf-8": "UTF-8",
     "utf-16": "UTF-16",
     "cp1252": "Windows-1252",
-    "cp932": "Shift JIS",
     "euc_jis_2004": "EUC-JP",
-    "cp949": "CP949",
+    "euc_kr": "EUC-KR",
     "gb18030": "GB18030",
 }
-"""Big5 is not among them, because accented Latin letters often pass for it."""
+"""Shift JIS and Big5 are left out, because Western text with a few accents often passes for them."""
 _PREAMBLE = re.compile(rb"(?:[ \t]*+(?:[#%!].*)?\n)*+")
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t]*(?=\n)', re.IGNORECASE)
 _ALIGNED = re.compile(r"(?m)(?:^|\t) *[-+.\d]+(?: [-+.\d]+)*  +[-+.\d][-+.\d ]*(?=\t|$)")
@@ -139,13 +138,13 @@ def _quote(sample: str) -> str:
 
 
 def _best_delimiter(lines: list[str], marks: list[str], quote: str) -> str:
-    """Choose the mark that gives the most rows of one width, and then the most numbers."""
+    """Choose the mark that splits the most rows alike, and failing that gives the most numbers."""
 
-    def merit(mark: str) -> tuple[int, float]:
+    def merit(mark: str) -> tuple[int, int, float]:
         rows = list(csv.reader(lines, delimiter=mark, quotechar=quote, skipinitialspace=True))
         widths = Counter(len(row) for row in rows if len(row) > 1)
         cells = pl.Series([cell.strip() for row in rows for cell in row], dtype=pl.String)
-        return max(widths.values(), default=0), matching(cells, NUMBER).mean()
+        return max(widths.values(), default=0), widths.total(), matching(cells, NUMBER).mean()
 
     if len(marks) == 1:
         return marks[0]
