@@ -94,6 +94,46 @@ def test_pairs_views_and_plots():
     assert figure.axes[0].get_xlim()[1] < np.log1p(COUNTS.max()) * 1.3
 
 
+@pytest.mark.parametrize("layer", [None, "raw", "log"])
+def test_a_backed_view_is_read_from_its_file(path, layer, monkeypatch):
+    rows, genes = (OBS["batch"] < 2).to_numpy(), ["g4", "g0", "g9"]
+    view = anndata.read_h5ad(path, backed="r")[rows, genes]
+    expected = cv.screen(cells()[rows, genes].copy(), "depth", layer=layer)
+    for module in ("anndata", "raw"):  # These would load the view's matrix.
+        monkeypatch.setattr(f"anndata._core.{module}._subset", None)
+    assert_same(cv.screen(view, "depth", layer=layer), expected)
+
+
+def test_a_sparse_dask_matrix():
+    array = pytest.importorskip("dask.array")
+    data = cells()
+    data.X = array.from_array(data.X, chunks=(100, 12), asarray=False)
+    assert_same(cv.screen(data, "depth"), cv.screen(FRAME, OBS["depth"]))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("form", FORMS)
+def test_a_zarr_store(form, tmp_path, capsys):
+    cells(form).write_zarr(store := tmp_path / "cells.zarr")
+    frame = cv.read_table(store, columns="g7,g2,kind", layer="log")
+    assert frame.rows() == list(zip(*np.log1p(COUNTS[:, [2, 7]].T), OBS["kind"], strict=True))
+    answer, _ = command(capsys, "screen", store, "--target=kind", "--top=3")
+    assert {row["column"] for row in answer["results"]} == {"g0", "g1", "g2"}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_repeated_gene_is_named_as_anndata_names_it(tmp_path):
+    data = cells()
+    data.var_names = ["g1", *GENES[1:]]
+    data.write_h5ad(tmp_path / "x.h5ad")
+    with pytest.raises(cv.InputError, match=r"called 'g1'.*var_names_make_unique"):
+        cv.screen(data, "kind")
+    data.var_names_make_unique()
+    assert cv.screen(data, "kind").names == list(data.var_names)
+    with pytest.warns(cv.ReadingWarning, match="repeats are called 'g1-1'"):
+        assert cv.read_table(tmp_path / "x.h5ad").columns == list(data.var_names)
+
+
 def test_mistakes_are_named():
     data = cells()
     with pytest.raises(cv.InputError, match="did you mean 'kind'"):

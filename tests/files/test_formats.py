@@ -1,6 +1,7 @@
 """Formats that store their types, files that change, full disks and forks."""
 
 import datetime as dt
+import decimal
 import gzip
 import io
 import json
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 import xlsxwriter
@@ -138,6 +140,52 @@ def test_a_folder_of_parts(tmp_path):
         read(tmp_path / "empty")
 
 
+@pytest.mark.parametrize("key", [[2023, 2024], ["a b", "c/d"], [dt.date(2024, 1, 1), None]])
+def test_a_folder_that_polars_partitioned(key, tmp_path):
+    frame = pl.DataFrame({"key": sorted(key * 3, key=key.index), "a": np.arange(6.0)})
+    frame.write_parquet(tmp_path / "t", partition_by="key")
+    assert read(tmp_path / "t").sort("a").equals(frame) and cv.scan(tmp_path / "t").shape == (6, 2)
+
+
+def test_parts_as_hive_names_them(tmp_path):
+    (folder := tmp_path / "_day=1").mkdir()
+    for at, name in enumerate(["000000_0", "part-1.c000", "000000_0.bak", "_metadata"]):
+        pl.DataFrame({"a": [at]}).write_parquet(folder / name)
+    (tmp_path / "README").write_text("Two parts.")
+    assert read(tmp_path).rows() == [(0, 1), (1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [
+        ("Delta Lake", "_delta_log/00000000000000000000.json"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+        ("Hudi", ".hoodie/hoodie.properties"),
+    ],
+)
+def test_a_table_that_keeps_superseded_files_is_refused(name, mark, tmp_path):
+    table = tmp_path / "table"
+    for folder in (table / "data", (table / mark).parent):
+        folder.mkdir(parents=True)
+    (table / mark).touch()
+    pl.DataFrame({"a": [1.5]}).write_parquet(table / "data/part-0.parquet")
+    for folder in (table, table / "data", tmp_path):
+        for reader in (read, cv.scan):
+            with pytest.raises(InputError, match=name):
+                reader(folder)
+
+
+def test_the_timestamps_of_spark_and_wide_decimals(tmp_path):
+    moments = [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 2, 3, 4, 5, 6)]
+    wide = pa.array([decimal.Decimal("1.25"), decimal.Decimal(10**45)], pa.decimal256(60, 2))
+    table = pa.table({"t": moments, "d": wide})
+    pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
+    for path in (tmp_path / "t.parquet", tmp_path):
+        frame = read(path)
+        assert frame["t"].to_list() == moments
+        assert frame["d"].to_list() == pytest.approx([1.25, 1e45])
+
+
 def test_json_records():
     records = [{"a": 1, "size": {"w": 2.5}}, {"a": float("nan"), "size": {"w": 1}, "k": "u"}]
     lines = "\n".join(map(json.dumps, records))
@@ -178,6 +226,38 @@ def test_value_labels(format, tmp_path):
     assert told(path, missing=99, numeric="health")[0].row(1) == (1, None)
     with pytest.raises(InputError, match="damaged or cut short"):
         read(path.read_bytes()[:300])
+
+
+@pytest.mark.parametrize(
+    ("format", "display", "number", "value"),
+    [
+        ("sav", "TIME8", 30 * 3600, dt.timedelta(hours=30)),
+        ("sav", "DTIME11", -90.5, dt.timedelta(seconds=-90.5)),
+        ("sav", "TIME8", 3600, dt.time(1)),
+        ("sav", "QYR8", 13_931_308_800, dt.date(2024, 4, 1)),
+        ("sav", "MOYR8", 13_931_308_800, dt.date(2024, 4, 1)),
+        ("sav", "WKYR10", 13_931_308_800, dt.date(2024, 4, 1)),
+        ("sav", "DATETIME20", 13_931_308_860, dt.datetime(2024, 4, 1, 0, 1)),
+        ("por", "F8.2", 1.5, 1.5),
+        ("xport", "TIME8", 30 * 3600, dt.timedelta(hours=30)),
+        ("xport", "MONYY7", 366, dt.date(1961, 1, 1)),
+        ("xport", "DATETIME20", -1, dt.datetime(1959, 12, 31, 23, 59, 59)),
+        ("xport", "BEST12", 366, 366),
+        ("dta", "%tm", -1, dt.date(1959, 12, 1)),
+        ("dta", "%tq", 257, dt.date(2024, 4, 1)),
+        ("dta", "%th", 129, dt.date(2024, 7, 1)),
+        ("dta", "%tw", 52 * 64 + 51, dt.date(2024, 12, 23)),
+        ("dta", "%tdDD/NN/CCYY", 366, dt.date(1961, 1, 1)),
+        ("dta", "%tc", 1500, dt.datetime(1960, 1, 1, 0, 0, 1, 500_000)),
+        ("dta", "%ty", 2024, 2024),
+    ],
+)
+def test_display_formats(format, display, number, value, tmp_path):
+    frame = pd.DataFrame({"A": [number, np.nan], "B": [1.0, 2]})
+    write = getattr(pyreadstat, f"write_{format}")
+    write(frame, str(tmp_path / "t"), variable_format={"A": display})
+    assert read(tmp_path / "t")["A"].to_list() == [value, None]
+    assert read(tmp_path / "t", numeric="A")["A"][0] == number
 
 
 def test_sas_and_the_missing_extra(tmp_path, monkeypatch):

@@ -3,11 +3,29 @@
 import os
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
+from packaging.requirements import Requirement
 
 import covaria as cv
+
+
+def test_the_requirements_allow_for_intel_macs_and_old_processors():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    required = list(map(Requirement, project["dependencies"]))
+
+    def takes_numba(version, machine):
+        mac = {"sys_platform": "darwin", "platform_machine": machine}
+        apply = (one for one in required if not one.marker or one.marker.evaluate(mac))
+        return all(version in one.specifier for one in apply if one.name == "numba")
+
+    assert takes_numba("0.62.1", "x86_64") and not takes_numba("0.63", "x86_64")
+    assert takes_numba("0.63", "arm64")
+    assert "clevercsv" not in {one.name for one in required}  # It lacks wheels for new Pythons.
+    assert Requirement(*project["optional-dependencies"]["old-cpu"]).extras == {"rtcompat"}
 
 
 def test_no_input_compiles_a_kernel_again():

@@ -241,16 +241,13 @@ class ColumnReader:
 
     def _way_out(self, at: int, strays: IntArray, words: list[str], readable: BoolArray) -> Message:
         """Words that all differ, and all lie above or below the values, suggest rows of remarks."""
-        name, inner = self.columns[at].name, np.flatnonzero(readable)[[0, -1]]
+        name, rows = self.columns[at].name, np.arange(len(readable))
         gaps = Option("missing", words[0] if len(words) == 1 else words)
         gaps = gaps if len(words) <= _FEW_LEVELS else Option("numeric", name)
         advice = Message("if those cells are missing, pass ", gaps)
-        if len(words) == len(strays) and not ((inner[0] < strays) & (strays < inner[1])).any():
-            rows = np.arange(len(readable))
-            edges = (rows <= strays[strays < inner[0]].max(initial=-1)) | (
-                rows >= strays[strays > inner[1]].min(initial=len(rows))
-            )
-            drop = self.grid.dropping(rows[edges])
+        outside = rows[(rows < rows[readable][0]) | (rows > rows[readable][-1])]
+        if len(words) == len(strays) >= len(outside) / 2 and np.isin(strays, outside).all():
+            drop = self.grid.dropping(outside)
             advice = Message("if those rows are no data, pass ", drop, "; ", advice)
         return Message(advice, "; for labels, ", Option("categorical", name))
 

@@ -225,8 +225,9 @@ def _advice_on_ragged(grid: Grid, rows: IntArray, are_short: bool) -> Message:
     advice = Message("check ", Option("header_row", ...), " and ", Option("delimiter", ...))
     if len(rows) < len(grid.cells):
         advice = Message("if such lines are no data, pass ", grid.dropping(rows))
-    padding = Message("; if only their last cells are empty, pass ", Option("keep_rows", True))
-    return Message(advice, padding if are_short else "")
+    if not are_short:
+        return advice
+    return Message("if its last cells are empty, pass ", Option("keep_rows", True), "; ", advice)
 
 
 def _transposed(header: _Header, grid: Grid, options: FileOptions) -> tuple[_Header, Grid]:

@@ -5,8 +5,9 @@ from collections import Counter
 from itertools import accumulate
 
 import numpy as np
+import polars as pl
 
-from covaria.basics import BoolArray, InputError
+from covaria.basics import BoolArray, InputError, IntArray
 from covaria.files.layout.survey import DATE, NUMERAL, ROWS, WORD, Survey, is_prose
 from covaria.messages import Option
 
@@ -89,20 +90,31 @@ class Top:
             return False
         if self.fits[row]:
             return not self._is_numbered_header(row)
+        if self.typed.any():  # It has only gaps where numbers belong.
+            return bool(self._recurring(row).any())
         return bool(self._recurring(row, exactly=True).mean() > 0.5)
 
     def is_subheading(self, row: int) -> bool:
         """Tell whether a row below the header holds units or descriptions, and no sample."""
-        if row >= len(self.text) - 1 or self.fits[row] or self._recurring(row).any():
+        if row >= len(self.text) - 1 or self.fits[row]:
             return False
-        text, is_word = self.text[row], self.look.kinds[row] == WORD
-        if not self.misfits[row]:  # Only its labels can tell, and a sample would not lack its key.
-            lacks_key = self.typed[0] and not text[0] and all(self.text[row + 1 :, 0])
-            return bool(lacks_key and is_word.any() and len(self.text) > _SETTLED)
+        text, below = self.text[row], self.text[row + 1 :]
+        lacks_key = not text[0] and all(below[:, 0]) and len(below) >= _SETTLED
+        if not self.misfits[row]:  # Only its labels can tell, as with Response above Yes and No.
+            new = self._count_new_labels(row)
+            return bool(new[0] > (0 if lacks_key else max(2, 2 * new[1:].max())))
+        if self._recurring(row).any() and not lacks_key:
+            return False
         # A sample has few words where numbers belong, such as ND twice.
         words, has_label = set(text[self.typed]) - {""}, (text[~self.typed] != "").any()
         is_unlike = len(words) > 1 + self._is_apart(row) if has_label else self.misfits[row] > 1
-        return bool(is_unlike or any(map(is_prose, words)) or self._is_units(row))
+        return bool(lacks_key or is_unlike or any(map(is_prose, words)) or self._is_units(row))
+
+    def _count_new_labels(self, start: int) -> IntArray:
+        """Count each row's labels that occur once, in the columns where nearly all others recur."""
+        columns = pl.DataFrame(self.text[start:].T.tolist(), orient="col")
+        once = columns.select(pl.all().is_unique()).to_numpy() & (self.look.kinds[start:] == WORD)
+        return once[:, once.mean(axis=0) < 0.1].sum(axis=1)
 
     def count_details(self) -> int:
         """Count the rows between the header and a series that describe it, such as its ID and unit.

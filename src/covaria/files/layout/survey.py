@@ -55,6 +55,7 @@ class Survey:
         later = fuller[len(fuller) // 2 :]
         used = (look.text[later] != "").any(axis=0)
         tally = [(look.kinds[later] == kind).sum(axis=0) for kind in (WORD, NUMERAL, DATE)]
+        tally[2] *= tally[2] > 4 * tally[0]  # A few of another language's months pass for English.
         self.column_kinds = np.array([WORD, NUMERAL, DATE])[np.argmax(tally, axis=0)][used]
         self.columns, self.sample = self.columns[used], sample[later]
         self.typed = self.column_kinds != WORD

@@ -8,6 +8,7 @@ from covaria.files.grid import Grid, matching
 from covaria.files.options import Column
 
 _TOTAL = r"(?i)\b((sub|zwischen|gesamt)?(total[es]?|sums?|summe|ergebnis)|(ins)?gesamt|totaal)\b"
+_TOTAL += r"|^\s*([合总總小][计計]|[합총소]계)\s*$"
 _MEAN = r"(?i)\b(average|avg|mean)\b"
 _STATISTIC = r"(?i)^\s*(s\.?d|st\.?d\.? ?(dev|ev)?|sem?|var|median|min|max|n|count)\.?:?\s*$"
 _COLUMNS, _LABEL_COLUMNS, _SPAN = 20, 5, 30
