@@ -26,7 +26,7 @@ def checked(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def score_and_pvalue(x: Any, y: Any, z: Any, options: dict[str, Any]) -> tuple[float, float]:
-    """z may have no columns."""
+    """Run the test. A z with no columns means that there are no conditions."""
     given = None if z is None or not np.size(z) else z
     try:
         result = independence_test(x, y, given=given, **_DEFAULTS | options)
@@ -40,7 +40,7 @@ def pvalue(x: Any, y: Any, z: Any = None, **options: Any) -> float:
 
 
 class FrameTest:
-    """Tests the columns of a pandas frame by name. pgmpy reads the last test's attributes."""
+    """This tests the columns of a pandas frame by name. pgmpy reads the last test's attributes."""
 
     statistic_: float
     effect_size_: float
@@ -51,7 +51,7 @@ class FrameTest:
         self._known: dict[Hashable, tuple[float, float]] = {}
 
     def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:
-        """The score and the p-value. The order of the names does not matter."""
+        """Return the score and the p-value. The order of the names does not matter."""
         (x, y), z = sorted([X, Y], key=repr), sorted(Z, key=repr)
         if (query := (x, y, *z)) not in self._known:
             columns = self.data[x], self.data[y], self.data[z]

@@ -10,7 +10,7 @@ def pandas_columns(schema: Any) -> dict[str, dict[str, Any]]:
 
 
 def pandas_index(schema: Any) -> list[str]:
-    """The columns that label the rows. A named index of times is data: it orders a series."""
+    """List the columns that label the rows. A named index of times is data: it orders a series."""
     import pyarrow as pa
 
     listed = _metadata(schema).get("index_columns", [])

@@ -33,7 +33,7 @@ def as_source(
     categorical: Iterable[Hashable] | Hashable | None = None,
     layer: str | None = None,
 ) -> Source:
-    """A table, or a single column, as a source. `label` names it in errors."""
+    """Open a table, or a single column, as a source. `label` names it in errors."""
     if layer is not None and not is_anndata(table):
         raise InputError(Option("layer", ...), f" applies to AnnData, which {label} is not")
     source = _open(table, label) if layer is None else _open_anndata(table, label, layer)
@@ -42,7 +42,7 @@ def as_source(
 
 
 def as_columns(data: Any, label: str) -> Source:
-    """`as_source`, kept quick for the usual variable: a plain array of one dimension."""
+    """Do what `as_source` does, with a short cut for a plain array of one dimension."""
     if not (isinstance(data, np.ndarray) and data.ndim == 1) or data.dtype.names:
         return as_source(data, label)
     _check_size(len(data), 1, label)
@@ -54,7 +54,7 @@ def as_columns(data: Any, label: str) -> Source:
 
 
 def joined(source: Source, label: str) -> Variables:
-    """One column as a number or a category, or several columns as a vector."""
+    """Read one column as a number or a category, or several columns as a vector."""
     if isinstance(source, OneVariable):
         return source.only
     try:
@@ -68,7 +68,7 @@ def as_variable(data: Any, label: str) -> Variables:
 
 
 def each_column(source: Source, label: str) -> dict[Hashable, Variables]:
-    """Every column on its own, by name. One that cannot be read is an error."""
+    """Read every column on its own, by name. One that cannot be read is an error."""
     block = source.read(np.arange(len(source.names)))
     for place, reason in block.skipped.items():
         raise InputError(f"in {label}, column {source.names[place]!r} {reason}")
@@ -100,7 +100,7 @@ def is_sparse(data: Any) -> bool:
 
 
 def is_on_gpu(data: Any) -> bool:
-    """Whether this is an array in a GPU's memory, such as CuPy's or PyTorch's."""
+    """Tell whether this is an array in a GPU's memory, such as CuPy's or PyTorch's."""
     if type(data) is np.ndarray or not hasattr(type(data), "__cuda_array_interface__"):
         return False
     # PyTorch's interface raises for a tensor that records gradients.
@@ -122,7 +122,7 @@ def _open(table: Any, label: str) -> Source:
     if is_sparse(table):
         _refuse_complex(table, label)
         return SparseSource(table.reshape(-1, 1) if table.ndim == 1 else table)
-    if isinstance(table, Mapping):  # after the sparse formats, as one of them is a dict
+    if isinstance(table, Mapping):  # This follows the sparse formats, as one of them is a dict.
         return _open_mapping(table, label)
     if (dask := sys.modules.get("dask.array")) and isinstance(table, dask.Array):
         if np.isnan(table.shape).any():
@@ -159,7 +159,7 @@ def _open_anndata(data: Any, label: str, layer: str | None) -> Source:
 
 
 def _as_table(array: Any, label: str) -> Any:
-    """An array of any library, with a column for each variable."""
+    """Give an array of any library a column for each variable."""
     _refuse_complex(array, label)
     if array.ndim not in (1, 2):
         raise InputError(f"{label} has {array.ndim} dimensions; give it one row per sample")
@@ -208,7 +208,8 @@ def _open_frame(table: Any) -> Source | None:
     if dependencies.is_pandas_like_index(table):
         table = table.to_series()
     elif type(table).__module__.startswith("pandas") and not hasattr(table, "index"):
-        table = sys.modules["pandas"].Series(table)  # an extension array, such as a Categorical
+        # It is an extension array, such as a Categorical.
+        table = sys.modules["pandas"].Series(table)
     elif type(table).__module__.startswith("pyarrow"):
         arrow = sys.modules["pyarrow"]
         if isinstance(table, arrow.Array):

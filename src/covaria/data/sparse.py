@@ -9,7 +9,7 @@ from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
 
 WIDEST = 1 << 16
-"""The most entries in the compact form of a column."""
+"""The compact form of a column has at most this many entries."""
 
 
 class SparseVariables(Variables):
@@ -42,7 +42,8 @@ class SparseVariables(Variables):
 class SparseSource(Source):
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix.tocsc()
-        if not self.matrix.has_canonical_format:  # repeated entries add up, but not in the input
+        # Repeated entries add up, and the user's matrix must not change.
+        if not self.matrix.has_canonical_format:
             self.matrix = self.matrix.copy() if self.matrix is matrix else self.matrix
             self.matrix.sum_duplicates()
         self.n_rows, self.names = matrix.shape[0], range(matrix.shape[1])

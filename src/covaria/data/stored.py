@@ -54,7 +54,7 @@ class Stored(Source):
 
     @abstractmethod
     def recipe(self, positions: IntArray) -> Recipe:
-        """How to fetch the columns at these rising positions."""
+        """Say how to fetch the columns at these rising positions."""
 
     @property
     def key(self) -> int:
@@ -131,7 +131,7 @@ CUTTABLE = (ArraySource, ColumnSource, FrameSource, SparseSource)
 
 
 def cut(table: Source, positions: IntArray) -> Source:
-    """Some columns of a table in memory, as one of its own class, so that they read the same."""
+    """Cut columns from a table in memory. They keep its class, so that they read the same."""
     if isinstance(table, ArraySource):
         return ArraySource(table.array[:, as_slice(positions)])
     if isinstance(table, SparseSource):

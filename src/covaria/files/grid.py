@@ -20,21 +20,21 @@ MISSING_WORDS = ["none", "missing", "unknown"]
 MISSING_NUMBER = (
     [word.lower() for word in MISSING] + MISSING_WORDS + ["n.a.", "..", "...", "\u2026", ":"]
 )
-"""In any letter case. Among words, "None" and "Na" may be labels."""
+"""Among numbers, these mean a gap in any letter case. Among words, "None" may be a label."""
 
 
 @dataclass(frozen=True)
 class Grid:
     cells: pl.DataFrame
-    """Strings, in columns whose names mean nothing."""
+    """The cells are strings, and the names of their columns mean nothing."""
     lines: IntArray
-    """Where each row starts in the file, from 1."""
+    """Each row starts on this line of the file, counted from 1."""
     fields: IntArray | None = None
-    """In delimited text, how many fields each row really had: the frame pads short rows."""
+    """Each row of delimited text really had this many fields. The frame pads short rows."""
     delimiter: str | None = ""
-    """None where a machine wrote the numbers, so that 1.234 is a fraction."""
+    """It is None where a machine wrote the numbers, so that 1.234 is a fraction."""
     has_bare_na: bool = False
-    """Whether text is quoted but NA is not, which is how R writes a missing cell."""
+    """R writes a missing cell as a bare NA, while it quotes text."""
 
     def take(self, kept: BoolArray) -> "Grid":
         if not kept.any():
@@ -59,14 +59,14 @@ class Grid:
 
 
 def usual_fields(fields: IntArray) -> int:
-    """The count of fields that accounts for the most delimiters, a row on its own aside."""
+    """Return the count of fields that accounts for the most delimiters, ignoring lone rows."""
     counts = np.bincount(fields)
     delimiters = counts * (np.arange(len(counts)) - 0.999)
     return int(np.argmax(delimiters * (counts > 1)) or fields[-1])
 
 
 def stacked(columns: pl.DataFrame | list[pl.Series]) -> pl.Series:
-    """The columns end to end, so that one operation serves them all."""
+    """Put the columns end to end, so that one operation serves them all."""
     return pl.concat(list(columns), rechunk=True).alias("cell")
 
 

@@ -1,4 +1,4 @@
-"""For the commands: a Parquet or .npy file that is scanned, as it is not to be read whole."""
+"""The commands scan a Parquet, .npy or AnnData file that is not to be read whole."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -66,11 +66,11 @@ def _frame(columns: list[Column]) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Scanning:
-    """What `tables.Reading` is to a file that was read."""
+    """A scanned file, with the same account that `tables.Reading` gives of one that was read."""
 
     table: Source
     read: Callable[[list[int]], list[Column]]
-    """Those at some positions in `columns`."""
+    """It reads the columns at the given positions in `columns`."""
     columns: list[str]
     label: str
     log: Log
@@ -100,7 +100,7 @@ class Scanning:
 
 
 def scan_file(path: Path, options: FileOptions, wanted: Wanted, always: bool) -> Scanning | None:
-    """The file, scanned, if it can be and either `always` is set or it would not fit in memory."""
+    """Scan the file if its format allows, and either `always` is set or it would not fit."""
     if str(path) == "-" or options.sheet is not None:
         return None
     try:
@@ -112,7 +112,7 @@ def scan_file(path: Path, options: FileOptions, wanted: Wanted, always: bool) ->
 
 
 def _scan_h5ad(path: Path, options: FileOptions, wanted: Wanted) -> Scanning:
-    """Always, as that keeps it sparse."""
+    """AnnData is always scanned, because that keeps it sparse."""
     from covaria.files.formats.h5ad import open_h5ad
 
     file = open_h5ad(path.expanduser(), options.layer, wanted, log := Log())
@@ -134,7 +134,7 @@ def _scan_h5ad(path: Path, options: FileOptions, wanted: Wanted) -> Scanning:
 def _scan(path: Path, options: FileOptions, wanted: Wanted, always: bool) -> Scanning | None:
     try:
         whole, index, text = open_file(path, options.transpose)
-    except InputError:  # the reader takes more formats, and explains what it cannot take
+    except InputError:  # The reader takes more formats, and explains what it cannot take.
         return None
     if not always and _fits(whole, path):
         return None

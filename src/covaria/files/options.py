@@ -46,7 +46,7 @@ class FileOptions:
         if self.encoding is not None:
             try:
                 self.encoding = codecs.lookup(self.encoding).name
-                "".encode(self.encoding)  # refuses codecs such as base64
+                "".encode(self.encoding)  # This refuses codecs such as base64.
             except LookupError:
                 raise InputError(f"there is no text encoding {self.encoding!r}") from None
         if self.delimiter is not None:
@@ -73,7 +73,7 @@ class FileOptions:
         return spans
 
     def missing_numbers(self) -> list[float]:
-        """Those of `missing` that are numbers: -999 also stands for -999.0."""
+        """Return the numbers in `missing`, so that -999 also stands for -999.0."""
         words = (word.strip().replace(",", ".") for word in self.missing or ())
         return [float(one) for one in words if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", one)]
 
@@ -86,7 +86,7 @@ class Column:
     series: "pl.Series"
     cautions: list[str] = field(default_factory=list)
     doubt: str = ""
-    """Why it cannot be read without an option. That matters only if it is wanted."""
+    """It says why the column needs an option, which matters only if the column is wanted."""
 
     def caution(self, text: str) -> None:
         self.cautions.append(Message(f"Column {excerpt(self.name)} ", text, "."))
@@ -97,6 +97,6 @@ class Log:
     """What a user should know about how a file was read."""
 
     form: list[str] = field(default_factory=list)
-    """The format, encoding and conventions, a word or two each."""
+    """These name the format, the encoding and the conventions, in a word or two each."""
     cautions: list[str] = field(default_factory=list)
-    """Whatever was left out, merged or changed."""
+    """These report whatever was left out, merged or changed."""

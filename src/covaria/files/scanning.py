@@ -73,11 +73,11 @@ class Scan(Stored):
 
 class Opened(NamedTuple):
     table: Scan
-    """Every column of the file."""
+    """It has every column of the file."""
     labels: Sequence[str]
-    """The names of those that are a pandas index."""
+    """These columns are a pandas index."""
     text: Sequence[int]
-    """The positions of those that are stored as text."""
+    """The columns at these positions are stored as text."""
 
 
 def scan(
@@ -102,6 +102,11 @@ def scan(
         The columns to keep and to leave out. A pandas index is kept only if it is named here.
     transpose : bool
         The .npy file has a variable in each row, which is also the quickest layout to read.
+
+    Returns
+    -------
+    Scan
+        A table that every task takes as X. It has `names` and `shape`, and holds no cells.
 
     Examples
     --------
@@ -157,7 +162,7 @@ class _Npy:
     n_rows: int
     n_columns: int
     by_column: bool
-    """Whether the cells of a column lie together."""
+    """It is set if the cells of a column lie together."""
 
     @classmethod
     def open(cls, path: Path, transpose: bool) -> Opened:
@@ -206,7 +211,7 @@ class _Npy:
 def _fill(file: FileIO, offset: int, cells: np.ndarray) -> None:
     file.seek(offset)
     room = cells.reshape(-1).view(np.uint8).data
-    while len(room) and (count := file.readinto(room)):  # one read stops at 2 GB
+    while len(room) and (count := file.readinto(room)):  # One read stops at 2 GB.
         room = room[count:]
 
 

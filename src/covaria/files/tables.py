@@ -44,7 +44,7 @@ class Reading:
     log: Log
 
     def account(self, label: str = "") -> list[str]:
-        """What was read and what was left out, in sentences."""
+        """Say what was read and what was left out, in sentences."""
         kinds = Counter(map(_kind_of, self.frame.dtypes))
         by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
         shape = f"{counted(len(self.frame), 'row')} and {counted(self.frame.width, 'column')}"
@@ -68,7 +68,7 @@ def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Readi
 
 
 def remarks_on(columns: list[Column]) -> list[str]:
-    """Their cautions, unless one of them cannot be read without an option."""
+    """Return the columns' cautions, or refuse one that cannot be read without an option."""
     if doubtful := [column for column in columns if column.doubt]:
         others = some([excerpt(column.name) for column in doubtful[1:]])
         raise InputError(doubtful[0].doubt, f" (also in doubt: {others})" if others else "")
@@ -162,7 +162,7 @@ def _stored_columns(
 
 
 def without_index(names: list[str], index: Sequence[str], wanted: Wanted, log: Log) -> list[int]:
-    """The positions of the columns that are data, or are asked for."""
+    """Return the positions of the columns that are data, or are asked for."""
     if labels := [name for name in index if not wanted.asks_for(name)]:
         fact = f"Left out the pandas index, {some(list(map(excerpt, labels)))}; "
         log.cautions.append(Message(fact, Option("columns", f"{labels[0]},*"), " keeps it."))
@@ -181,7 +181,7 @@ def _text_columns(
     columns = reader.read(*wanted.kinds(body.names))
     if not options.keep_rows and (totals := find_totals(body.grid, columns)).any():
         log.cautions += left_out(body.grid, np.flatnonzero(totals), "of totals")
-        for row in np.flatnonzero(totals[1:]).tolist():  # and the empty row above one
+        for row in np.flatnonzero(totals[1:]).tolist():  # An empty row above a total goes with it.
             totals[row] |= not any(body.grid.row(row))
         reader = ColumnReader(body.grid.take(~totals), body.names, options)
         columns = reader.read(*wanted.kinds(body.names))
@@ -208,7 +208,7 @@ def _doubt_formulas(reader: ColumnReader) -> None:
 
 
 def _as_grid(table: typed.Typed) -> Grid:
-    """A typed table as text, under its names. A pandas index, stored last, goes first."""
+    """Spell a typed table as text, under its names. A pandas index, stored last, goes first."""
     check_shape(table.n_rows, len(table.names))
     frame = table.decode(list(range(len(table.names))))
     columns = sorted(frame, key=lambda column: column.name not in table.index)
@@ -223,7 +223,7 @@ def _as_grid(table: typed.Typed) -> Grid:
 
 
 def _is_row_labels(column: pl.Series) -> bool:
-    """Row numbers or names, unlike the dates, ages or measurements that an index may also hold."""
+    """Tell row numbers and names from the dates, ages or measurements that an index may hold."""
     cells = column.drop_nulls()
     if cells.is_empty() or cells.n_unique() < len(cells):
         return False

@@ -13,12 +13,12 @@ from covaria.messages import Message, Option
 from covaria.text import folded
 
 LEADING_COLUMNS = 200
-"""Dates are sought among so many."""
+"""Dates are sought among this many leading columns."""
 NO_COLUMNS = Message(Option("columns", ...), " and ", Option("exclude", ...), " leave no column")
 
 
 def match_columns(names: Names, wanted: Sequence[str]) -> list[int]:
-    """Positions, each once, for texts that are a name, a list with commas or a pattern with *.
+    """Find the columns, each once, for texts that are a name, a list or a pattern with *.
 
     A text that is itself a column's name is never taken apart.
     """
@@ -51,16 +51,16 @@ class Wanted:
     columns: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     required: Sequence[str] = ()
-    """Kept whatever `columns` and `exclude` say: a target, for one."""
+    """These columns, such as a target, are kept whatever `columns` and `exclude` say."""
     categorical: Sequence[str] = ()
-    """Kept as the text that they are."""
+    """These columns are kept as the text that they are."""
     numeric: Sequence[str] = ()
-    """Read as numbers, whatever else they hold."""
+    """These columns are read as numbers, whatever else they hold."""
     with_dates: bool = False
-    """Whether the columns of dates are wanted too, unless excluded, since they order the rows."""
+    """If it is set, the columns of dates are kept unless excluded, since they order the rows."""
 
     def positions(self, names: Names) -> IntArray:
-        """In the file's order."""
+        """Return the positions of the wanted columns, in the file's order."""
         keep = np.full(len(names), self.columns is None)
         keep[match_columns(names, self.columns or ())] = True
         keep[match_columns(names, self.exclude)] = False
@@ -70,13 +70,13 @@ class Wanted:
         return np.flatnonzero(keep)
 
     def to_load(self, names: Names) -> IntArray:
-        """The wanted columns, and the others that are named, so that they can be found again."""
+        """Add to the wanted columns the others that are named, so that those can be found again."""
         named = match_columns(names, self._texts())
         named += range(min(len(names), LEADING_COLUMNS) * self.with_dates)
         return np.union1d(self.positions(names), np.array(named, np.int64))
 
     def kinds(self, names: Names) -> tuple[IntArray, IntArray]:
-        """The positions of the categorical columns and of the numeric ones."""
+        """Return the positions of the categorical columns and of the numeric ones."""
         labels, numbers = (match_columns(names, one) for one in (self.categorical, self.numeric))
         return np.array(labels, np.int64), np.setdiff1d(numbers, labels).astype(np.int64)
 

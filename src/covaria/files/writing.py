@@ -24,9 +24,9 @@ _HARMLESS = r"^[+-]?(\d+\.?\d*([eE][+-]?\d+)?)?$"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` if the block ends well."""
+    """Open a file that takes the place of `path` if the block ends well."""
     try:
-        if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
+        if path.exists() and not path.is_file():  # A device or a pipe must stay what it is.
             with path.open("wb") as file:
                 yield file
             return
@@ -49,7 +49,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def delimited_text(frame: "pl.DataFrame", separator: str = ",", header: bool = True) -> str:
-    """CSV in which no name or cell is a spreadsheet formula: such text gains an apostrophe."""
+    """Write CSV in which text that a spreadsheet would run as a formula gains an apostrophe."""
     import polars as pl
 
     def defused(cells: pl.Series) -> pl.Series:
@@ -71,7 +71,7 @@ def delimited_text(frame: "pl.DataFrame", separator: str = ",", header: bool = T
 
 
 def write_table(frame: "pl.DataFrame", path: Path) -> None:
-    """In the format that the name ends with: one of `TABLE_SUFFIXES`."""
+    """Write the format that the name ends with, which is one of `TABLE_SUFFIXES`."""
     name = path.name.lower()
     with replacing(path) as file:
         if name.endswith((".parquet", ".arrow", ".feather")):

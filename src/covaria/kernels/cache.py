@@ -46,7 +46,7 @@ def keep_on_disk(dispatcher: Any, cache_class: str) -> None:
 
 
 class _Builds:
-    """Stands in for the one index of Numba's cache, with an index for each build of a kernel."""
+    """This stands in for the one index of Numba's cache, with an index for each build."""
 
     def __init__(self, function: Callable[..., Any], folder: Path, index: Any) -> None:
         self.folder, self.index_class = folder, type(index)
@@ -62,7 +62,7 @@ class _Builds:
                 with suppress(OSError):
                     file.unlink()
         index = self._index(key)
-        index.flush()  # it may be what could not be read
+        index.flush()  # The index may be what could not be read.
         index.save(key, build)
 
     def _index(self, key: Any) -> Any:
@@ -85,7 +85,7 @@ def sources_digest(module: str) -> str:
 
 @cache
 def _read(module: str) -> tuple[str, list[str]]:
-    """A module's digest and its imports. Parsing it in full would slow `import covaria`."""
+    """Return a module's digest and its imports. Parsing it in full would slow the import."""
     source = _file_of(module).read_text("utf-8")
     imported = []
     for origin, names, plain in _IMPORT.findall(source):

@@ -72,7 +72,7 @@ def open_arrow(content: bytes) -> Typed:
     def read(names: list[str]) -> Any:
         options = pa.ipc.IpcReadOptions(included_fields=list(map(schema.get_field_index, names)))
         table = opener(content, options=options).read_all()
-        table.validate(full=True)  # the reader trusts the offsets that it finds
+        table.validate(full=True)  # The reader trusts the offsets that it finds.
         return table
 
     _refuse_repeats(schema.names)
@@ -92,7 +92,7 @@ def _refuse_repeats(names: list[str]) -> None:
 def _typed(schema: Any, n_rows: int, read: Callable[[list[str]], Any]) -> Typed:
     names, described = schema.names, pandas_columns(schema)
     _refuse_repeats(names)
-    for field in schema:  # older releases of Polars do not mark an Enum as ordered
+    for field in schema:  # Older releases of Polars do not mark an Enum as ordered.
         if any(key.startswith(b"_PL_ENUM") for key in field.metadata or ()):
             described[field.name] = {"metadata": {"ordered": True}}
 
@@ -129,11 +129,12 @@ def _series(column: Any, described: dict[str, Any]) -> pl.Series:
     if pa.types.is_decimal256(dtype):  # Polars has no type that wide.
         column = column.cast(pa.float64())
     series = pl.Series(column)
-    if series.dtype == pl.Struct and series.struct.fields == ["left", "right"]:  # intervals
+    # These are intervals.
+    if series.dtype == pl.Struct and series.struct.fields == ["left", "right"]:
         sides = series.struct.unnest().cast(pl.String)
         series = sides["left"] + " to " + sides["right"]
     period = re.fullmatch(r"period\[(.*)\]", str(described.get("numpy_type")))
-    if period and period[1] in _PERIODS:  # each is its first moment
+    if period and period[1] in _PERIODS:  # A period is read as its first moment.
         starts = (
             series.fill_null(np.iinfo(np.int64).min).to_numpy().view(f"M8[{_PERIODS[period[1]]}]")
         )

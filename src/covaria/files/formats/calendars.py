@@ -40,19 +40,17 @@ def with_calendar(numbers: pl.Series, package: str, display: str) -> pl.Series:
     """Convert numbers whose display format shows dates or times. A period is its first day."""
     for pattern, kind, scale in _FORMATS[package]:
         if re.fullmatch(rf"(?:{pattern})[\d.]*", display):
-            counts = numbers.cast(pl.Float64).fill_nan(None)
-            return _converted(counts, kind, scale, _EPOCHS[package]).alias(numbers.name)
+            counts = pl.lit(numbers).cast(pl.Float64).fill_nan(None)
+            found = pl.select(_converted(counts, kind, scale, _EPOCHS[package])).to_series()
+            return (as_times(found) if kind == "time" else found).alias(numbers.name)
     return numbers
 
 
-def _converted(counts: pl.Series, kind: str, scale: float, epoch: date) -> pl.Series:
+def _converted(counts: pl.Expr, kind: str, scale: float, epoch: date) -> pl.Expr:
     if kind == "weeks":  # Stata's weeks start anew each year, and the last takes the spare days.
-        days = pl.duration(days=7 * (counts % scale))
-        return pl.select(pl.date(epoch.year + counts // scale, 1, 1) + days).to_series()
+        return pl.date(epoch.year + counts // scale, 1, 1) + pl.duration(weeks=counts % scale)
     scaled = (counts * scale).round().cast(pl.Int64)
     if kind == "months":
-        return pl.select(pl.date(epoch.year + scaled // 12, scaled % 12 + 1, 1)).to_series()
-    if kind == "time":
-        return as_times(scaled)
+        return pl.date(epoch.year + scaled // 12, scaled % 12 + 1, 1)
     moments = (scaled + (epoch - date(1970, 1, 1)).days * int(DAY)).cast(pl.Datetime("us"))
-    return moments.dt.date() if kind == "date" else moments
+    return {"time": scaled, "moment": moments, "date": moments.dt.date()}[kind]

@@ -28,7 +28,7 @@ _ENCODINGS = {
     "euc_kr": "EUC-KR",
     "gb18030": "GB18030",
 }
-"""Shift JIS and Big5 are left out, because Western text with a few accents often passes for them."""
+"""Shift JIS and Big5 are left out, as Western text with a few accents often passes for them."""
 _PREAMBLE = re.compile(rb"(?:[ \t]*+(?:[#%!].*)?\n)*+")
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t]*(?=\n)', re.IGNORECASE)
 _ALIGNED = re.compile(r"(?m)(?:^|\t) *[-+.\d]+(?: [-+.\d]+)*  +[-+.\d][-+.\d ]*(?=\t|$)")
@@ -37,7 +37,7 @@ _WITH_COMMA = re.compile(r"[^\w,]*\d[\d.]*(,\d+|(,\d{3})+(\.\d+)?)([eE][+-]?\d+)
 
 
 def as_utf8(content: bytes, encoding: str | None, log: Log) -> bytes:
-    """UTF-8 in which every line ends with a line feed."""
+    """Decode text into UTF-8 in which every line ends with a line feed."""
     import chardet
 
     name = encoding or "utf-8"
@@ -107,7 +107,7 @@ def split_text(content: bytes, options: FileOptions, log: Log) -> Grid:
 
 
 def _sample(content: bytes) -> list[str]:
-    """The first lines that are neither empty nor comments, unless every line is marked as one."""
+    """Return the first lines that are neither empty nor comments, unless all are marked as such."""
     start = preamble.end() % len(content) if (preamble := _PREAMBLE.match(content)) else 0
     *whole, cut = content[start : start + _SAMPLE].decode(errors="ignore").split("\n")
     # In a very wide table, the line that the sample cuts may be the only one below the title.
@@ -119,7 +119,7 @@ def _sample(content: bytes) -> list[str]:
 
 
 def _candidates(lines: list[str]) -> list[str]:
-    """The delimiters that many lines have. Decimal commas would pass for one."""
+    """List the delimiters that many lines have, but not a comma that is only a decimal mark."""
     bare, sample = [re.sub(r'"[^"]*"', "", line) for line in lines], "\n".join(lines)
     marks = [mark for mark in "\t;|," if 4 * sum(mark in line for line in bare) > len(bare)]
     words = re.split(r"[\s;|]", "\n".join(bare))
@@ -156,7 +156,7 @@ def _best_delimiter(lines: list[str], marks: list[str], quote: str) -> str:
 
 
 def _spacing(lines: list[str]) -> str:
-    """One space or two, if runs of at least so many separate columns rather than words."""
+    """Return the run of one or two spaces that separates columns, or nothing if there is none."""
     widths, shares = [], []
     for field in (r'"[^"]*"|\S+', r'"[^"]*"|\S+(?: \S+)*'):
         width, count = Counter(len(re.findall(field, line)) for line in lines).most_common(1)[0]
@@ -170,7 +170,7 @@ def _spacing(lines: list[str]) -> str:
 
 
 def _is_standard(content: bytes, delimiter: str) -> bool:
-    """Whether the text follows RFC 4180, which is all that Polars reads."""
+    """Tell whether the text follows RFC 4180, which is all that Polars reads."""
     ends = rf"\x{ord(delimiter):02x}\n"
     standard = rf'\A(?:(?:(?:"[^"]*")+|[^"{ends}]*)[{ends}])*\z'
     return b'"' not in content or pl.Series([content]).cast(pl.String).str.contains(standard).item()
@@ -180,7 +180,7 @@ def _standardised(content: bytes, delimiter: str, quote: str) -> bytes:
     """Rewrite text with stray quotes, spaces before quotes or aligned columns, line for line."""
     lines = (line.strip(b" \n").decode() + "\n" for line in io.BytesIO(content))
     reader = csv.reader(
-        chain(lines, ["\n"]),  # an unclosed quote swallows this last, empty line
+        chain(lines, ["\n"]),  # An unclosed quote swallows this last, empty line.
         delimiter=delimiter,
         quotechar=quote,
         escapechar="\\" if f"\\{quote}".encode() in content else None,
@@ -193,7 +193,7 @@ def _standardised(content: bytes, delimiter: str, quote: str) -> bytes:
         for row in reader:
             writer.writerow(row)
             start, end = end, reader.line_num
-    except csv.Error:  # the field grew past the module's limit
+    except csv.Error:  # The field grew past the module's limit.
         start, row = end, [""]
     if row:
         raise InputError(f"a quote opens on line {start + 1:,} and never closes; is it cut short?")
@@ -201,7 +201,7 @@ def _standardised(content: bytes, delimiter: str, quote: str) -> bytes:
 
 
 def _count_fields(content: bytes, delimiter: str) -> tuple[IntArray, IntArray]:
-    """Each row's number of fields, as Polars pads a short row without a word, and first line."""
+    """Return each row's count of fields and its first line. Polars pads short rows silently."""
     check_shape(content.count(b"\n"), 1)
     text = pl.scan_csv(b"line\n" + content, separator="\0", quote_char=None, infer_schema=False)
     line, in_quotes = pl.col("line").fill_null(""), pl.lit(False)

@@ -27,7 +27,7 @@ from covaria.text import excerpt, some
 class H5ad:
     genes: Source
     obs: pl.DataFrame
-    """The columns that an option names."""
+    """It holds only the columns that an option names."""
 
     @property
     def names(self) -> list[str]:
@@ -76,7 +76,7 @@ def _parts(path: Path, layer: str | None) -> tuple[Any, Any, Any]:
     import h5py
     import zarr
 
-    file = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path)
+    file: Any = zarr.open_group(path, mode="r") if path.is_dir() else h5py.File(path)
     if "obs" not in file or "var" not in file:
         raise InputError("it is HDF5 or Zarr, not AnnData; save the table as .h5ad, CSV or Parquet")
     if "encoding-type" not in file.attrs:

@@ -24,7 +24,7 @@ from covaria.text import some
 
 Location: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Stamp: TypeAlias = tuple[str, list[tuple[int, int, int]]]
-"""The machine that looked, and each file's size and times of change."""
+"""A stamp holds the machine that looked, and each file's size and times of change."""
 
 _PIECE = 1 << 24
 _TELLING_SIZE = 1 << 27
@@ -40,7 +40,7 @@ DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError),
     *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
 )
-"""What unpacking a broken file can raise."""
+"""Unpacking a broken file can raise any of these."""
 
 
 def label_of(location: Location) -> str:
@@ -81,10 +81,10 @@ def _read(location: Location, free: int) -> bytes:
         path = Path(location).expanduser()
         with path.open("rb") as file:
             size = path.stat().st_size
-            if not size or not path.is_file():  # a pipe, whose length nobody knows
+            if not size or not path.is_file():  # The length of a pipe is unknown.
                 return _drain(file, free)
             check_bytes(size, free)
-            with unchanged(path):  # a mapped file would kill the process if it shrank
+            with unchanged(path):  # A mapped file would kill the process if it shrank.
                 return file.read()
     except OSError as error:
         raise InputError((error.strerror or str(error)).lower()) from None
@@ -139,7 +139,7 @@ def unchanged(path: Path | None, since: Stamp | None = None) -> Iterator[None]:
         raise InputError("it has changed since it was scanned")
     try:
         yield
-    finally:  # the change also explains any other error
+    finally:  # A change also explains any other error.
         if stamp_of(path) != before:
             raise InputError("it changed while it was being read; try again once it is whole")
 

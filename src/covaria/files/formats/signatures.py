@@ -7,12 +7,12 @@ from covaria.basics import InputError
 from covaria.messages import Message, Option
 
 OPENING = 1 << 16
-"""So many leading bytes tell a format."""
+"""This many leading bytes are enough to tell a format."""
 
 _BOM = rb"(?:\xef\xbb\xbf)?"
 _REMARKS = _BOM + rb"(?:(?:#|//|```).*\n)*+"
 _READ = {
-    "Parquet": rb"(?![ -~\t\r\n]{8})PAR1",  # a text file may start with the name PAR1
+    "Parquet": rb"(?![ -~\t\r\n]{8})PAR1",  # A text file may start with the name PAR1.
     "Arrow": rb"ARROW1\0|\xff{4}",
     ".npy": rb"\x93NUMPY",
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -52,14 +52,14 @@ _VERSIONED = {
     "Iceberg": ("metadata/*.metadata.json*", "polars.scan_iceberg"),
     "Hudi": (".hoodie", "the package hudi"),
 }
-"""Each kind of table that keeps superseded files, with what marks it and what can read it."""
+"""These tables keep superseded files. Each is listed with what marks it and what can read it."""
 NOT_TEXT = Message(
     "it is binary in an unknown format, or text that needs ", Option("encoding", ...)
 )
 
 
 def format_of(opening: bytes) -> str | None:
-    """None for text. A format that is known, and not read, is refused by its name."""
+    """Name the format, or return None for text. A known format that is not read is refused."""
     for name, magic in (_READ | _NOT_READ).items():
         if re.match(magic, opening):
             if name in _NOT_READ:

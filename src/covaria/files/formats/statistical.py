@@ -68,7 +68,7 @@ def open_statistical(
             known = labels.get(column.name) if column.name not in as_codes else None
             if known and set(column.drop_nulls().unique()) <= set(known):
                 column = _labelled(column, known, about.variable_measure.get(column.name))
-            elif known:  # such as an age of 99 for "refused", or the ends of a scale
+            elif known:  # Perhaps an age of 99 means "refused", or a scale has labelled ends.
                 code, label = next(iter(known.items()))
                 partly.append(f"{excerpt(column.name)} ({code} is {excerpt(label)})")
             columns.append(column)
@@ -81,7 +81,7 @@ def open_statistical(
 
 
 def _labelled(codes: pl.Series, labels: dict[Any, str], measure: str | None) -> pl.Series:
-    """In the order of the codes. Two codes with one label stay two levels."""
+    """Order the levels by their codes. Two codes with one label stay two levels."""
     used = codes.drop_nulls().unique().sort()
     levels = [str(name) for name in unique_names(labels[code] for code in used)]
     dtype = pl.Categorical if measure == "nominal" else pl.Enum(levels)

@@ -24,13 +24,13 @@ class Typed:
     names: list[str]
     n_rows: int
     decode: Callable[[list[int]], pl.DataFrame]
-    """The columns at these positions."""
+    """It reads the columns at the given positions."""
     index: Sequence[str] = ()
-    """The columns that label the rows, by pandas' account."""
+    """These columns label the rows, by pandas' account."""
     text: Sequence[int] = ()
-    """The positions of the columns of text, for a scan."""
+    """A scan needs these positions of the columns of text."""
     special: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """Likewise, those of each `ColumnType`."""
+    """A scan also needs the positions of the columns of each `ColumnType`."""
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "Typed":

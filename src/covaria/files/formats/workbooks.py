@@ -33,7 +33,8 @@ def read_sheet(content: bytes, options: FileOptions, log: Log) -> Grid:
     try:
         _check_extents(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        is_open_document = b"opendocument.spreadsheet" in content[:200]  # its merges are not read
+        # Calamine cannot read its merged cells.
+        is_open_document = b"opendocument.spreadsheet" in content[:200]
         load = partial(book.get_sheet_by_name, load_merged_cells=not is_open_document)
         sheet = _choose(book, load, options.sheet)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -167,5 +168,5 @@ def _check_extents(content: bytes) -> None:
                 try:
                     with archive.open(name) as sheet:
                         check(re.findall(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096)))
-                except InputError:  # the declared extent also takes in formatted, empty cells
+                except InputError:  # The declared extent also takes in formatted, empty cells.
                     check(_FILLED_CELL.findall(archive.read(name)))

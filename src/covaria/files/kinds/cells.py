@@ -22,7 +22,7 @@ def batches(positions: IntArray, n_rows: int) -> Iterator[IntArray]:
 
 
 def cast_to_numbers(cells: pl.DataFrame) -> tuple[FloatArray, BoolArray]:
-    """Each column as floats, and whether all of its cells are plain numbers."""
+    """Return each column as floats, and whether all of its cells are plain numbers."""
     values = np.empty((cells.width, len(cells)))
 
     def cast(band: slice) -> tuple[int, ...]:
@@ -50,7 +50,7 @@ class Cells:
         cells, which = _distinct(text.gather(places))
 
         def spread(found: Any, others: Any) -> Any:
-            """What was found for the odd cells, among a value or an array for the others."""
+            """Put what was found for the odd cells among a value or an array for the others."""
             found = np.asarray(found)
             if np.isscalar(others) and np.array_equal(found, np.full(len(found), others), True):
                 return np.broadcast_to(others, shape)
@@ -86,14 +86,14 @@ class Cells:
             self.second = np.where(given == given, given, self.second)
 
     def masks(self) -> list[BoolArray]:
-        """Which cells are filled, numbers, dates and times."""
+        """Tell which cells are filled, and which are numbers, dates and times."""
         numbers = (self.point == self.point) | (self.comma == self.comma)
         moments = (self.first == self.first) | (self.second == self.second)
         return [self.filled, numbers, moments & ~self.is_time, moments & self.is_time]
 
 
 def _distinct(cells: pl.Series) -> tuple[pl.Series, IntArray | slice]:
-    """Where cells repeat a lot: each spelling once, and which of them each cell has."""
+    """Where cells repeat a lot, return each spelling once, and which of them each cell has."""
     sample = cells.head(10_000)
     if sample.n_unique() >= len(sample) / 2:
         return cells, slice(None)

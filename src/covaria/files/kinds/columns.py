@@ -44,10 +44,10 @@ class _Convention:
     given: int | None
     seen: set[int] = field(default_factory=set)
     undecided: dict[int, tuple[int, FloatArray]] = field(default_factory=dict)
-    """For a column that reads either way: one such row, and the column read the second way."""
+    """A column that reads either way is kept here with one such row and its second reading."""
 
     def read(self, at: int, first: FloatArray, second: FloatArray) -> tuple[FloatArray, bool]:
-        """A column's values, and whether it mixes both ways."""
+        """Return a column's values, and whether it mixes both ways."""
         no_first, no_second = np.isnan(first), np.isnan(second)
         votes = np.count_nonzero(no_second > no_first), np.count_nonzero(no_first > no_second)
         self.seen |= {way for way in (0, 1) if votes[way]}
@@ -106,13 +106,14 @@ class ColumnReader:
         in_use = self._missing_words() if len(labelled) else set()
         for batch in batches(labelled, len(self.grid.cells)):
             read_labels([self.columns[at] for at in batch], free[batch], self.options, in_use)
-        whole = _are_whole(self.values[:, :16])  # which rules out most of the others
+        # The first rows rule out most columns of fractions.
+        whole = _are_whole(self.values[:, :16])
         for at in np.flatnonzero(self.kinds != "label").tolist():
             self.columns[at].series = self._series(at, whole[at] and _are_whole(self.values[at]))
         return self.columns
 
     def _points_may_group(self) -> bool:
-        """Among semicolons they always may. Otherwise it takes a column such as 974, 1.011."""
+        """Points may group thousands among semicolons, or else in a column such as 974, 1.011."""
         if self.delimiter in (";", ","):
             return self.delimiter == ";"
         for batch in batches(np.flatnonzero(self.is_plain), len(self.grid.cells)):
@@ -164,7 +165,7 @@ class ColumnReader:
             self._changed(at, readable & (powers != 0), "thousands, millions or billions")
             self._changed(at, readable & (cells.flags[index] != 0), "a number without its flag")
         point, comma = np.where(readable, point, np.nan), np.where(readable, comma, np.nan)
-        for values in (point, comma) if bounds.any() else ():  # <5 sorts below a plain 5
+        for values in (point, comma) if bounds.any() else ():  # The bound <5 sorts below a plain 5.
             tied = (bounds != 0) & np.isin(values, values[bounds == 0])
             values[tied] = np.nextafter(values[tied], bounds[tied] * np.inf)
         point[cells.zeros[index]] = comma[cells.zeros[index]] = 0
@@ -193,7 +194,7 @@ class ColumnReader:
         if not self._accept(at, cells.filled[index], readable, kind):
             return
         self.kinds[at], format = kind, self.options.date_format or ""
-        if kind == "time":  # 59:30 beside 1:01:10 is minutes and seconds
+        if kind == "time":  # Beside 1:01:10, the time 59:30 is minutes and seconds.
             is_short = (first != second) & (first == first) & (second == second)
             in_minutes = format.startswith("%M") or bool((readable & np.isnan(first)).any())
             is_clock = "%H" in format or matching(self.text[at], "[MmZ+]").any()
@@ -212,7 +213,7 @@ class ColumnReader:
             self.columns[at].caution("has dates with the day first and dates with the month first")
 
     def _accept(self, at: int, filled: BoolArray, readable: BoolArray, kind: str) -> bool:
-        """Whether a column is of this kind, rather than labels, although some cells are not."""
+        """Tell whether a column is of this kind, although some of its cells are not."""
         strays, count = np.flatnonzero(filled & ~readable), int(readable.sum())
         if not len(strays):
             return True
@@ -288,7 +289,7 @@ class ColumnReader:
         return self.delimiter is None or not matching(self.text[at], r"^\s*-?[1-9]\d*\s*$").any()
 
     def _find_codes(self) -> None:
-        """Numbers whose spelling matters: 02134, and the versions 3.1 and 3.10. None is signed."""
+        """Keep as labels the unsigned numbers whose spelling matters: 02134, or 3.1 and 3.10."""
         suspects = (self.kinds == "number") & ~self.forced & ~(self.values[:, :99] < 0).any(axis=1)
         for batch in batches(np.flatnonzero(suspects), len(self.grid.cells)):
             text = stacked([self.text[at] for at in batch])
@@ -307,7 +308,7 @@ class ColumnReader:
                     self._is_category(at, f"as a number, {cell} would lose a zero")
 
     def _missing_words(self) -> set[str]:
-        """Those that stand among numbers or dates."""
+        """Return the words that mark gaps among this file's numbers or dates."""
         found = {"NaN", "nan"} | ({"NA"} if self.grid.has_bare_na else set())
         typed = np.flatnonzero((self.kinds != "label") & ~self.is_plain & (not self.alone))
         for batch in batches(typed, len(self.grid.cells)):
@@ -355,8 +356,11 @@ def _are_whole(values: FloatArray) -> Any:
 
 
 def _in_one_unit(readable: BoolArray, units: IntArray, zeros: BoolArray, names: pl.Series) -> Any:
-    """The numbers in the column's usual unit. A currency or per-cent sign may be left off, and so
-    may a word that most have; but letters that touch only some numbers make codes: 1, 1a, 2b."""
+    """Mark the numbers that are in the column's usual unit.
+
+    A currency or per-cent sign may be left off, and so may a word that most numbers have. Letters
+    that touch only some numbers make codes, as in 1, 1a, 2b.
+    """
     counts = np.bincount(units[readable & ~(zeros & (units == 0))], minlength=2)
     usual = int(np.argmax(counts[1:])) + 1
     is_sign = names[usual : usual + 1].str.contains(f"^(?:{SYMBOL})$").item()

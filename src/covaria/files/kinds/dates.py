@@ -31,7 +31,7 @@ _TIME = (
 _WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? "
 MOMENT = rf"^(?:(?:{_WEEKDAY})?(?<date>{_DATE}))?(?:(?:^|[T:]|,? +){_TIME})?$"
 
-# By shape, once the parts are joined with hyphens. {} is day and month, in either order.
+# A date's shape picks its format, once hyphens join its parts. {} is day and month in either order.
 _FORMATS = {
     r"^\d{4}-\d+-\d+$": "%Y-%m-%d",
     r"^\d\d?-\d+-\d{4}$": "{}-%Y",
@@ -45,7 +45,7 @@ _FORMATS = {
 
 
 def read_dates(cells: pl.Series) -> tuple[FloatArray, FloatArray, BoolArray]:
-    """Each cell read one way and the other, or else NaN; and whether it is a time alone.
+    """Return two readings of each cell, with NaN where one fails, and whether it is a time alone.
 
     The ways are day first and month first; for a time such as 59:30, hours and minutes first.
     """
@@ -66,7 +66,7 @@ def read_dates(cells: pl.Series) -> tuple[FloatArray, FloatArray, BoolArray]:
 
 
 def read_formatted(cells: pl.Series, format: str) -> FloatArray:
-    """The cells that follow a strftime format; NaN elsewhere."""
+    """Read the cells that follow a strftime format. The others become NaN."""
     try:
         moments = cells.str.to_datetime(format.replace(".%f", "%.f"), time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
@@ -78,7 +78,7 @@ def within_a_century(moments: FloatArray) -> FloatArray:
     """Keep two-digit years close together: 50, 85 and 05 are 1950, 1985 and 2005."""
     known = np.unique(moments[moments == moments])
     gaps = np.diff(known, append=known[:1] + _CENTURY)
-    if not len(known) or gaps[-1] < 0:  # some years have four digits
+    if not len(known) or gaps[-1] < 0:  # Some years have four digits.
         return moments
     return np.where(moments > known[gaps.argmax()], moments - _CENTURY, moments)
 
@@ -104,14 +104,14 @@ def _time() -> pl.Expr:
 
 
 def _days(spellings: pl.Series) -> pl.DataFrame:
-    """Days since 1970 for each spelling, under both orders."""
+    """Return the days since 1970 for each spelling, under both orders."""
     plain = pl.col("date").str.to_lowercase()
     for pattern, replacement in [
         (r"(\d)(?:st|nd|rd|th)", "${1}"),
         (r"([a-z]{3})[a-z]*", "-${1}-"),
         (r"[-/., ]+", "-"),
         (r"^-|-$", ""),
-        (r"^(\d{4}-\w+)$", "${1}-1"),  # a month stands for its first day
+        (r"^(\d{4}-\w+)$", "${1}-1"),  # A month stands for its first day.
         (r"^([a-z]+)-(\d{4})$", "1-${1}-${2}"),
         (r"^(\d\d)-(\d{4})$", "${2}-${1}-1"),
     ]:
@@ -126,7 +126,7 @@ def _days(spellings: pl.Series) -> pl.DataFrame:
         ]
         return pl.coalesce(readings).to_physical().cast(pl.Float64).alias(order)
 
-    dotted = pl.col("date").str.contains(".", literal=True)  # always day first
+    dotted = pl.col("date").str.contains(".", literal=True)  # These always have the day first.
     month_first = pl.when(dotted).then(pl.col("%d-%m")).otherwise(pl.col("%m-%d"))
     both = spellings.to_frame().with_columns(plain=plain)
     both = both.select("date", days("%d-%m"), days("%m-%d"))

@@ -22,7 +22,7 @@ def read_labels(
     table = cells.to_frame().with_columns(column=np.repeat(np.arange(len(columns)), height))
     counts = table.drop_nulls().group_by("column", "cell").len()
     changes = counts.clear().select("column", "cell", new=_cell)
-    if options.missing is None:  # the words that were given are gone already
+    if options.missing is None:  # The words that were given are gone already.
         words = _missing_words(counts, in_use)
         for column, word, is_label in words.filter("is_told")[:, :3].iter_rows():
             fact = f"has {excerpt(word)}, read as {'a label' if is_label else 'missing'}; "
@@ -63,7 +63,7 @@ def _missing_words(counts: pl.DataFrame, in_use: set[str]) -> pl.DataFrame:
 
 
 def _merges(counts: pl.DataFrame) -> pl.DataFrame:
-    """In each column, the rarer spellings of a word beside its most usual one.
+    """List each column's rarer spellings of a word beside its most usual one.
 
     Case often carries meaning, as in AA, Aa and aa, or Vrn and vrn. It is taken for a slip only in
     whole words, and not if it sets just one pair apart whose spellings are both common.

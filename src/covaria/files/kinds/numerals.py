@@ -13,7 +13,7 @@ _WORD = r"[\p{L}°][\p{L}/²³.]{0,5}"
 _SPACED = r"[1-9][0-9]{0,2}(?:[\s'\u2019][0-9]{3})+(?:[.,][0-9]+)?"
 _SIGN, _BOUND = r"[-+\u2212\u2013]", r"[<>]=?|[≤≥]"
 FLAG = r" [bcdefnprsuz]| [bde][bdeprsu]{1,2}| ?\*+"
-"""Eurostat's letters for provisional, estimated and so on; and a footnote's stars."""
+"""A flag is a footnote's stars, or Eurostat's letters for provisional, estimated and so on."""
 _POWERS = {"k": 3, "K": 3, "M": 6, "B": 9, "bn": 9}
 
 
@@ -26,19 +26,22 @@ def _decorated(suffix: str, bound: str = "", plus: str = "") -> str:
 
 
 NUMBER = _decorated(rf"\s?(?:{SYMBOL})")
-"""What looks like a number at a glance; a name such as 24h does not."""
+"""This matches what looks like a number at a glance. A name such as 24h does not."""
 QUALIFIED = _decorated(rf"\s?(?:{SYMBOL})|{FLAG}|{'|'.join(_POWERS)}", _BOUND, r"\+")
-"""Also <5, 65+ and 10K, which may be numbers or names."""
+"""This also matches <5, 65+ and 10K, which may be numbers or names."""
 _WITH_UNIT = _decorated(rf"\s?(?:{SYMBOL}|{_WORD})|{FLAG}", _BOUND, r"\+")
 EITHER_MARK = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
-"""What Polars reads as a fraction although its point may group thousands."""
+"""Polars reads such a number as a fraction, although its point may group thousands."""
 
 _FULL_WIDTH = {chr(0xFF00 + ord(char) - 0x20): char for char in "0123456789.,+-%"}
 
 
 def read_numbers(cells: pl.Series) -> pl.DataFrame:
-    """Each cell with a decimal `point` and with a decimal `comma`, or else null; its `unit`; the
-    `power` of ten that its K or M stood for; the side of its `bound`; whether it has a `flag`."""
+    """Read each cell with a decimal `point` and with a decimal `comma`, or else as null.
+
+    The frame also holds each cell's `unit`, the `power` of ten that its K or M stood for, the side
+    of its `bound`, and whether it has a `flag`.
+    """
     plain = cells.to_frame("digits").with_columns(unit=pl.lit(""), power=0, bound=0, flag=False)
     fancy = np.flatnonzero(~matching(cells, _BARE) & matching(cells, r"\d"))
     if len(fancy):

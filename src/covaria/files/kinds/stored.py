@@ -52,7 +52,7 @@ def read_stored(
 
 
 def spelt_out(column: pl.Series) -> pl.Series:
-    """A typed column as labels. Equal numbers get one label, and NaN none."""
+    """Turn a typed column into labels. Equal numbers get one label, and NaN gets none."""
     if column.dtype.is_float():
         column = pl.Series(column.name, column.to_numpy() + 0.0, nan_to_null=True)
     return column.cast(pl.String)

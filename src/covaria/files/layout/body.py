@@ -30,7 +30,7 @@ class Body:
     names: list[str]
     grid: Grid
     has_index: bool
-    """Whether the first column came without a name, as row labels do."""
+    """It is set if the first column came without a name, as row labels do."""
 
 
 def find_body(grid: Grid, options: FileOptions, log: Log) -> Body:
@@ -67,7 +67,7 @@ def _tidy(names: list[str], log: Log) -> list[str]:
 
 
 def left_out(grid: Grid, rows: IntArray, what: str, option: Option | None = None) -> list[str]:
-    """The sentence that says so, if there are any such rows."""
+    """Return the sentence that reports these rows as left out, if there are any."""
     if not len(rows):
         return []
     opening = excerpt(", ".join(filter(None, grid.row(int(rows[0]))[:50])))
@@ -77,7 +77,7 @@ def left_out(grid: Grid, rows: IntArray, what: str, option: Option | None = None
 
 
 def _split(grid: Grid, options: FileOptions, log: Log) -> tuple[_Header, Grid]:
-    """The header's cells, if there is one, and the rows of data."""
+    """Return the header's cells, if there is a header, and the rows of data."""
     survey, given = Survey(grid, options), options.header_row
     if given:
         at, is_header = int(np.searchsorted(grid.lines, given)), True
@@ -195,7 +195,8 @@ def _check_widths(grid: Grid, header: _Header, named: int, pad: bool) -> _Header
     if (fields := grid.fields) is None:
         return header
     counts = np.bincount(fields[:10_000])
-    usual = int(fields[np.argmax(counts[fields[:10_000]])])  # of equally common counts, the first
+    # The first of equally common counts wins.
+    usual = int(fields[np.argmax(counts[fields[:10_000]])])
     last_filled, expected = int(grid.filled_columns().max(initial=0)) + 1, {usual}
     if header is not None:
         last_named = max(at for at, name in enumerate(header) if name or not at) + 1
@@ -205,7 +206,7 @@ def _check_widths(grid: Grid, header: _Header, named: int, pad: bool) -> _Header
             header = ["", *header[:-1]]
         elif last_filled > named or usual < last_named:
             expected = {named}
-        else:  # some rows end in empty fields that others omit
+        else:  # Some rows end in empty fields that others omit.
             expected |= {named, max(last_named, last_filled)}
     is_ragged = fields > max(expected) if pad else ~np.isin(fields, list(expected))
     if len(rows := np.flatnonzero(is_ragged | (fields > grid.cells.width))):

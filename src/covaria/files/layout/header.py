@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -25,19 +24,19 @@ class Top:
 
     def __init__(self, survey: Survey, start: int | None = None) -> None:
         rows = np.flatnonzero(~survey.blank & ~survey.ruled)
-        if start is None:  # a preamble may be long: VCF has thousands of comments
+        if start is None:  # A preamble may be long: VCF has thousands of comments.
             first = int(np.argmax((~survey.marked & (survey.fields >= survey.usual - 1))[rows]))
             start = rows[max(0, first - _ABOVE)]
         self.survey, self.rows = survey, rows[rows >= start][:ROWS]
         self.look, self.typed = survey.look(self.rows), survey.typed
         self.text, self.fits, self.misfits = self.look.text, self.look.fits, self.look.misfits
         self.fields, filled = survey.fields[self.rows], self.text != ""
-        filled[:, 0] |= len(self.typed) > 1  # the column of row labels has no name
+        filled[:, 0] |= len(self.typed) > 1  # The column of row labels has no name.
         self.full = filled.mean(axis=1) > 0.5
         self.marked = survey.marked[self.rows] & (survey.marked[survey.sample].mean() <= 0.5)
 
     def find_header(self, transposed: bool) -> tuple[int, bool]:
-        """The row of the grid at which the table starts, and whether that holds names."""
+        """Return the row of the grid at which the table starts, and whether that holds names."""
         plain = self.full & ~self.marked
         as_wide = plain & (abs(self.fields - self.survey.usual) <= 1)
         first = int(np.argmax(as_wide if as_wide.any() else plain))
@@ -51,7 +50,8 @@ class Top:
                 row -= 1
             if (commented := self._commented_header(row)) is not None:
                 row, is_header = commented, True
-            elif not is_header and len(ragged):  # names that do not match the rows: refuse those
+            # These names do not match the rows, which is refused later.
+            elif not is_header and len(ragged):
                 row, is_header = int(ragged[-1]), True
         return int(self.rows[row]), is_header or transposed
 
@@ -70,22 +70,23 @@ class Top:
         for row in rows[1:]:
             best = row if self._is_better_header(row, best, first) else best
         is_stray = best > first and is_data[first:best].all() and not self._is_apart(best)
-        if is_stray and self.typed[0] and self.reads_as_data(first):  # in a file without names
+        # The file has no names, and a stray word in one row.
+        if is_stray and self.typed[0] and self.reads_as_data(first):
             return first, False
         return best, True
 
     def _commented_header(self, below: int) -> int | None:
-        """Of the comments with a name for each column, the first of the last run."""
+        """Find the last run of comments that have a name for each column, and return its first."""
         named = self.marked & self.full & (self.fields == self.survey.usual)
         rows = np.flatnonzero((named & (self.misfits >= self.fits))[:below]).tolist()
-        if self.survey.grid.delimiter == " ":  # prose may have as many words by chance
+        if self.survey.grid.delimiter == " ":  # Prose may have as many words by chance.
             rows = [row for row in rows if row >= below - 2 and not self.fits[row]]
         rows = [row for row in rows if row - 1 not in rows]
         is_remark = rows and len(self.typed) == 1 and " " in self.text[rows[-1], 0]
         return rows[-1] if rows and not is_remark else None
 
     def reads_as_data(self, row: int) -> bool:
-        """Whether a row that might be the header is like the rows below."""
+        """Tell whether a row that might be the header is like the rows below."""
         if len(self.text) == 1 or self.misfits[row]:
             return False
         if self.fits[row]:
@@ -152,7 +153,7 @@ class Top:
         return 2 * units >= len(cells) or (cells[0].lower() == "units" and not self.typed[0])
 
     def _recurring(self, row: int, exactly: bool = False) -> BoolArray:
-        """Which of a row's words turn up again in their column, by default numbering aside."""
+        """Mark the words of a row that recur in their column. By default, digits may differ."""
         text = self.text[row:][np.r_[True, (self.text[row + 1 :] != self.text[row]).any(axis=1)]]
         found = (text[1:] == text[0]).any(axis=0)
         for at in np.flatnonzero(~self.typed & (not exactly))[:5]:
@@ -161,7 +162,7 @@ class Top:
         return found & (self.look.kinds[row] == WORD)
 
     def _is_numbered_header(self, row: int) -> bool:
-        """Whether a row names its columns by numbers, as years, wavelengths and pandas do."""
+        """Tell whether a row names its columns by numbers, as years, wavelengths and pandas do."""
         columns = (self.look.kinds[row] == NUMERAL) & self.typed
         cells = self.text[row:, columns]
         if len(cells) < 2 or not cells.size or self._recurring(row).any():
@@ -193,10 +194,10 @@ def completed(upper: list[str], lower: list[str]) -> list[str]:
 
     A column takes whichever of its two names no other column has, and otherwise both.
     """
-    spread = accumulate(upper, lambda last, name: name or last)
-    groups = [
-        group * bool(own or one) for group, own, one in zip(spread, upper, lower, strict=True)
-    ]
+    groups, last = [], ""
+    for own, one in zip(upper, lower, strict=True):
+        last = own or last
+        groups.append(last if own or one else "")
     group_counts, counts = Counter(groups), Counter(lower)
 
     def name(group: str, one: str) -> str:

@@ -27,7 +27,7 @@ class Look:
     kinds: IntArray
     fits: IntArray
     misfits: IntArray
-    """Of the cells where numbers or dates belong, how many are those, and how many are not."""
+    """Where numbers or dates belong, a cell fits if it is one, and otherwise is a misfit."""
 
 
 class Survey:
@@ -39,10 +39,10 @@ class Survey:
             raise InputError("it is empty")
         first = grid.cells.to_series(0)
         self.marked = matching(first, r"^\s*[#%!]") & ~matching(first, r"^#(N/?A|[A-Z/0]+[!?])$")
-        """Rows that start as comments do. #N/A does not."""
+        """These rows start as comments do. A row that starts with #N/A is not among them."""
         self.fields = np.full(len(first), grid.cells.width) if grid.fields is None else grid.fields
         rows = ~self.blank & ~self.marked
-        rows = rows if rows.sum() > 1 else ~self.blank  # the first column holds #12 or colours
+        rows = rows if rows.sum() > 1 else ~self.blank  # The first column may hold #12 or colours.
         self.usual = usual_fields(self.fields[rows])
 
         # The later of the fuller rows show what the data looks like.
@@ -77,7 +77,7 @@ class Survey:
         return Look(text, kinds, fits.sum(axis=1), (typed & ~fits).sum(axis=1))
 
     def comments(self) -> BoolArray:
-        """Marked rows, but for those that are whole rows of data, as `# of pears,3,5` is."""
+        """Return the marked rows, except whole rows of data such as `# of pears,3,5`."""
         comments = self.marked.copy()
         rows = np.flatnonzero(self.marked & (self.fields == self.usual))
         if self.marked[self.sample].mean() > 0.5:
@@ -89,10 +89,10 @@ class Survey:
         return comments
 
     def footer(self, rows: IntArray) -> IntArray:
-        """Those of these last rows that are notes: unlike data, and set apart or in prose."""
+        """Return the closing notes among these rows: unlike data, and set apart or in prose."""
         look, irregular = self.look(rows), self.fields[rows] != self.usual
         words = look.text[:, 0]
-        if self.columns[0]:  # a note may start left of the table
+        if self.columns[0]:  # A note may start to the left of the table.
             words = trimmed(self.grid.cells.to_series(0).gather(rows)).to_numpy() + words
         lone = (look.text[:, 1:] == "").all(axis=1) & (len(self.columns) > 1 or self.typed[0])
         unlike = irregular | ((look.fits == 0) & (lone | (look.misfits > 0))) | (words == "```")
