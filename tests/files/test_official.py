@@ -174,6 +174,7 @@ def test_a_tab_among_aligned_columns_is_a_space(delimiter):
     [
         ("name, first;age\nLee, Ann;31\nRoe, Bob;45\n", ["name, first", "age"]),
         ("id,tags\n1,a;b\n2,c;d\n3,e;f\n", ["id", "tags"]),
+        ("id,town\n1,Oslo\n2,'Paris, TX'\n3,Bonn\n4,Rome\n", ["id", "town"]),
         ("id,path\n1,'tis\n2,girls'\n", ["id", "path"]),
         ('id,path\n1,"C:\\"\n2,"D:\\"\n', ["id", "path"]),
     ],

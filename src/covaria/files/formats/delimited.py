@@ -79,7 +79,7 @@ def split_text(content: bytes, options: FileOptions, log: Log) -> Grid:
         content = content.replace(b"\t", b"  ")
         sample, marks = _sample(content), [" "]
     spacing = _spacing(sample) if marks in ([], [" "]) else ""
-    quote = _quote("\n".join(sample))
+    quote = _quote("\n".join(sample), marks)
     delimiter = spacing or (_best_delimiter(sample, marks, quote) if marks else "")
     if delimiter:
         names = {mark: name for name, mark in DELIMITER_NAMES.items()}
@@ -129,12 +129,12 @@ def _candidates(lines: list[str]) -> list[str]:
     return marks
 
 
-def _quote(sample: str) -> str:
+def _quote(sample: str, marks: list[str]) -> str:
     """An apostrophe is ordinary text, unless it closes every cell that it opens."""
-    start, end = r"(?m)(?:^|(?<=[\t;|, ]))", r"(?=[\t;|, ]|$)"
-    opened = re.findall(start + "['\"]", sample)
-    closed = re.findall(start + r"'(?:[^'\\\n]|''|\\.)*'" + end, sample)
-    return "'" if 2 * len(closed) > sample.count("\n") and len(opened) == len(closed) else '"'
+    mark = f"[{re.escape(''.join(marks) or ' ')}]"
+    start = rf"(?m)(?:^|(?<={mark})) *"
+    closed = re.findall(rf"{start}'(?:[^'\\\n]|''|\\.)*' *?(?={mark}|$)", sample)
+    return "'" if closed and len(closed) == len(re.findall(start + "['\"]", sample)) else '"'
 
 
 def _best_delimiter(lines: list[str], marks: list[str], quote: str) -> str:

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 from xml.etree import ElementTree
@@ -111,13 +112,10 @@ def _past_the_cover(first: Any, later: Iterable[Any]) -> Any:
         return first
     size = first.height * first.width
     table = next((one for one in later if one.height * one.width > size and _is_numeric(one)), None)
-    if (
-        table
-        and sum(sum(cell != "" for cell in row) > 1 for row in first.to_python()) > _COVER_ROWS
-    ):
-        raise InputError(
-            "several sheets", either("may hold the table", "sheet", table.name, first.name)
-        )
+    listed = [row for row in first.to_python() if sum(cell != "" for cell in row) > 1]
+    if table and len(listed) > _COVER_ROWS:
+        choice = either("may hold the table", "sheet", table.name, first.name)
+        raise InputError("several sheets", choice)
     return table or first
 
 
@@ -128,25 +126,23 @@ def _is_numeric(sheet: Any) -> bool:
 
 def _uncalculated(content: bytes, sheet: str) -> list[tuple[int, int]]:
     """Find the formulas without a result, which programs write and leave for Excel to work out."""
-    if not content.startswith(b"PK"):
-        return []
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            return []
+    # Only .xlsx has these parts, so the other formats are not checked.
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as archive:
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        entry = next(one for one in book.iterfind(".//{*}sheet") if one.get("name") == sheet)
+        entry = {one.get("name"): one for one in book.iterfind(".//{*}sheet")}[sheet]
         link = next(value for key, value in entry.items() if key.endswith("}id"))
-        target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
+        target = {one.get("Id"): one.attrib["Target"] for one in links}[link]
         formulas = _FORMULA.findall(archive.read("xl/" + target.lstrip("/").removeprefix("xl/")))
-    # XlsxWriter stores a zero for each formula, and asks for a calculation when the file is opened.
-    asks = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
-    are_dummies = asks and all(value == b"0" for *_, value in formulas)
-    return [
-        (int(row) - 1, _column_number(letters) - 1)
-        for letters, row, attributes, value in formulas
-        if are_dummies or not (value or b't="str"' in attributes)
-    ]
+        # XlsxWriter stores a zero for each formula, and asks for a calculation on opening.
+        asks = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        are_dummies = asks and all(value == b"0" for *_, value in formulas)
+        return [
+            (int(row) - 1, _column_number(letters) - 1)
+            for letters, row, attributes, value in formulas
+            if are_dummies or not (value or b't="str"' in attributes)
+        ]
+    return []
 
 
 def _column_number(letters: bytes) -> int:

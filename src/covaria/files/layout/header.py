@@ -203,10 +203,7 @@ def completed(upper: list[str], lower: list[str]) -> list[str]:
     def name(group: str, one: str) -> str:
         if group and group_counts[group] == 1:
             return group
-        return (
-            one
-            if one and counts[one] == 1 and not _UNIT.fullmatch(one)
-            else f"{group} {one}".strip()
-        )
+        is_telling = one and counts[one] == 1 and not _UNIT.fullmatch(one)
+        return one if is_telling else f"{group} {one}".strip()
 
     return list(map(name, groups, lower))
