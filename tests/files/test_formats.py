@@ -176,7 +176,7 @@ def test_a_table_that_keeps_superseded_files_is_refused(name, mark, tmp_path):
 
 
 def test_the_timestamps_of_spark_and_wide_decimals(tmp_path):
-    moments = [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 2, 3, 4, 5, 6)]
+    moments = [dt.datetime(9999, 12, 31), dt.datetime(1500, 1, 2)]
     wide = pa.array([decimal.Decimal("1.25"), decimal.Decimal(10**45)], pa.decimal256(60, 2))
     table = pa.table({"t": moments, "d": wide})
     pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)

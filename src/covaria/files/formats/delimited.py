@@ -50,7 +50,8 @@ def as_utf8(content: bytes, encoding: str | None, log: Log) -> bytes:
         name = found
     shown = _ENCODINGS.get(name, name)
     try:
-        content = content.decode(name).encode(errors="replace")
+        if encoding or name != "ascii":
+            content = content.decode(name).encode(errors="replace")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         fault = f"line {line:,} is not {shown} text, at byte {error.start + 1:,} of the file"
