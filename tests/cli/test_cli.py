@@ -285,7 +285,7 @@ def test_no_formula_reaches_a_reduced_table(run):
     ("line", "cause"),
     [
         ("screen none.csv --target y", "no such file"),
-        ("screen . --target y", "folder with no .parquet"),
+        ("screen . --target y", "folder with no Parquet"),
         ("screen t.csv --target kinds", "did you mean 'kind'"),
         ("screen t.csv --target one", "target is constant"),
         ("screen t.csv --target y --measure dcorr", "did you mean 'dcor'"),
