@@ -10,7 +10,7 @@ def pandas_columns(schema: Any) -> dict[str, dict[str, Any]]:
 
 
 def pandas_index(schema: Any) -> list[str]:
-    """The columns that label the rows. A named index of times is data: it orders a series."""
+    """List the columns that label the rows. A named index of times is data: it orders a series."""
     import pyarrow as pa
 
     listed = _metadata(schema).get("index_columns", [])
@@ -28,7 +28,7 @@ def without_index(table: Any) -> Any:
 
 
 def plain_column(column: Any) -> Any:
-    """In a type that Arrow can filter and spell: not views of text, nor levels of intervals."""
+    """Convert the types that Arrow cannot filter or spell, such as views of text and intervals."""
     import pyarrow as pa
 
     if column.type == pa.string_view():

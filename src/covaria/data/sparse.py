@@ -11,7 +11,7 @@ from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
 
 WIDEST = 1 << 16
-"""The most entries in the compact form of a column."""
+"""The compact form of a column has at most this many entries."""
 _DENSE_BYTES = 32
 """A dense cell takes so much in a task that needs whole rows, which makes a few copies."""
 
@@ -46,7 +46,8 @@ class SparseVariables(Variables):
 class SparseSource(Source):
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix.tocsc()
-        if not self.matrix.has_canonical_format:  # repeated entries add up, but not in the input
+        # Repeated entries add up, and the user's matrix must not change.
+        if not self.matrix.has_canonical_format:
             self.matrix = self.matrix.copy() if self.matrix is matrix else self.matrix
             self.matrix.sum_duplicates()
         if (cells := quieted(self.matrix.data)) is not self.matrix.data:

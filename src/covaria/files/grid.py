@@ -7,28 +7,34 @@ import polars as pl
 
 from covaria.basics import BoolArray, InputError, IntArray
 from covaria.data.sources import as_slice
+from covaria.messages import Option
 
 SPACES = " \t\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+UNCALCULATED = "#UNCALCULATED!"
+"""This stands in a grid for a formula whose result the workbook does not store."""
+DASHES = ["-", "\u2013", "\u2014"]
 MISSING = ["", "NA", "N/A", "n/a", "N/a", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N"]
-MISSING += ["?", ".", "-", "--", "---", "\u2013", "\u2014", "#N/A", "#NA", "#NULL!", "#NUM!"]
-MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?"]
+MISSING += ["?", ".", *DASHES, "--", "---", "#N/A", "#NA", "#NULL!", "#NUM!"]
+MISSING += ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", UNCALCULATED]
 MISSING_WORDS = ["none", "missing", "unknown"]
-MISSING_NUMBER = [word.lower() for word in MISSING] + MISSING_WORDS + ["n.a.", "..", "...", ":"]
-"""In any letter case. Among words, "None" and "Na" may be labels."""
+MISSING_NUMBER = (
+    [word.lower() for word in MISSING] + MISSING_WORDS + ["n.a.", "..", "...", "\u2026", ":"]
+)
+"""Among numbers, these mean a gap in any letter case. Among words, "None" may be a label."""
 
 
 @dataclass(frozen=True)
 class Grid:
     cells: pl.DataFrame
-    """Strings, in columns whose names mean nothing."""
+    """The cells are strings, and the names of their columns mean nothing."""
     lines: IntArray
-    """Where each row starts in the file, from 1."""
+    """Each row starts on this line of the file, counted from 1."""
     fields: IntArray | None = None
-    """In delimited text, how many fields each row really had: the frame pads short rows."""
+    """Each row of delimited text really had this many fields. The frame pads short rows."""
     delimiter: str | None = ""
-    """None where a machine wrote the numbers, so that 1.234 is a fraction."""
+    """It is None where a machine wrote the numbers, so that 1.234 is a fraction."""
     has_bare_na: bool = False
-    """Whether text is quoted but NA is not, which is how R writes a missing cell."""
+    """R writes a missing cell as a bare NA, while it quotes text."""
 
     def take(self, kept: BoolArray) -> "Grid":
         if not kept.any():
@@ -36,6 +42,13 @@ class Grid:
         rows = as_slice(np.flatnonzero(kept))
         fields = None if self.fields is None else self.fields[rows]
         return replace(self, cells=self.cells[rows], lines=self.lines[rows], fields=fields)
+
+    def dropping(self, rows: IntArray) -> Option:
+        """Advise the option that passes over these rows, or just name it if they are scattered."""
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        ends = [self.lines[run[[0, -1]]].tolist() for run in runs[:6]]
+        spans = [str(first) if first == last else f"{first}-{last}" for first, last in ends]
+        return Option("drop_rows", ",".join(spans) if len(runs) < 6 else ...)
 
     def filled_columns(self, rows: IntArray | None = None) -> IntArray:
         cells = self.cells if rows is None else self.cells[rows]
@@ -46,14 +59,14 @@ class Grid:
 
 
 def usual_fields(fields: IntArray) -> int:
-    """The count of fields that accounts for the most delimiters, a row on its own aside."""
+    """Return the count of fields that accounts for the most delimiters, ignoring lone rows."""
     counts = np.bincount(fields)
     delimiters = counts * (np.arange(len(counts)) - 0.999)
     return int(np.argmax(delimiters * (counts > 1)) or fields[-1])
 
 
 def stacked(columns: pl.DataFrame | list[pl.Series]) -> pl.Series:
-    """The columns end to end, so that one operation serves them all."""
+    """Put the columns end to end, so that one operation serves them all."""
     return pl.concat(list(columns), rechunk=True).alias("cell")
 
 

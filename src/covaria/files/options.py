@@ -4,11 +4,12 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import TYPE_CHECKING
 
 from covaria.basics import InputError
 from covaria.messages import Message, Option
-from covaria.text import excerpt
+from covaria.text import excerpt, some
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,6 +19,10 @@ DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "sp
 
 def either(doubt: str, option: str, one: object, other: object) -> Message:
     return Message(f" {doubt}; pass ", Option(option, one), " or ", Option(option, other))
+
+
+def repeats_renamed(names: list[str]) -> str:
+    return f"Some names are repeated; the repeats are called {some(list(map(excerpt, names)))}."
 
 
 @dataclass
@@ -34,12 +39,14 @@ class FileOptions:
     missing: Sequence[str] | None = None
     keep_rows: bool = False
     layer: str | None = None
+    zero: Sequence[str] | None = None
+    drop_rows: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.encoding is not None:
             try:
                 self.encoding = codecs.lookup(self.encoding).name
-                "".encode(self.encoding)  # refuses codecs such as base64
+                "".encode(self.encoding)  # This refuses codecs such as base64.
             except LookupError:
                 raise InputError(f"there is no text encoding {self.encoding!r}") from None
         if self.delimiter is not None:
@@ -55,8 +62,18 @@ class FileOptions:
         if self.date_format is not None and "%" not in self.date_format:
             raise InputError(f"a date format has codes, as in %d/%m/%Y; not {self.date_format!r}")
 
+    def dropped_spans(self) -> list[tuple[int, float]]:
+        """Return the first and the last row of each span in `drop_rows`."""
+        spans = []
+        for text in ",".join(self.drop_rows).split(",") if self.drop_rows else ():
+            found = re.fullmatch(r"([1-9]\d*)(?:-([1-9]\d*|))?", text.replace(" ", ""))
+            if not found or int(found[2] or found[1]) < int(found[1]):
+                raise InputError(f"rows count from 1, as in 7, 2-4 or 30- to the end; not {text!r}")
+            spans.append((int(found[1]), inf if found[2] == "" else int(found[2] or found[1])))
+        return spans
+
     def missing_numbers(self) -> list[float]:
-        """Those of `missing` that are numbers: -999 also stands for -999.0."""
+        """Return the numbers in `missing`, so that -999 also stands for -999.0."""
         words = (word.strip().replace(",", ".") for word in self.missing or ())
         return [float(one) for one in words if re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", one)]
 
@@ -69,7 +86,7 @@ class Column:
     series: "pl.Series"
     cautions: list[str] = field(default_factory=list)
     doubt: str = ""
-    """Why it cannot be read without an option. That matters only if it is wanted."""
+    """It says why the column needs an option, which matters only if the column is wanted."""
 
     def caution(self, text: str) -> None:
         self.cautions.append(Message(f"Column {excerpt(self.name)} ", text, "."))
@@ -80,6 +97,6 @@ class Log:
     """What a user should know about how a file was read."""
 
     form: list[str] = field(default_factory=list)
-    """The format, encoding and conventions, a word or two each."""
+    """These name the format, the encoding and the conventions, in a word or two each."""
     cautions: list[str] = field(default_factory=list)
-    """Whatever was left out, merged or changed."""
+    """These report whatever was left out, merged or changed."""

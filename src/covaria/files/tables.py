@@ -22,7 +22,7 @@ from covaria.files.formats.opening import (
     unchanged,
 )
 from covaria.files.formats.signatures import OPENING, format_of
-from covaria.files.grid import Grid
+from covaria.files.grid import UNCALCULATED, Grid
 from covaria.files.kinds.columns import ColumnReader
 from covaria.files.kinds.stored import read_stored
 from covaria.files.layout.body import find_body, left_out, without_annotations
@@ -44,7 +44,7 @@ class Reading:
     log: Log
 
     def account(self, label: str = "") -> list[str]:
-        """What was read and what was left out, in sentences."""
+        """Say what was read and what was left out, in sentences."""
         kinds = Counter(map(_kind_of, self.frame.dtypes))
         by_kind = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
         shape = f"{counted(len(self.frame), 'row')} and {counted(self.frame.width, 'column')}"
@@ -68,7 +68,7 @@ def read_file(location: Location, options: FileOptions, wanted: Wanted) -> Readi
 
 
 def remarks_on(columns: list[Column]) -> list[str]:
-    """Their cautions, unless one of them cannot be read without an option."""
+    """Return the columns' cautions, or refuse one that cannot be read without an option."""
     if doubtful := [column for column in columns if column.doubt]:
         others = some([excerpt(column.name) for column in doubtful[1:]])
         raise InputError(doubtful[0].doubt, f" (also in doubt: {others})" if others else "")
@@ -96,13 +96,17 @@ def _read(
     is_path = isinstance(location, str | os.PathLike) and str(location) != "-"
     path = Path(location).expanduser() if is_path else None  # type: ignore[arg-type]
     format = None if path is None else format_in_place(path)
-    is_folder = path is not None and format == "Parquet" and path.is_dir()
-    content = b"" if is_folder or format == "HDF5" else load(location, log)
+    is_folder = path is not None and format is not None and path.is_dir()
+    content = b"" if is_folder or format == "AnnData" else load(location, log)
     format = format_of(content[:OPENING]) if content else format
-    if options.layer is not None and format != "HDF5":
+    if options.layer is not None and format != "AnnData":
         raise InputError("it is not AnnData, so ", Option("layer", ...), " does not apply")
     if options.sheet is not None and format != "workbook":
         raise InputError("it is not a workbook, so ", Option("sheet", ...), " does not apply")
+    if options.drop_rows and format not in (None, "workbook"):
+        raise InputError(
+            "it is not text or a sheet, so ", Option("drop_rows", ...), " does not apply"
+        )
     if format is None:
         content = as_utf8(content, options.encoding, log)
         grid = split_text(content, options, log)
@@ -136,7 +140,7 @@ def _open(
         return typed.open_arff(as_utf8(content, options.encoding, log))
     if format.startswith("JSON"):
         return typed.open_json(as_utf8(content, options.encoding, log), format == "JSON Lines")
-    if format == "HDF5":
+    if format == "AnnData":
         from covaria.files.formats.h5ad import open_h5ad
 
         return open_h5ad(None if content else path, options.layer, wanted, log).typed()
@@ -158,7 +162,7 @@ def _stored_columns(
 
 
 def without_index(names: list[str], index: Sequence[str], wanted: Wanted, log: Log) -> list[int]:
-    """The positions of the columns that are data, or are asked for."""
+    """Return the positions of the columns that are data, or are asked for."""
     if labels := [name for name in index if not wanted.asks_for(name)]:
         fact = f"Left out the pandas index, {some(list(map(excerpt, labels)))}; "
         log.cautions.append(Message(fact, Option("columns", f"{labels[0]},*"), " keeps it."))
@@ -177,10 +181,12 @@ def _text_columns(
     columns = reader.read(*wanted.kinds(body.names))
     if not options.keep_rows and (totals := find_totals(body.grid, columns)).any():
         log.cautions += left_out(body.grid, np.flatnonzero(totals), "of totals")
-        for row in np.flatnonzero(totals[1:]).tolist():  # and the empty row above one
+        for row in np.flatnonzero(totals[1:]).tolist():  # An empty row above a total goes with it.
             totals[row] |= not any(body.grid.row(row))
         reader = ColumnReader(body.grid.take(~totals), body.names, options)
         columns = reader.read(*wanted.kinds(body.names))
+    if grid.fields is None:
+        _doubt_formulas(reader)
     log.form += ["decimal commas"] * reader.marks.takes_second
     if body.has_index and not wanted.asks_for("index"):
         if _is_row_labels(columns[0].series):
@@ -191,8 +197,18 @@ def _text_columns(
     return columns, wanted
 
 
+def _doubt_formulas(reader: ColumnReader) -> None:
+    for column, text in zip(reader.columns, reader.text, strict=True):
+        if (row := text.index_of(UNCALCULATED)) is not None:
+            column.doubt = Message(
+                f"column {excerpt(column.name)} has formulas without results, from row ",
+                f"{reader.grid.lines[row]:,}; have a spreadsheet program calculate and save them, ",
+                *("or pass ", Option("missing", UNCALCULATED), " to take them as gaps"),
+            )
+
+
 def _as_grid(table: typed.Typed) -> Grid:
-    """A typed table as text, under its names. A pandas index, stored last, goes first."""
+    """Spell a typed table as text, under its names. A pandas index, stored last, goes first."""
     check_shape(table.n_rows, len(table.names))
     frame = table.decode(list(range(len(table.names))))
     columns = sorted(frame, key=lambda column: column.name not in table.index)
@@ -207,7 +223,7 @@ def _as_grid(table: typed.Typed) -> Grid:
 
 
 def _is_row_labels(column: pl.Series) -> bool:
-    """Row numbers or names, unlike the dates, ages or measurements that an index may also hold."""
+    """Tell row numbers and names from the dates, ages or measurements that an index may hold."""
     cells = column.drop_nulls()
     if cells.is_empty() or cells.n_unique() < len(cells):
         return False

@@ -15,7 +15,7 @@ from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.columns import EXACT_INTEGERS
 from covaria.files.grid import SPACES, Grid, matching, stacked, trimmed
 from covaria.files.kinds.cells import Cells, batches, cast_to_numbers
-from covaria.files.kinds.dates import DAY, within_a_century
+from covaria.files.kinds.dates import DAY, as_times, within_a_century
 from covaria.files.kinds.labels import read_labels
 from covaria.files.kinds.numerals import SYMBOL
 from covaria.files.options import Column, FileOptions, either
@@ -23,8 +23,12 @@ from covaria.messages import Message, Option
 from covaria.text import counted, excerpt, some
 
 _FEW_LEVELS, _FEW_STRAYS = 12, 2
+_REPEATED_LEVELS = 30
+"""Where every value repeats, as the numbers of wards do, this many levels are still few."""
+_ADDRESS = r"^\s*" + r"\.".join([r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"] * 4) + r"\s*$"
 _CODE = r"\p{L}[-_/]?\d|\d\p{L}"
 _NUMERIC, _CATEGORICAL = Option("numeric", ...), Option("categorical", ...)
+_KEEPS_TEXT = Message(_CATEGORICAL, " keeps the text")
 _WHICH_MARK = either("may be a fraction or have a thousands separator", "decimal", ".", ",")
 _WHICH_ORDER = either("may have the day or the month first", "date_format", "%d/%m/%Y", "%m/%d/%Y")
 _WHICH_TIME = either("may start with hours or with minutes", "date_format", "%H:%M", "%M:%S")
@@ -40,10 +44,10 @@ class _Convention:
     given: int | None
     seen: set[int] = field(default_factory=set)
     undecided: dict[int, tuple[int, FloatArray]] = field(default_factory=dict)
-    """For a column that reads either way: one such row, and the column read the second way."""
+    """A column that reads either way is kept here with one such row and its second reading."""
 
     def read(self, at: int, first: FloatArray, second: FloatArray) -> tuple[FloatArray, bool]:
-        """A column's values, and whether it mixes both ways."""
+        """Return a column's values, and whether it mixes both ways."""
         no_first, no_second = np.isnan(first), np.isnan(second)
         votes = np.count_nonzero(no_second > no_first), np.count_nonzero(no_first > no_second)
         self.seen |= {way for way in (0, 1) if votes[way]}
@@ -73,6 +77,9 @@ class ColumnReader:
         self.values, self.is_plain = cast_to_numbers(cells)
         self.kinds, self.forced = np.full(len(names), "number", object), np.zeros(len(names), bool)
         self.columns = [Column(name, text) for name, text in zip(names, self.text, strict=True)]
+        self.dashes: dict[int, BoolArray] = {}
+        self.gap_marks: dict[int, int] = {}
+        """This holds a row with another mark for a gap, for each column of numbers that has one."""
         self.marks = _Convention(None if options.decimal is None else ".,".index(options.decimal))
         order = re.findall("%-?([dem])", options.date_format or "")
         self.orders = _Convention(int(order[0] == "m") if len(order) == 2 else None)
@@ -93,18 +100,20 @@ class ColumnReader:
             is_number = (self.kinds == "number")[:, None]
             self.values[np.isin(self.values, sentinels) & is_number] = np.nan
         self._find_codes()
+        self._settle_dashes()
 
         labelled = np.flatnonzero(self.kinds == "label")
         in_use = self._missing_words() if len(labelled) else set()
         for batch in batches(labelled, len(self.grid.cells)):
             read_labels([self.columns[at] for at in batch], free[batch], self.options, in_use)
-        whole = _are_whole(self.values[:, :16])  # which rules out most of the others
+        # The first rows rule out most columns of fractions.
+        whole = _are_whole(self.values[:, :16])
         for at in np.flatnonzero(self.kinds != "label").tolist():
             self.columns[at].series = self._series(at, whole[at] and _are_whole(self.values[at]))
         return self.columns
 
     def _points_may_group(self) -> bool:
-        """Among semicolons they always may. Otherwise it takes a column such as 974, 1.011."""
+        """Points may group thousands among semicolons, or else in a column such as 974, 1.011."""
         if self.delimiter in (";", ","):
             return self.delimiter == ";"
         for batch in batches(np.flatnonzero(self.is_plain), len(self.grid.cells)):
@@ -118,8 +127,8 @@ class ColumnReader:
 
     def _examine(self, chosen: BoolArray) -> None:
         for batch in batches(np.flatnonzero(chosen), len(self.grid.cells)):
-            text, format = stacked([self.text[at] for at in batch]), self.options.date_format
-            cells = Cells(text, self.values[batch], format, self.delimiter is None)
+            text = stacked([self.text[at] for at in batch])
+            cells = Cells(text, self.values[batch], self.options, self.delimiter is None)
             counts = zip(*(mask.sum(axis=1).tolist() for mask in cells.masks()), strict=True)
             for index, (filled, numbers, dates, times) in enumerate(counts):
                 at = int(batch[index])
@@ -138,6 +147,8 @@ class ColumnReader:
         readable = (point == point) | (comma == comma)
         if units.any():
             readable = _in_one_unit(readable, units, point == 0, cells.unit_names)
+        if not self.forced[at] and self._holds_names(at, cells, index):
+            return
         if not self.forced[at] and cells.is_qualified and (bounds.any() or powers.any()):
             # These are classes: <50 and >50 alone, grades such as 2+ and 2-, forms such as 2B.
             is_grade = bounds.any() and matching(self.text[at], r"\d-$").any()
@@ -154,12 +165,27 @@ class ColumnReader:
             self._changed(at, readable & (powers != 0), "thousands, millions or billions")
             self._changed(at, readable & (cells.flags[index] != 0), "a number without its flag")
         point, comma = np.where(readable, point, np.nan), np.where(readable, comma, np.nan)
-        for values in (point, comma) if bounds.any() else ():  # <5 sorts below a plain 5
+        for values in (point, comma) if bounds.any() else ():  # The bound <5 sorts below a plain 5.
             tied = (bounds != 0) & np.isin(values, values[bounds == 0])
             values[tied] = np.nextafter(values[tied], bounds[tied] * np.inf)
+        point[cells.zeros[index]] = comma[cells.zeros[index]] = 0
+        if cells.dashes[index].any():
+            self.dashes[at] = cells.dashes[index]
+        if cells.gap_marks[index].any():
+            self.gap_marks[at] = int(cells.gap_marks[index].argmax())
         self.values[at], mixed = self.marks.read(at, point, comma)
         if mixed:
             self.columns[at].caution("has both decimal points and decimal commas")
+
+    def _holds_names(self, at: int, cells: Cells, index: int) -> bool:
+        """Addresses only look like grouped digits, and the few levels 3p and 5p have no unit."""
+        text, units, filled = self.text[at], cells.units[index], cells.filled[index]
+        if np.isnan(cells.point[index]).all() and 2 * matching(text, _ADDRESS).sum() > filled.sum():
+            self.kinds[at] = "label"
+        has_few = units.any() and text.n_unique() <= min(_FEW_LEVELS, len(text) / 2)
+        if has_few and matching(text, r"^\s*\d+\p{L}\s*$")[filled].all():
+            self._is_category(at, f"{excerpt(text[int(filled.argmax())])} may be a name")
+        return self.kinds[at] == "label"
 
     def _read_dates(self, at: int, cells: Cells, index: int, kind: str) -> None:
         ways = np.array([cells.first[index], cells.second[index]])
@@ -168,11 +194,12 @@ class ColumnReader:
         if not self._accept(at, cells.filled[index], readable, kind):
             return
         self.kinds[at], format = kind, self.options.date_format or ""
-        if kind == "time":  # 59:30 beside 1:01:10 is minutes and seconds
+        if kind == "time":  # Beside 1:01:10, the time 59:30 is minutes and seconds.
             is_short = (first != second) & (first == first) & (second == second)
             in_minutes = format.startswith("%M") or bool((readable & np.isnan(first)).any())
             is_clock = "%H" in format or matching(self.text[at], "[MmZ+]").any()
-            if is_short.any() and (first == second).any() and not (is_clock or in_minutes):
+            has_seconds = matching(self.text[at], r":\d\d:").any()
+            if is_short.any() and has_seconds and not (is_clock or in_minutes):
                 in_minutes = first[is_short].max() > DAY
                 if not in_minutes:
                     self.columns[at].doubt = Message(self._cell(at, is_short.argmax()), _WHICH_TIME)
@@ -186,14 +213,16 @@ class ColumnReader:
             self.columns[at].caution("has dates with the day first and dates with the month first")
 
     def _accept(self, at: int, filled: BoolArray, readable: BoolArray, kind: str) -> bool:
-        """Whether a column is of this kind, rather than labels, although some cells are not."""
+        """Tell whether a column is of this kind, although some of its cells are not."""
         strays, count = np.flatnonzero(filled & ~readable), int(readable.sum())
         if not len(strays):
             return True
         words = trimmed(self.text[at].gather(strays)).unique(maintain_order=True)
         shown = some([excerpt(word) for word in words.head(3)]) + " and others" * (len(words) > 3)
         levels = self.text[at].filter(readable).n_unique()
-        is_measured = levels > max(len(words), min(_FEW_LEVELS, count / 2))
+        all_repeat = kind == "number" and self.text[at].filter(filled).is_duplicated().all()
+        few = _REPEATED_LEVELS if all_repeat else _FEW_LEVELS
+        is_measured = levels > max(len(words), min(few, count / 2))
         has_codes = kind == "number" and matching(words, _CODE).any()
         if not self.forced[at] and (has_codes or not is_measured):
             self.kinds[at] = "label"
@@ -206,11 +235,41 @@ class ColumnReader:
         else:
             self.columns[at].doubt = Message(
                 f"column {excerpt(self.columns[at].name)} holds {kind}s, and from row ",
-                f"{self.grid.lines[strays[0]]:,} also {shown}; if those cells are missing, pass ",
-                Option("missing", words[0]),
-                *(" or ", _NUMERIC, ", and for labels ", _CATEGORICAL),
+                f"{self.grid.lines[strays[0]]:,} also {shown}; ",
+                self._way_out(at, strays, words.to_list(), readable),
             )
         return True
+
+    def _way_out(self, at: int, strays: IntArray, words: list[str], readable: BoolArray) -> Message:
+        """Words that all differ, and all lie above or below the values, suggest rows of remarks."""
+        name, rows = self.columns[at].name, np.arange(len(readable))
+        gaps = Option("missing", words[0] if len(words) == 1 else words)
+        gaps = gaps if len(words) <= _FEW_LEVELS else Option("numeric", name)
+        advice = Message("if those cells are missing, pass ", gaps)
+        outside = rows[(rows < rows[readable][0]) | (rows > rows[readable][-1])]
+        if len(words) == len(strays) >= len(outside) / 2 and np.isin(strays, outside).all():
+            drop = self.grid.dropping(outside)
+            advice = Message("if those rows are no data, pass ", drop, "; ", advice)
+        return Message(advice, "; for labels, ", Option("categorical", name))
+
+    def _settle_dashes(self) -> None:
+        """A table that has another mark for its gaps often means zero by a dash."""
+        for at, rows in self.dashes.items():
+            if self.kinds[at] != "number":
+                continue
+            row = int(rows.argmax())
+            dash = self.text[at][row].strip(SPACES)
+            other = at if self.alone or at in self.gap_marks else min(self.gap_marks, default=at)
+            if other not in self.gap_marks:
+                self._changed(
+                    at, rows, "missing", Message(Option("zero", dash), " reads them as 0")
+                )
+            elif not self.columns[at].doubt:
+                self.columns[at].doubt = Message(
+                    f"{self._cell(at, row)} may mean zero, because ",
+                    f"{self._cell(other, self.gap_marks[other])} marks a gap; pass ",
+                    *(Option("zero", dash), " or ", Option("missing", dash)),
+                )
 
     def _settle(self, convention: _Convention, question: Message) -> None:
         """The columns that read either way follow the others."""
@@ -230,7 +289,7 @@ class ColumnReader:
         return self.delimiter is None or not matching(self.text[at], r"^\s*-?[1-9]\d*\s*$").any()
 
     def _find_codes(self) -> None:
-        """Numbers whose spelling matters: 02134, and the versions 3.1 and 3.10. None is signed."""
+        """Keep as labels the unsigned numbers whose spelling matters: 02134, or 3.1 and 3.10."""
         suspects = (self.kinds == "number") & ~self.forced & ~(self.values[:, :99] < 0).any(axis=1)
         for batch in batches(np.flatnonzero(suspects), len(self.grid.cells)):
             text = stacked([self.text[at] for at in batch])
@@ -249,7 +308,7 @@ class ColumnReader:
                     self._is_category(at, f"as a number, {cell} would lose a zero")
 
     def _missing_words(self) -> set[str]:
-        """Those that stand among numbers or dates."""
+        """Return the words that mark gaps among this file's numbers or dates."""
         found = {"NaN", "nan"} | ({"NA"} if self.grid.has_bare_na else set())
         typed = np.flatnonzero((self.kinds != "label") & ~self.is_plain & (not self.alone))
         for batch in batches(typed, len(self.grid.cells)):
@@ -264,9 +323,7 @@ class ColumnReader:
             moments = series.cast(pl.Int64).cast(pl.Datetime("us"))
             return moments if np.nansum(values % DAY) else moments.dt.date()
         if kind == "time":
-            if np.nanmin(values) >= 0 and np.nanmax(values) < DAY:
-                return (series.cast(pl.Int64) * 1000).cast(pl.Time)
-            return series.cast(pl.Int64).cast(pl.Duration("us"))
+            return as_times(series)
         if not is_whole:
             return series
         if not (np.abs(values) >= EXACT_INTEGERS).any():
@@ -282,11 +339,11 @@ class ColumnReader:
         cell = excerpt(self.text[at][int(row)].strip(SPACES))
         return f"{cell} (column {excerpt(self.columns[at].name)}, row {self.grid.lines[row]:,})"
 
-    def _changed(self, at: int, rows: BoolArray, meaning: str) -> None:
+    def _changed(self, at: int, rows: BoolArray, meaning: str, undo: str = _KEEPS_TEXT) -> None:
         for row in np.flatnonzero(rows)[:1].tolist():
             cells, cell = counted(int(rows.sum()), "cell"), excerpt(self.text[at][row].strip())
             fact = f"has {cells} like {cell} (row {self.grid.lines[row]:,}), read as {meaning}; "
-            self.columns[at].caution(Message(fact, _CATEGORICAL, " keeps the text"))
+            self.columns[at].caution(Message(fact, undo))
 
     def _is_category(self, at: int, why: str) -> None:
         self.kinds[at], self.columns[at].doubt = "label", ""
@@ -299,8 +356,11 @@ def _are_whole(values: FloatArray) -> Any:
 
 
 def _in_one_unit(readable: BoolArray, units: IntArray, zeros: BoolArray, names: pl.Series) -> Any:
-    """The numbers in the column's usual unit. A currency or per-cent sign may be left off, and so
-    may a word that most have; but letters that touch only some numbers make codes: 1, 1a, 2b."""
+    """Mark the numbers that are in the column's usual unit.
+
+    A currency or per-cent sign may be left off, and so may a word that most numbers have. Letters
+    that touch only some numbers make codes, as in 1, 1a, 2b.
+    """
     counts = np.bincount(units[readable & ~(zeros & (units == 0))], minlength=2)
     usual = int(np.argmax(counts[1:])) + 1
     is_sign = names[usual : usual + 1].str.contains(f"^(?:{SYMBOL})$").item()

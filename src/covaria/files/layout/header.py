@@ -1,11 +1,13 @@
 """Tells the header from titles, export details, units and data, by the kinds of their cells."""
 
 import re
+from collections import Counter
 
 import numpy as np
+import polars as pl
 
-from covaria.basics import BoolArray, InputError
-from covaria.files.layout.survey import NUMERAL, ROWS, WORD, Survey
+from covaria.basics import BoolArray, InputError, IntArray
+from covaria.files.layout.survey import DATE, NUMERAL, ROWS, WORD, Survey, is_prose
 from covaria.messages import Option
 
 _SETTLED = 5
@@ -22,19 +24,19 @@ class Top:
 
     def __init__(self, survey: Survey, start: int | None = None) -> None:
         rows = np.flatnonzero(~survey.blank & ~survey.ruled)
-        if start is None:  # a preamble may be long: VCF has thousands of comments
+        if start is None:  # A preamble may be long: VCF has thousands of comments.
             first = int(np.argmax((~survey.marked & (survey.fields >= survey.usual - 1))[rows]))
             start = rows[max(0, first - _ABOVE)]
         self.survey, self.rows = survey, rows[rows >= start][:ROWS]
         self.look, self.typed = survey.look(self.rows), survey.typed
         self.text, self.fits, self.misfits = self.look.text, self.look.fits, self.look.misfits
         self.fields, filled = survey.fields[self.rows], self.text != ""
-        filled[:, 0] |= len(self.typed) > 1  # the column of row labels has no name
+        filled[:, 0] |= len(self.typed) > 1  # The column of row labels has no name.
         self.full = filled.mean(axis=1) > 0.5
         self.marked = survey.marked[self.rows] & (survey.marked[survey.sample].mean() <= 0.5)
 
     def find_header(self, transposed: bool) -> tuple[int, bool]:
-        """The row of the grid at which the table starts, and whether that holds names."""
+        """Return the row of the grid at which the table starts, and whether that holds names."""
         plain = self.full & ~self.marked
         as_wide = plain & (abs(self.fields - self.survey.usual) <= 1)
         first = int(np.argmax(as_wide if as_wide.any() else plain))
@@ -48,7 +50,8 @@ class Top:
                 row -= 1
             if (commented := self._commented_header(row)) is not None:
                 row, is_header = commented, True
-            elif not is_header and len(ragged):  # names that do not match the rows: refuse those
+            # These names do not match the rows, which is refused later.
+            elif not is_header and len(ragged):
                 row, is_header = int(ragged[-1]), True
         return int(self.rows[row]), is_header or transposed
 
@@ -67,36 +70,64 @@ class Top:
         for row in rows[1:]:
             best = row if self._is_better_header(row, best, first) else best
         is_stray = best > first and is_data[first:best].all() and not self._is_apart(best)
-        if is_stray and self.typed[0] and self.reads_as_data(first):  # in a file without names
+        # The file has no names, and a stray word in one row.
+        if is_stray and self.typed[0] and self.reads_as_data(first):
             return first, False
         return best, True
 
     def _commented_header(self, below: int) -> int | None:
-        """Of the comments with a name for each column, the first of the last run."""
+        """Find the last run of comments that have a name for each column, and return its first."""
         named = self.marked & self.full & (self.fields == self.survey.usual)
         rows = np.flatnonzero((named & (self.misfits >= self.fits))[:below]).tolist()
-        if self.survey.grid.delimiter == " ":  # prose may have as many words by chance
+        if self.survey.grid.delimiter == " ":  # Prose may have as many words by chance.
             rows = [row for row in rows if row >= below - 2 and not self.fits[row]]
         rows = [row for row in rows if row - 1 not in rows]
-        is_prose = rows and len(self.typed) == 1 and " " in self.text[rows[-1], 0]
-        return rows[-1] if rows and not is_prose else None
+        is_remark = rows and len(self.typed) == 1 and " " in self.text[rows[-1], 0]
+        return rows[-1] if rows and not is_remark else None
 
     def reads_as_data(self, row: int) -> bool:
-        """Whether a row that might be the header is like the rows below."""
+        """Tell whether a row that might be the header is like the rows below."""
         if len(self.text) == 1 or self.misfits[row]:
             return False
         if self.fits[row]:
             return not self._is_numbered_header(row)
+        if self.typed.any():  # It has only gaps where numbers belong.
+            return bool(self._recurring(row).any())
         return bool(self._recurring(row, exactly=True).mean() > 0.5)
 
     def is_subheading(self, row: int) -> bool:
-        """Whether a row below the header holds units or descriptions, and no sample."""
-        if row >= len(self.text) - 1 or self.fits[row] or not self.misfits[row]:
+        """Tell whether a row below the header holds units or descriptions, and no sample."""
+        if row >= len(self.text) - 1 or self.fits[row]:
             return False
-        words = set(self.text[row, self.typed]) - {""}
-        has_label = (self.text[row, ~self.typed] != "").any()
-        is_unlike = len(words) > 2 if has_label else self.misfits[row] > 1
-        return not self._recurring(row).any() and (is_unlike or self._is_units(row))
+        text, below = self.text[row], self.text[row + 1 :]
+        lacks_key = not text[0] and all(below[:, 0]) and len(below) >= _SETTLED
+        if not self.misfits[row]:  # Only its labels can tell, as with Response above Yes and No.
+            new = self._count_new_labels(row)
+            return bool(new[0] > (0 if lacks_key else max(2, 2 * new[1:].max())))
+        if self._recurring(row).any() and not lacks_key:
+            return False
+        # A sample has few words where numbers belong, such as ND twice.
+        words, has_label = set(text[self.typed]) - {""}, (text[~self.typed] != "").any()
+        is_unlike = len(words) > 1 + self._is_apart(row) if has_label else self.misfits[row] > 1
+        return bool(lacks_key or is_unlike or any(map(is_prose, words)) or self._is_units(row))
+
+    def _count_new_labels(self, start: int) -> IntArray:
+        """Count each row's labels that occur once, in the columns where nearly all others recur."""
+        columns = pl.DataFrame(self.text[start:].T.tolist(), orient="col")
+        once = columns.select(pl.all().is_unique()).to_numpy() & (self.look.kinds[start:] == WORD)
+        return once[:, once.mean(axis=0) < 0.1].sum(axis=1)
+
+    def count_details(self) -> int:
+        """Count the rows between the header and a series that describe it, such as its ID and unit.
+
+        Every date, year or period starts with a digit, and the label of such a detail does not.
+        """
+        is_keyed = np.array([key[:1].isdigit() for key in self.text[:, 0]])
+        is_keyed |= self.look.kinds[:, 0] == DATE
+        start = 1 + int(np.argmax([*is_keyed[1:], True]))
+        is_series = is_keyed[start:].sum() > 0.8 * len(is_keyed[start:]) and self.fits[start:].any()
+        unlike = 1 + np.flatnonzero(self.fits[1:start] == 0)
+        return int(unlike[-1]) if is_series and len(unlike) > max(1, (start - 1) / 2) else 0
 
     def _is_better_header(self, row: int, above: int, first: int) -> bool:
         names, names_above = (len(set(self.text[one]) - {""}) for one in (row, above))
@@ -122,7 +153,7 @@ class Top:
         return 2 * units >= len(cells) or (cells[0].lower() == "units" and not self.typed[0])
 
     def _recurring(self, row: int, exactly: bool = False) -> BoolArray:
-        """Which of a row's words turn up again in their column, by default numbering aside."""
+        """Mark the words of a row that recur in their column. By default, digits may differ."""
         text = self.text[row:][np.r_[True, (self.text[row + 1 :] != self.text[row]).any(axis=1)]]
         found = (text[1:] == text[0]).any(axis=0)
         for at in np.flatnonzero(~self.typed & (not exactly))[:5]:
@@ -131,7 +162,7 @@ class Top:
         return found & (self.look.kinds[row] == WORD)
 
     def _is_numbered_header(self, row: int) -> bool:
-        """Whether a row names its columns by numbers, as years, wavelengths and pandas do."""
+        """Tell whether a row names its columns by numbers, as years, wavelengths and pandas do."""
         columns = (self.look.kinds[row] == NUMERAL) & self.typed
         cells = self.text[row:, columns]
         if len(cells) < 2 or not cells.size or self._recurring(row).any():
@@ -156,3 +187,23 @@ class Top:
 
 def _unsigned(cell: str) -> float:
     return float(cell) if re.fullmatch(r"\d+(\.\d+)?", cell) else np.nan
+
+
+def completed(upper: list[str], lower: list[str]) -> list[str]:
+    """Join two rows of a header, where an upper name holds until the next, as a merged cell does.
+
+    A column takes whichever of its two names no other column has, and otherwise both.
+    """
+    groups, last = [], ""
+    for own, one in zip(upper, lower, strict=True):
+        last = own or last
+        groups.append(last if own or one else "")
+    group_counts, counts = Counter(groups), Counter(lower)
+
+    def name(group: str, one: str) -> str:
+        if group and group_counts[group] == 1:
+            return group
+        is_telling = one and counts[one] == 1 and not _UNIT.fullmatch(one)
+        return one if is_telling else f"{group} {one}".strip()
+
+    return list(map(name, groups, lower))

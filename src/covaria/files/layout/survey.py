@@ -1,6 +1,6 @@
 """What the rows of a table look like, and so which other rows are no data."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,12 @@ from covaria.basics import BoolArray, InputError, IntArray
 from covaria.files.grid import MISSING_NUMBER, Grid, matching, stacked, trimmed, usual_fields
 from covaria.files.kinds.dates import MOMENT
 from covaria.files.kinds.numerals import NUMBER, QUALIFIED
+from covaria.files.options import FileOptions
 
 NEUTRAL, NUMERAL, DATE, WORD = range(4)
 ROWS, _COLUMNS = 1000, 64
 _RULE = r"^[-+=:_ ]*[-=_]{3}[-+=:_ ]*$"
+_PROSE = re.compile(r"^[*※]|: |:$|[\uff1a\uff0c。]")
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,22 @@ class Look:
     kinds: IntArray
     fits: IntArray
     misfits: IntArray
-    """Of the cells where numbers or dates belong, how many are those, and how many are not."""
+    """Where numbers or dates belong, a cell fits if it is one, and otherwise is a misfit."""
 
 
 class Survey:
-    def __init__(self, grid: Grid, missing: Sequence[str] | None) -> None:
+    def __init__(self, grid: Grid, options: FileOptions) -> None:
         self.grid, self.blank = grid, _blank_rows(grid)
-        self.missing = MISSING_NUMBER + [word.lower() for word in missing or ()]
+        words = *(options.missing or ()), *(options.zero or ())
+        self.missing = MISSING_NUMBER + [word.lower() for word in words]
         if self.blank.all():
             raise InputError("it is empty")
         first = grid.cells.to_series(0)
         self.marked = matching(first, r"^\s*[#%!]") & ~matching(first, r"^#(N/?A|[A-Z/0]+[!?])$")
-        """Rows that start as comments do. #N/A does not."""
+        """These rows start as comments do. A row that starts with #N/A is not among them."""
         self.fields = np.full(len(first), grid.cells.width) if grid.fields is None else grid.fields
         rows = ~self.blank & ~self.marked
-        rows = rows if rows.sum() > 1 else ~self.blank  # the first column holds #12 or colours
+        rows = rows if rows.sum() > 1 else ~self.blank  # The first column may hold #12 or colours.
         self.usual = usual_fields(self.fields[rows])
 
         # The later of the fuller rows show what the data looks like.
@@ -52,6 +55,7 @@ class Survey:
         later = fuller[len(fuller) // 2 :]
         used = (look.text[later] != "").any(axis=0)
         tally = [(look.kinds[later] == kind).sum(axis=0) for kind in (WORD, NUMERAL, DATE)]
+        tally[2] *= tally[2] > 4 * tally[0]  # A few of another language's months pass for English.
         self.column_kinds = np.array([WORD, NUMERAL, DATE])[np.argmax(tally, axis=0)][used]
         self.columns, self.sample = self.columns[used], sample[later]
         self.typed = self.column_kinds != WORD
@@ -73,7 +77,7 @@ class Survey:
         return Look(text, kinds, fits.sum(axis=1), (typed & ~fits).sum(axis=1))
 
     def comments(self) -> BoolArray:
-        """Marked rows, but for those that are whole rows of data, as `# of pears,3,5` is."""
+        """Return the marked rows, except whole rows of data such as `# of pears,3,5`."""
         comments = self.marked.copy()
         rows = np.flatnonzero(self.marked & (self.fields == self.usual))
         if self.marked[self.sample].mean() > 0.5:
@@ -85,27 +89,31 @@ class Survey:
         return comments
 
     def footer(self, rows: IntArray) -> IntArray:
-        """Those of these last rows that are notes: unlike data, and set apart or in prose."""
+        """Return the closing notes among these rows: unlike data, and set apart or in prose."""
         look, irregular = self.look(rows), self.fields[rows] != self.usual
         words = look.text[:, 0]
-        if self.columns[0]:  # a note may start left of the table
+        if self.columns[0]:  # A note may start to the left of the table.
             words = trimmed(self.grid.cells.to_series(0).gather(rows)).to_numpy() + words
         lone = (look.text[:, 1:] == "").all(axis=1) & (len(self.columns) > 1 or self.typed[0])
         unlike = irregular | ((look.fits == 0) & (lone | (look.misfits > 0))) | (words == "```")
         apart = (self.blank | self.ruled)[rows - 1]
-        was_prose = any(map(_is_prose, self.look(self.sample[:-3]).text[:, 0]))
+        labels = self.look(self.sample[:-3]).text[:, 0]
+        was_prose, longest = any(map(is_prose, labels)), max(map(len, labels), default=np.inf)
         for at in range(np.flatnonzero(~unlike).max(initial=0) + 1, len(rows)):
-            is_odd = irregular[at] and (look.misfits[at] > 1 or (lone[at] and " " in words[at]))
-            is_odd |= lone[at] and self.typed[0] and " " in words[at]
-            is_odd |= _is_prose(words[at]) and not was_prose and not look.fits[at]
-            is_worded = sum(map(str.isalpha, words[at])) > 1
+            # Not every script puts spaces between its words.
+            is_phrase = " " in words[at] or len(words[at]) > 2 * longest
+            is_odd = lone[at] and is_phrase and (irregular[at] or self.typed[0])
+            is_odd |= irregular[at] and look.misfits[at] > 1
+            is_odd |= is_prose(words[at]) and not was_prose and not look.fits[at]
+            is_odd |= any(map(is_prose, look.text[at, self.typed]))
+            is_worded = sum(map(str.isalpha, words[at] or "".join(look.text[at]))) > 1
             if (is_worded and (apart[at] or is_odd)) or words[at] == "```":
                 return rows[at:]
         return rows[:0]
 
 
-def _is_prose(text: str) -> bool:
-    return ": " in text or text.endswith(":") or text.count(" ") > 3 or text.startswith("*")
+def is_prose(text: str) -> bool:
+    return text.count(" ") > 3 or bool(_PROSE.search(text))
 
 
 def _blank_rows(grid: Grid) -> BoolArray:
