@@ -5,16 +5,17 @@ line is fitted exactly, and a missing cell as one more level.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from math import sqrt
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
-from covaria.data.scaling import unit_rows
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.variables import Block, Kind, Variables
 from covaria.inference.features import MOST_LEVELS, RankScores, features_of
+from covaria.data.scaling import unit_rows
 
 CURVES = np.array([0.6, 0.5, 0.3, 0.3, 0.08])
 """The prior size of the trend, bend, wave, and squares of the first two, beside 1 for the value."""
@@ -37,26 +38,34 @@ class Part:
 class Blocks:
     """The blocks of some columns, end to end, with their Gram matrices."""
 
-    def __init__(
-        self, parts: Sequence[Part], change: Callable[[FloatArray], FloatArray] | None = None
-    ) -> None:
-        """`change` is applied to all features, as it is to the target."""
+    def __init__(self, parts: Sequence[Part]) -> None:
         count, n = sum(len(part.places) for part in parts), parts[0].values.shape[2]
         self.raw = np.concatenate([part.values.reshape(-1, n) for part in parts])
-        self.values = self.raw if change is None else np.ascontiguousarray(change(self.raw))
         self.starts, self.corners, self.widths, self.plain, self.forms = (
             np.empty(count, np.int64) for _ in range(5)
         )
-        grams, start, corner = [], 0, 0
+        self._shapes, start, corner = [part.values.shape for part in parts], 0, 0
         for part in parts:
             (k, width, _), at = part.values.shape, part.places
             self.starts[at] = start + width * np.arange(k)
             self.corners[at] = corner + width**2 * np.arange(k)
             self.widths[at], self.plain[at], self.forms[at] = width, part.plain, part.form
-            values = self.values[start : start + k * width].reshape(k, width, n)
-            grams.append((values @ values.swapaxes(1, 2)).ravel())
             start, corner = start + k * width, corner + k * width**2
-        self.grams = np.concatenate(grams)
+        self.values = self.raw
+        self._crosses: dict[int, FloatArray] = {}
+
+    def changed(self, change: Callable[[FloatArray], FloatArray]) -> "Blocks":
+        """The same blocks with `change` applied to their raw features, as it is to the target."""
+        blocks = copy(self)
+        blocks.values, blocks._crosses = np.ascontiguousarray(change(self.raw)), {}
+        vars(blocks).pop("grams", None)
+        return blocks
+
+    @lazy
+    def grams(self) -> FloatArray:
+        edges = np.cumsum([k * width for k, width, _ in self._shapes])
+        parts = map(np.reshape, np.split(self.values, edges[:-1]), self._shapes)
+        return np.concatenate([(values @ values.swapaxes(1, 2)).ravel() for values in parts])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -68,14 +77,20 @@ class Blocks:
     def rows(self, place: int, width: int | None = None) -> slice:
         return slice(self.starts[place], self.starts[place] + (width or self.widths[place]))
 
+    def crosses(self, rows: slice) -> FloatArray:
+        """The products of a block's first features with all features. They serve every target."""
+        if len(self._crosses.get(rows.start, ())) < rows.stop - rows.start:
+            self._crosses[rows.start] = self.values[rows] @ self.values.T
+        return self._crosses[rows.start][: rows.stop - rows.start]
+
     def largest(self, by_feature: FloatArray) -> FloatArray:
         """The largest entry of each block."""
         order = np.argsort(self.starts)
         return np.maximum.reduceat(by_feature, self.starts[order])[np.argsort(order)]
 
 
-def parts_of(block: Block, outputs: int) -> Iterator[Part]:
-    """A category with many levels gets blank features, one for each output, to `encode` into."""
+def parts_of(block: Block) -> Iterator[Part]:
+    """A category with many levels gets one blank feature, since a fit must `encode` it."""
     for places, variables in block.parts:
         if variables.kind is Kind.NUMBER:
             yield from _of_numbers(places, variables.values)
@@ -88,7 +103,7 @@ def parts_of(block: Block, outputs: int) -> Iterator[Part]:
                 rest = [part.values[:, 1:].reshape(-1, len(values)) for part in each]
                 yield Part(at, GROUP, np.vstack(firsts + rest)[None], values.shape[1])
             elif (codes := level_codes(values)).max() >= MOST_LEVELS:
-                yield Part(at, MANY_LEVELS, np.zeros((1, outputs, len(codes))), outputs)
+                yield Part(at, MANY_LEVELS, np.zeros((1, 1, len(codes))), 1)
             elif codes.max() < 2:
                 yield Part(at, FLAG, 2 * (codes - codes.mean())[None, None], 1)
             else:

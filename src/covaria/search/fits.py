@@ -20,9 +20,8 @@ from covaria.search.blocks import (
     level_codes,
     parts_of,
 )
-from covaria.search.forward import Term
 from covaria.search.pairs import pair_features
-from covaria.search.ridge import LEAST_RIDGE
+from covaria.search.ridge import LEAST_RIDGE, Term
 from covaria.structure import Fold, Structure
 
 Subset = tuple[int, ...]
@@ -82,12 +81,14 @@ class Fits:
         self,
         columns: Block,
         terms: list[Term],
+        noise: float,
         y: FloatArray,
         structure: Structure,
         training: IntArray,
     ) -> None:
         self.terms, self.y, self.structure, self.training = terms, y, structure, training
-        self.blocks, self.columns = Blocks(list(parts_of(columns, 1))), columns.split()
+        self.blocks, self.columns = Blocks(list(parts_of(columns))), columns.split()
+        self.noise = noise
         self.folds = structure.take(training).folds()
 
     def additive(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
@@ -95,11 +96,11 @@ class Fits:
         blocks, parts = self.blocks, []
         terms = [term for term in self.terms if set(term.columns) <= set(subset)]
         for term in terms:
-            if len(term.columns) > 1:
+            if term.factors is not None:
                 features = pair_features(blocks, term.columns, term.factors)[: term.width]
             else:
                 features = blocks.raw[blocks.rows(term.columns[0])][: term.width]
-            parts.append((features, self.terms[-1].noise / term.variance))
+            parts.append((features, self.noise / term.variance))
         return self._fit(parts, [term.columns[0] for term in terms], held_out)
 
     def linear(self, subset: Subset, held_out: IntArray | None = None) -> Fit:

@@ -2,457 +2,326 @@
 
 The model is a ridge regression with a prior variance for each column's block of features, and a
 step is judged by its Bayes factor, as in Tipping and Faul (2003). So a weak column is shrunk, and
-a rare level or a curve must earn its degrees of freedom. The fit is kept as directions U with
-residuals y - U'U y, and one product with the new directions brings every candidate up to date.
+a rare level or a curve must earn its degrees of freedom. When no step pays, each term in turn is
+withdrawn and weighed against its rivals. The same weighing says how sure it is: see effects.py.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import log
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
-from covaria.data.variables import Block, Kind, Variables
+from covaria.basics import FloatArray, IntArray
 from covaria.executors.threads import tracked
-from covaria.inference.adjustment import Adjustment
 from covaria.kernels.cpu.gains import update_grams, weigh_blocks
-from covaria.search.blocks import (
-    MANY_LEVELS,
-    NUMBER,
-    Blocks,
-    Part,
-    are_copies,
-    encode,
-    level_codes,
-    parts_of,
-)
-from covaria.search.luck import spread_share, tail_share
-from covaria.search.pairs import Factors, PairFinder, cancelling, pair_features
-from covaria.search.ridge import LEAST_RIDGE, retuned, sweep_order, withdrawn
-from covaria.structure import Structure
-from covaria.structure.whitening import Whitening
+from covaria.search.blocks import NUMBER, Blocks, Part, encode
+from covaria.search.luck import has_long_tails, marked_down
+from covaria.search.pairs import Factors, Product, cancelling, pair_features
+from covaria.search.pool import Pool
+from covaria.search.ridge import Ridge, Term, columns_of
 
 PRICE = 1.5
-"""A step is worth it if its log Bayes factor exceeds this and the log of the number of candidates.
-The benchmark `residual_selection` counts how often chance does that."""
+"""A term is worthwhile if its log odds exceed this. Before the data, each column's odds are one
+over their number. The benchmark `inclusion` counts how often chance pays this price."""
 PATIENCE = 3
-"""Steps that are taken beyond the last worthwhile one, in case they pay together."""
-_MOST_PAIRS, _MOST_CHECKS, _MOST_REVISIONS = 8, 8, 3
-_FLOOR = 1e-10
+"""Steps that are taken beyond the last one that pays, in case they pay together."""
 SHRINK = 0.05
 """A column that chance could have put first gets only this share of its best prior."""
-_MOST_SWAPPED, _SWAP_MARGIN = 16, 1.0
-_MOST_IN_SERIES = 32
-"""The first steps on changes need not be the first on levels, so at least so many may be taken."""
-_PER_FEATURE = 2.0
-
-
-@dataclass(frozen=True)
-class Term:
-    """A column, the values of two columns, or with `factors` their products."""
-
-    columns: tuple[int, ...]
-    width: int
-    """How many of the block's features it takes."""
-    variance: float
-    """The prior of a coefficient."""
-    evidence: float
-    """The log Bayes factor, less the price."""
-    features: FloatArray
-    factors: Factors | None = None
-    gain: float = 0.0
-    """The share of the target's variance that it added."""
-    share: float = 0.0
-    """The same, as a share of what was left."""
-    noise: float = 1.0
-    """The variance that was then left."""
-
-
-@dataclass(frozen=True)
-class _Fit:
-    directions: FloatArray
-    signs: FloatArray
-    left: FloatArray
-    grams: FloatArray
-    """Of what is left of each block."""
-    products: FloatArray
-    """Of each feature with the residuals."""
-
-    def residuals(self, values: FloatArray) -> FloatArray:
-        return values + (values @ self.directions.T * self.signs) @ self.directions
-
-
-def columns_of(terms: list[Term]) -> list[int]:
-    return list(dict.fromkeys(column for term in terms for column in term.columns))
+_MOST_PAIRS, _MOST_CHECKS, _MOST_REVISIONS = 8, 8, 3
+_FLOOR, _SWAP_MARGIN = 1e-10, 0.1
+_HOPELESS = -4.0
+"""Lower log odds are not worth marking down."""
 
 
 class Forward:
-    """Selection among the columns of a block, for a target given as (outputs, rows)."""
+    """Selection from a pool, for a target given as (outputs, rows)."""
 
     def __init__(
         self,
-        columns: Block,
+        pool: Pool,
         y: FloatArray,
-        structure: Structure,
-        adjustment: Adjustment | None = None,
-        width: int | None = None,
         price: float = PRICE,
         modifiers: bool = True,
+        barred: Sequence[int] = (),
     ) -> None:
-        """`width` is the number of columns, if these are the best of a wider table.
+        """`barred` columns are never taken, as where the target is one of the pool.
 
         Without `modifiers`, products of two columns are tried only while none is chosen.
         """
-        self.modifiers = modifiers
-        self.columns, self.structure, self.adjustment = columns, structure, adjustment
-        self.n, self.target = structure.n, y - y.mean(axis=1, keepdims=True)
-        self.freedom = self.n - 1 if adjustment is None else adjustment.freedom
-        self.parts = list(parts_of(columns, len(y)))
-        self.price = log(width or sum(len(part.places) for part in self.parts)) + price
-        self.priors = np.r_[np.geomspace(2 / self.n, 1, 5), 30, 1e4, 1e8]
-        self.terms: list[Term] = []
-        self._now: _Fit
-        self._restart(None, [])
-
-    def _restart(self, whitening: Whitening | None, terms: list[Term]) -> None:
-        """Fit these terms to the rows as `whitening` changes them, or else to their levels."""
-        self.whitening, self.terms = whitening, []
-        is_plain = self.adjustment is None and whitening is None
-        self.blocks = blocks = Blocks(self.parts, None if is_plain else self._changed)
-        self.y = self._changed(self.target)
-        self.total = float(np.vdot(self.y, self.y))
-        self.floor = _FLOOR * self.total
-        sizes, axes = np.linalg.eigh(self.y @ self.y.T)
+        self.pool, self.target, self.price = pool, y, price
+        self.modifiers, self.barred = modifiers, barred
+        self.y = pool.changed(y - y.mean(axis=1, keepdims=True))
+        self._squares = self.y @ self.y.T
+        self.total = float(self._squares.trace())
+        sizes, axes = np.linalg.eigh(self._squares)
         self._axes = axes[:, sizes > _FLOOR * self.total]
-        self.profiles = (
-            None if self.structure.are_independent else self.structure.profiles(blocks.values)
-        )
-        self.pairs = PairFinder(blocks)
-        self.codes = {
-            place: level_codes(self.column(place).values[0])
-            for place in np.flatnonzero(blocks.forms == MANY_LEVELS).tolist()
-        }
-        self.original = np.full(len(blocks), -1)
-        """The chosen column, if any, of which each is a copy in other units or labels."""
-        self._products = blocks.values @ self.y.T
-        self._replay([], self.total / self.y.size)
-        for term in terms:
-            if len(term.columns) > 1:
-                features = self._changed(pair_features(blocks, term.columns, term.factors))
-            else:
-                self._encode()
-                features = blocks.values[blocks.rows(term.columns[0])].copy()
-            self._add(replace(term, features=features[: term.width]))
+        self.priors = np.r_[np.geomspace(2 / pool.structure.n, 1, 5), 30, 1e4, 1e8]
+        self.fit = self.empty = Ridge.empty(pool.blocks, self.y)
+        self.counts_every_row = pool.structure.are_independent
 
     @property
-    def is_copy(self) -> BoolArray:
-        return self.original >= 0
-
-    def column(self, place: int) -> Variables:
-        return next(
-            variables.select(np.flatnonzero(places == place))
-            for places, variables in self.columns.parts
-            if place in places
-        )
+    def terms(self) -> list[Term]:
+        return self.fit.terms
 
     @property
     def worthwhile(self) -> list[Term]:
-        """The first terms, up to where the evidence for them all is greatest."""
-        return self.terms[: np.argmax(np.cumsum([0.0, *(term.evidence for term in self.terms)]))]
-
-    def run(self, most: int, least: int = 0) -> "Forward":
-        """Choose at most so many columns. Beyond `least`, stop soon after adding stops paying.
-
-        In a series, evidence is weighed without the memory of what the fit leaves. The order and
-        the gains are those of the levels.
-        """
-        if self.structure.whitening(self.y) is None:
-            return self._step(most, least)
-        if not self.terms:
-            start = self._smooth_drivers()
-            for _ in range(2):
-                self._restart(self.structure.whitening(self.left), start)
-                found = self._step(max(most, _MOST_IN_SERIES), 0).worthwhile
-                self._restart(None, [replace(one, evidence=abs(one.evidence)) for one in found])
-            terms = self._reordered()
-            count = sum(len(columns_of(terms[: k + 1])) <= most for k in range(len(terms)))
-            self._replay(terms[:count], self._noise_of(self._now))
-        while len(columns_of(self.terms)) < least and (term := self._best_column(self.weigh())):
-            self._add(replace(term, evidence=-abs(term.evidence)))
-        return self
-
-    def _smooth_drivers(self) -> list[Term]:
-        """Fit the few columns that explain the target's memory, which whitening would hide."""
-        profiles, self.profiles, left, before = self.profiles, None, self.left, 0.0
-        for _ in range(PATIENCE):
-            if (term := self._best_column(self.weigh())) is None:
-                break
-            self._add(term)
-            total = self.structure.agreement_on_levels(left, left - self.left) ** 2 / 2
-            evidence, before = total - before - self.price - _PER_FEATURE * term.width, total
-            self.terms[-1] = replace(self.terms[-1], evidence=evidence)
-        self.profiles = profiles
-        self._replay(self.worthwhile, self._noise_of(self._now))
-        return self.terms
-
-    def _step(self, most: int, least: int) -> "Forward":
-        pairs_tried, revised = 0, [0]
-        for _ in tracked(range(3 * most + _MOST_PAIRS), most, "Choosing columns"):
-            room = most - len(chosen := columns_of(self.terms))
-            if len(self.terms) >= len(self.worthwhile) + PATIENCE and len(chosen) >= least:
-                break
-            term = self._best_column(self.weigh()) if room else None
-            is_stuck = term is None or term.evidence < 0
-            if room and (is_stuck or room == 2) and pairs_tried < _MOST_PAIRS:
-                pair = self._best_pair(room)
-                if pair and pair.evidence > 2 * max(term.evidence if term else 0.0, 0.0):
-                    term, pairs_tried, is_stuck = pair, pairs_tried + 1, False
-                elif is_stuck:
-                    pairs_tried = _MOST_PAIRS
-            if is_stuck and len(self.worthwhile) > revised[-1] and len(revised) <= _MOST_REVISIONS:
-                has_changed = self._revise()
-                revised.append(len(self.worthwhile))
-                if has_changed:
-                    continue
-            if term is None:
-                break
-            self._add(term)
-        return self
-
-    def _revise(self) -> bool:
-        """Drop each column that later ones made needless, or swap it for one that now does more."""
-        changed = False
-        if len(self.terms) > 1:
-            self._replay(self._retuned(self.terms), self._noise_of(self._now))
-        for term in self.terms[:-1][:_MOST_SWAPPED]:
-            others = [one for one in self.terms if one.features is not term.features]
-            if len(term.columns) > 1 or term.columns[0] in columns_of(others):
-                continue
-            at = next(k for k, one in enumerate(self.terms) if one.features is term.features)
-            whole, terms = self._now, self.terms
-            self._now, self.terms = self._moved(withdrawn(*self._stacked(terms), at), 1.0), others
-            weighed = self.weigh(whole.left)
-            own, is_needed = weighed[0, term.columns[0]], weighed[0, term.columns[0]] > self.price
-            is_wider = weighed[2, term.columns[0]] > term.width
-            if is_needed and not is_wider and weighed[0].max() < own + _SWAP_MARGIN:
-                self._now, self.terms = whole, terms
-                continue
-            best = self._best_column(weighed)
-            if best is not None and best.evidence > 0:
-                others.insert(at, best)
-            self._replay(others, self._noise_of(whole))
-            changed = True
-        if changed:
-            self._replay(self._reordered(), self._noise_of(self._now))
-        return changed
-
-    def _reordered(self) -> list[Term]:
-        """The terms as forward steps would take them, so that the first few are still the best."""
-        count = next((at for at, one in enumerate(self.terms) if one.evidence < 0), len(self.terms))
-        if count < 2:
-            return self.terms
-        features, owners, ridge = self._stacked(terms := self.terms[:count])
-        order = sweep_order(features, self.y, owners, ridge)
-        return [terms[at] for at in order] + self.terms[count:]
-
-    def _retuned(self, terms: list[Term]) -> list[Term]:
-        """With the priors that suit them all together."""
-        features, owners, ridge = self._stacked(terms)
-        noise, is_sure = self._noise_of(self._now), np.arange(len(terms)) < len(self.worthwhile)
-        ridge = retuned(features, self.y, owners, ridge, noise, is_sure)
-        return [replace(term, variance=noise / one) for term, one in zip(terms, ridge, strict=True)]
-
-    def _stacked(self, terms: list[Term]) -> tuple[FloatArray, IntArray, FloatArray]:
-        """Their features, the term of each feature, and the ridge of each term."""
-        owners = np.repeat(np.arange(len(terms)), [term.width for term in terms])
-        ridge = np.array([self._ridge(term) for term in terms])
-        return np.vstack([term.features for term in terms]), owners, ridge
+        return self._paying(self.price)
 
     @property
-    def left(self) -> FloatArray:
-        """The residuals, as (outputs, rows)."""
-        return self._now.left
+    def likely(self) -> list[Term]:
+        """The terms that are likelier than not, and so form the model."""
+        return self._paying(min(self.price, 0.0))
 
-    def _noise_of(self, fit: "_Fit") -> float:
-        return (max(float(np.vdot(fit.left, self.y)), 0.0) + self.floor) / self.y.size
+    def _paying(self, price: float) -> list[Term]:
+        """The first terms, up to where the evidence for them all is greatest."""
+        return self.terms[: np.argmax(np.cumsum([0.0, *(t.evidence - price for t in self.terms)]))]
 
-    def weigh(self, errors: FloatArray | None = None) -> FloatArray:
-        """For each open column: its log Bayes factor, and the best prior, width and share.
+    def run(self, most: int) -> "Forward":
+        """Choose at most so many columns, and stop soon after adding stops paying."""
+        pairs_tried, revised, entry = 0, [0], min(self.price, 0.0)
+        for _ in tracked(range(3 * most + _MOST_PAIRS), most, "Choosing columns"):
+            if len(self.terms) >= len(self.likely) + PATIENCE:
+                break
+            room = most - len(columns_of(self.terms))
+            step = self.best_columns(self.fit)[:1] if room else []
+            evidence = step[0].evidence if step else -np.inf
+            if room and (evidence < self.price or room == 2) and pairs_tried < _MOST_PAIRS:
+                pair = self._best_pair(room)
+                gain = sum(term.evidence - PRICE for term in pair)
+                if gain > 2 * max(evidence - self.price, 0.0):
+                    step, evidence, pairs_tried = pair, gain, pairs_tried + 1
+                elif evidence < entry:
+                    pairs_tried = _MOST_PAIRS
+            is_due = len(self.likely) > revised[-1] and len(revised) <= _MOST_REVISIONS
+            if evidence < entry and is_due:
+                has_changed = self._revise()
+                revised.append(len(self.likely))
+                if has_changed:
+                    continue
+            if not step:
+                break
+            self.add(step)
+        return self.arranged(self.likely)
 
-        It allows for the memory of these `errors`, or else of the residuals.
+    def arranged(self, terms: list[Term]) -> "Forward":
+        """Fit just these terms, the worthwhile ones first, as forward steps would take them."""
+        self.refit(terms)
+        self.refit(sorted(self.fit.in_forward_order(), key=lambda one: one.evidence <= self.price))
+        return self
+
+    def extend(self, least: int) -> "Forward":
+        """Rank further columns by taking them in turn, until there are so many."""
+        while len(columns_of(self.terms)) < least and (step := self.best_columns(self.fit)):
+            self.add([replace(step[0], evidence=min(step[0].evidence, self.price, 0.0) - 1e-9)])
+        return self
+
+    def add(self, terms: list[Term]) -> None:
+        self.fit = self.fit.plus(terms)
+        while self.noise(self.fit) < self.fit.noise / 2:  # the terms are now shrunk too much
+            self.refit(self.terms)
+
+    def refit(self, terms: list[Term]) -> None:
+        self.fit = replace(self.empty, noise=self.noise(self.fit)).plus(terms)
+
+    def noise(self, fit: Ridge) -> float:
+        left = max(self.total - float(fit.explained.trace()), 0.0)
+        return (left + _FLOOR * self.total) / self.y.size
+
+    def _revise(self) -> bool:
+        """Drop each term that later ones made needless, or swap it for one that now does more."""
+        has_changed, count, entry = False, len(self.likely), min(self.price, 0.0)
+        self.refit(self.fit.retuned(self.noise(self.fit), count))
+        evidence: dict[Term, float] = {}
+        for term in self.terms[:count]:
+            rivals = self.rivals(term)[0]
+            own = next((one for one in rivals if set(one.columns) == set(term.columns)), None)
+            is_needed = own is not None and own.evidence > entry and own.width <= term.width
+            if own and is_needed and rivals[0].evidence < own.evidence + _SWAP_MARGIN:
+                evidence[term] = own.evidence
+                continue
+            at, has_changed = self.terms.index(term), True
+            best = [one for one in rivals[:1] if one.evidence > entry]
+            self.refit([*self.terms[:at], *best, *self.terms[at + 1 :]])
+        terms = [replace(one, evidence=evidence.get(one, one.evidence)) for one in self.terms]
+        self.fit = replace(self.fit, terms=terms)
+        return has_changed
+
+    def rivals(self, term: Term) -> tuple[list[Term], FloatArray]:
+        """The terms that could best take this one's place, itself included, the best first.
+
+        Each column's weighing in that place comes with them.
         """
-        self._encode()
-        freedom = self.freedom / self._inflation(self.blocks, self.profiles, errors)
-        freedom[list(self.codes)] /= 2  # each pair of a level's rows enters twice
-        closed = [term.columns[0] for term in self.terms if len(term.columns) == 1]
-        freedom[self.is_copy] = freedom[closed] = 0.0
-        return self._weighed(self.blocks, self._now.grams, self._now.products, freedom)
+        fit = self.fit.without(term)
+        weighed = self.weigh(fit)
+        if len(term.columns) == 1:
+            weighed[0, self.pool.copies(term.columns[0])] = -np.inf
+        rivals = self.best_columns(fit, weighed, term.columns if term.factors is None else ())
+        if term.factors is not None:
+            product = term.columns, term.factors
+            variants = self.pool.pairs.variants(product, self._on_rows(fit), self.closed(self.fit))
+            rivals += self._products(fit, [product, *variants])
+        return sorted(rivals, key=lambda one: -round(one.evidence, 6)), weighed
 
-    def _changed(self, values: FloatArray) -> FloatArray:
-        """Less what is held fixed, and less each row's memory of the one before."""
-        values = values if self.adjustment is None else self.adjustment.residuals(values)
-        return values if self.whitening is None else self.whitening(values)
+    def closed(self, fit: Ridge) -> IntArray:
+        """The columns that are barred, or are copies of chosen ones."""
+        copies = [self.pool.copies(place) for place in columns_of(fit.terms)]
+        return np.concatenate([np.array(self.barred, np.int64), *copies])
 
-    def _inflation(
-        self, blocks: Blocks, profiles: FloatArray | None, errors: FloatArray | None = None
+    def weigh(self, fit: Ridge) -> FloatArray:
+        """For each open column: its log odds, and the best prior, width and share explained."""
+        pool = self.pool
+        freedom = np.full(len(pool.blocks), float(pool.freedom))
+        if not self.counts_every_row:
+            freedom /= self._inflation(pool.blocks, pool.profiles)
+        freedom[self.closed(fit)] = 0.0
+        freedom[[term.columns[0] for term in fit.terms if len(term.columns) == 1]] = 0.0
+        weighed = self._weighed(fit, pool.blocks, fit.grams, fit.products, freedom)
+        if places := [place for place in pool.codes if freedom[place]]:
+            encoded = [self._encoded(fit, place) for place in places]
+            # Each pair of a level's rows enters twice.
+            weighed[:, places] = self._weigh_more(fit, encoded, len(self.y), pool.freedom / 2)
+        weighed[0] -= log(pool.width)
+        return weighed
+
+    def _weigh_more(
+        self, fit: Ridge, each: Iterable[FloatArray], plain: int, freedom: float
     ) -> FloatArray:
-        if profiles is None:
-            return np.ones(len(blocks))
-        return blocks.largest(
-            self.structure.inflation(profiles, self.left if errors is None else errors)
-        )
+        """Weigh blocks of features that the pool does not hold."""
+        blocks = Blocks([Part(np.array([at]), -1, one[None], plain) for at, one in enumerate(each)])
+        loadings = blocks.values @ fit.features.T @ fit.directions.T
+        for sign in (1.0, -1.0):
+            update_grams(blocks.grams, *blocks.layout, loadings * (fit.signs == sign), -sign)
+        rows = np.full(len(blocks), float(freedom))
+        if not self.counts_every_row:
+            rows /= self._inflation(blocks, self.pool.structure.profiles(blocks.values))
+        return self._weighed(fit, blocks, blocks.grams, blocks.values @ fit.left.T, rows)
+
+    def _inflation(self, blocks: Blocks, profiles: FloatArray) -> FloatArray:
+        """It follows what the whole fit leaves, even while a term is withdrawn."""
+        return blocks.largest(self.pool.structure.inflation(profiles, self.fit.left))
 
     def _weighed(
-        self, blocks: Blocks, grams: FloatArray, products: FloatArray, freedom: FloatArray
+        self, fit: Ridge, blocks: Blocks, grams: FloatArray, products: FloatArray, rows: FloatArray
     ) -> FloatArray:
         """The outputs are first made uncorrelated and equally noisy, as in Pillai's trace."""
-        spread = self._axes.T @ (self.left @ self.y.T) @ self._axes
-        sizes, turn = np.linalg.eigh(spread)
-        products = products @ (self._axes @ turn / np.sqrt(np.maximum(sizes, 0.0) + self.floor))
+        sizes, turn = np.linalg.eigh(self._axes.T @ (self._squares - fit.explained) @ self._axes)
+        scales = np.sqrt(np.maximum(sizes, 0.0) + _FLOOR * self.total)
+        products = products @ (self._axes @ turn / scales)
         out, total = np.zeros((4, len(blocks))), float(len(sizes))
-        weigh_blocks(
-            grams, *blocks.layout, blocks.plain, products, total, freedom, self.priors, out
-        )
+        weigh_blocks(grams, *blocks.layout, blocks.plain, products, total, rows, self.priors, out)
         return out
 
-    def _encode(self) -> None:
+    def _encoded(self, fit: Ridge, place: int) -> FloatArray:
         """A category with many levels is its levels' mean errors, which change at every step."""
-        for place, codes in self.codes.items():
-            rows, corner = self.blocks.rows(place), self.blocks.corners[place]
-            features = encode(codes, self.left, self.structure.subjects)
-            features = features if self.adjustment is None else self.adjustment.residuals(features)
-            # Left out of its own mean, a row runs against it by chance alone.
-            features[np.einsum("ij,ij->i", features, self.left) < 0] = 0.0
-            self.blocks.values[rows] = features
-            gram = self._now.residuals(features) @ features.T
-            self._now.grams[corner : corner + gram.size] = gram.ravel()
-            self._now.products[rows] = features @ self.left.T
-            if self.profiles is not None:
-                self.profiles[rows] = self.structure.profiles(features)
+        pool = self.pool
+        features = encode(pool.codes[place], fit.left, pool.structure.subjects)
+        features = features if pool.adjustment is None else pool.adjustment.residuals(features)
+        # Left out of its own mean, a row runs against it by chance alone.
+        features[np.vecdot(features, fit.left) < 0] = 0.0
+        return features
 
-    def _best_column(self, weighed: FloatArray) -> Term | None:
-        """Of equals, the first. Evidence from a few rows is marked down, and may lose the lead."""
-        evidence, best, paired = weighed[0].round(7), None, columns_of(self.terms)
-        evidence[paired] = np.where(evidence[paired] > self.price, evidence[paired], -np.inf)
-        for place in np.argsort(-evidence, kind="stable")[:_MOST_CHECKS].tolist():
-            if evidence[place] - self.price <= (best.evidence + 1e-6 if best else -np.inf):
-                break
-            term = self._term((place,), self.blocks, place, weighed, self.price)
-            best = term if best is None or term.evidence > best.evidence + 1e-6 else best
-        return best
+    def best_columns(
+        self, fit: Ridge, weighed: FloatArray | None = None, also: Sequence[int] = ()
+    ) -> list[Term]:
+        """The best column first, and of equals the first. `also` are always among the rest.
 
-    def _best_pair(self, room: int) -> Term | None:
-        blocks, chosen = self.blocks, set(columns_of(self.terms))
-        errors = self.left if self.whitening is None else self.whitening.transposed(self.left)
-        tries: list[tuple[tuple[int, int], Factors | None]] = []
-        if self.modifiers or not chosen:
-            tries += self.pairs.interacting(errors, self.is_copy)
-        numbers = np.setdiff1d(
-            np.flatnonzero((blocks.forms == NUMBER) & ~self.is_copy), list(chosen)
-        )
-        if len(numbers) > 1:
-            values = self._now.residuals(blocks.values[blocks.starts[numbers]])
-            tries += [
-                ((int(numbers[a]), int(numbers[b])), None) for a, b in cancelling(values, self.left)
-            ]
-        tries = [one for one in tries if len(set(one[0]) - chosen) <= room]
-        if not tries:
-            return None
-        parts = []
-        for index, (pair, best) in enumerate(tries):
-            features = pair_features(blocks, pair, best)
-            parts.append(Part(np.array([index]), -1, features[None], 1 if best else 2))
-        found = Blocks(parts, self._changed)
-        update_grams(found.grams, *found.layout, found.values @ self._now.directions.T, -1.0)
-        profiles = None if self.profiles is None else self.structure.profiles(found.values)
-        freedom = self.freedom / self._inflation(found, profiles)
-        weighed = self._weighed(found, found.grams, found.values @ self.left.T, freedom)
-        of_products = max(log(self.pairs.n_products) + PRICE, self.price)
-        prices = np.where([best is None for _, best in tries], 2 * self.price - log(2), of_products)
-        pair, best = tries[index := int((weighed[0] - prices).round(7).argmax())]
-        price = float(prices[index])
-        return replace(self._term(pair, found, index, weighed, price), factors=best)
+        Evidence from a few rows is marked down, in `weighed` too, and may lose the lead.
+        """
+        weighed = self.weigh(fit) if weighed is None else weighed
+        odds, paired = weighed[0].round(7), columns_of(fit.terms)
+        odds[paired] = np.where(odds[paired] > self.price, odds[paired], -np.inf)
+        first, *rest = np.argsort(-odds, kind="stable")[:_MOST_CHECKS].tolist()
+        if not (odds[first] > _HOPELESS and has_long_tails(fit.left)):
+            rest = []
+        places = dict.fromkeys([first, *(at for at in rest if odds[at] > _HOPELESS), *also])
+        terms = [self._column(fit, at, weighed[:, at]) for at in places if odds[at] > -np.inf]
+        if len(terms) >= _MOST_CHECKS:  # the unchecked ones are no better than the last checked
+            np.minimum(weighed[0], terms[_MOST_CHECKS - 1].evidence, out=weighed[0])
+        weighed[0, columns_of(terms)] = [term.evidence for term in terms]
+        return sorted(terms, key=lambda term: -round(term.evidence, 6))
+
+    def adopt(self, terms: list[Term]) -> "Forward":
+        """Add the terms of a selection from the same columns, whitened otherwise."""
+        for term in terms:
+            features, rows = self._features(self.fit, term.columns, term.factors, term.width)
+            self.add([replace(term, features=features, rows=rows)])
+        return self
+
+    def _features(
+        self, fit: Ridge, columns: tuple[int, ...], factors: Factors | None, width: int
+    ) -> tuple[FloatArray, slice | None]:
+        pool, place = self.pool, columns[0]
+        if factors is not None:
+            return pool.changed(pair_features(pool.blocks, columns, factors)[:width]), None
+        if place in pool.codes:
+            return self._encoded(fit, place), None
+        rows = pool.blocks.rows(place, width)
+        return pool.blocks.values[rows], rows
+
+    def _column(self, fit: Ridge, place: int, weighed: FloatArray) -> Term:
+        return self._term(fit, (place,), None, weighed, log(self.pool.width))
 
     def _term(
-        self, columns: tuple[int, ...], blocks: Blocks, at: int, weighed: FloatArray, price: float
+        self,
+        fit: Ridge,
+        columns: tuple[int, ...],
+        factors: Factors | None,
+        weighed: FloatArray,
+        against: float,
     ) -> Term:
-        evidence, prior, width, _ = weighed[:, at].tolist()
-        features = blocks.values[blocks.rows(at, int(width))].copy()
-        if evidence > price:
-            added = self._directions(features, 1 / prior)
-            along = added @ self.left.T
-            output = int(np.square(along).sum(axis=0).argmax())
-            fit, errors = along[:, output] @ added, self.left[output]
-            evidence *= spread_share(fit, errors) if len(columns) > 1 else 1.0
-            evidence *= tail_share(fit, errors)
-        prior *= self._noise_of(self._now) * (1.0 if evidence > price else SHRINK)
-        return Term(columns, int(width), prior, evidence - price, features)
+        """`against` is the log odds against it before the data."""
+        odds, prior, width, _ = weighed.tolist()
+        features, rows = self._features(fit, columns, factors, int(width))
+        if odds > _HOPELESS:
+            odds = marked_down(odds + against, fit, features, prior, bool(factors)) - against
+        prior *= self.noise(fit) * (1.0 if odds > min(self.price, 0.0) else SHRINK)
+        return Term(columns, features, prior, odds, rows, factors)
 
-    def _directions(self, features: FloatArray, ridge: float) -> FloatArray:
-        left = self._now.residuals(features)
-        sizes, axes = np.linalg.eigh(left @ features.T)
-        return (axes / np.sqrt(np.maximum(sizes, 0.0) + ridge)).T @ left
+    def _best_pair(self, room: int) -> list[Term]:
+        """A product of two columns, or two columns whose difference matters, as their terms."""
+        fit, pool, chosen = self.fit, self.pool, set(columns_of(self.terms))
+        closed, steps = self.closed(fit), []
+        if self.modifiers or not chosen:
+            tries = pool.pairs.interacting(self._on_rows(fit), closed)
+            tries = [one for one in tries if len(set(one[0]) - chosen) <= room]
+            steps += [[term] for term in self._products(fit, tries, 1)]
+        numbers = np.setdiff1d(np.flatnonzero(pool.blocks.forms == NUMBER), [*chosen, *closed])
+        if room > 1 and len(numbers) > 1:
+            values = fit.residuals(
+                pool.blocks.values[rows := pool.blocks.starts[numbers]], fit.crosses[:, rows]
+            )
+            steps += self._differences(fit, numbers[cancelling(values, fit.left)])
+        return max(steps, key=lambda step: sum(t.evidence - PRICE for t in step), default=[])
 
-    def _ridge(self, term: Term) -> float:
-        return max(self._fitted_noise / term.variance, LEAST_RIDGE * self.n)
+    def _products(self, fit: Ridge, tries: list[Product], most: int | None = None) -> list[Term]:
+        if not tries:
+            return []
+        pool = self.pool
+        each = (pool.changed(pair_features(pool.blocks, *one)) for one in tries)
+        weighed = self._weigh_more(fit, each, 1, pool.freedom)
+        weighed[0] -= (against := log(max(pool.pairs.n_products, pool.width)))
+        best = np.argsort(-weighed[0].round(7), kind="stable")[:most]
+        return [self._term(fit, *tries[at], weighed[:, at], against) for at in best]
 
-    def _add(self, term: Term) -> None:
-        before, new = self._now, set(term.columns) - set(columns_of(self.terms))
-        self._now = self._moved(self._directions(term.features, self._ridge(term)), -1.0)
-        self._record(term, before.left)
-        for place in new:
-            self._mark_copies(place)
-        while (noise := self._noise_of(self._now)) < self._fitted_noise / 2:
-            self._replay(self.terms, noise)  # the earlier terms are now shrunk too much
+    def _differences(self, fit: Ridge, pairs: IntArray) -> list[list[Term]]:
+        """The best of these pairs as two lines, which share its evidence; none if there is none."""
+        if not len(pairs):
+            return []
+        blocks = self.pool.blocks
+        weighed = self._weigh_more(fit, blocks.values[blocks.starts[pairs]], 2, self.pool.freedom)
+        best = int(weighed[0].round(7).argmax())
+        factor, prior, _, _ = weighed[:, best]
+        features = blocks.values[blocks.starts[pairs[best]]]
+        factor = marked_down(factor, fit, features, prior, True)
+        odds = (factor + log(2)) / 2 - log(self.pool.width)
+        steps = []
+        for at in pairs[best].tolist():
+            features, rows = self._features(fit, (at,), None, 1)
+            steps.append(Term((at,), features, prior * self.noise(fit), odds, rows))
+        return [steps]
 
-    def _record(self, term: Term, before: FloatArray) -> None:
-        size = float(np.vdot(before, before))
-        gain = max(size - float(np.vdot(self.left, self.left)), 0.0)
-        noise = self._noise_of(self._now)
-        shares = gain / self.total, gain / (size + self.floor)
-        self.terms = [*self.terms, replace(term, gain=shares[0], share=shares[1], noise=noise)]
-
-    def _moved(self, directions: FloatArray, sign: float) -> _Fit:
-        """The fit with these directions taken out (-1), or put back (+1)."""
-        now, loadings = self._now, self.blocks.values @ directions.T
-        grams, along = now.grams.copy(), sign * (directions @ self.y.T)
-        update_grams(grams, *self.blocks.layout, loadings, sign)
-        return _Fit(
-            np.vstack([now.directions, directions]),
-            np.r_[now.signs, np.full(len(directions), sign)],
-            now.left + along.T @ directions,
-            grams,
-            now.products + loadings @ along,
-        )
-
-    def _replay(self, terms: list[Term], noise: float) -> None:
-        """Fit these terms afresh, in this order."""
-        blocks, had = self.blocks, set(columns_of(self.terms))
-        blank = _Fit(np.empty((0, self.n)), np.empty(0), self.y, blocks.grams, self._products)
-        self._now, self._fitted_noise, self.terms = blank, noise, []
-        for term in terms:
-            now, added = self._now, self._directions(term.features, self._ridge(term))
-            directions = np.vstack([now.directions, added])
-            left = now.left - (self.y @ added.T) @ added
-            self._now = _Fit(directions, -np.ones(len(directions)), left, now.grams, now.products)
-            self._record(term, now.left)
-        directions, self._now = self._now.directions, blank
-        self._now = self._moved(directions, -1.0)
-        self.original[~np.isin(self.original, columns_of(terms))] = -1
-        for place in set(columns_of(terms)) - had:
-            self._mark_copies(place)
-
-    def _mark_copies(self, place: int) -> None:
-        blocks, column = self.blocks, self.column(place)
-        if place in self.codes:
-            is_suspect = blocks.forms == MANY_LEVELS
-        else:
-            own = blocks.values[blocks.rows(place)]
-            lengths = np.sqrt(np.outer(blocks.grams[blocks.corners], np.square(own).sum(axis=1)))
-            alike = np.abs(blocks.values[blocks.starts] @ own.T) > 0.9 * lengths
-            is_suspect = alike.any(axis=1)
-        is_suspect[columns_of(self.terms)] = False
-        for places, variables in self.columns.parts:
-            which = np.flatnonzero(is_suspect[places])
-            if len(which) and variables.kind is column.kind is not Kind.VECTOR:
-                self.original[places[which[are_copies(variables.select(which), column)]]] = place
+    def _on_rows(self, fit: Ridge) -> FloatArray:
+        """The residuals, as weights for the products of features that are not whitened."""
+        whitening = self.pool.whitening
+        return fit.left if whitening is None else whitening.transposed(fit.left)

@@ -3,6 +3,33 @@
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.search.ridge import Ridge
+
+_LONG_TAILS = 5.0
+"""The kurtosis from which the tail of a sum of products is no longer taken for normal."""
+
+
+def marked_down(
+    log_factor: float, fit: Ridge, features: FloatArray, prior: float, is_pair: bool
+) -> float:
+    """The log Bayes factor for adding these features, less what a few rows could give by luck."""
+    if log_factor <= 0 or not (is_pair or has_long_tails(fit.left)):
+        return log_factor
+    left = fit.residuals(features)
+    along = left @ fit.y.T
+    weights = np.linalg.solve(left @ features.T + np.eye(len(left)) / prior, along)
+    output = int((weights * along).sum(axis=0).argmax())
+    fitted, errors = weights[:, output] @ left, fit.left[output]
+    return (
+        log_factor * tail_share(fitted, errors) * (spread_share(fitted, errors) if is_pair else 1)
+    )
+
+
+def has_long_tails(values: FloatArray) -> bool:
+    """Whether any of these centred (count, rows) values has."""
+    squares = values * values
+    fourths = np.vecdot(squares, squares) * values.shape[-1]
+    return bool((fourths > _LONG_TAILS * np.square(squares.sum(axis=-1))).any())
 
 
 def spread_share(fit: FloatArray, errors: FloatArray) -> float:
@@ -20,7 +47,7 @@ def tail_share(fit: FloatArray, errors: FloatArray) -> float:
     """
     fit, errors = (one / (one.std() or 1.0) for one in (fit - fit.mean(), errors - errors.mean()))
     n, total = len(fit), float(fit @ errors)
-    if total <= 0 or min(np.mean(np.square(one * one)) for one in (fit, errors)) < 5:
+    if total <= 0 or not (has_long_tails(fit) and has_long_tails(errors)):
         return 1.0
     (levels, counts), (values, weights) = map(_histogram, (fit, errors))
     slopes = total / n * 2.0 ** -np.arange(0, 6, 0.5)

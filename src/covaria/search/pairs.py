@@ -3,14 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
-from covaria.basics import BoolArray, FloatArray, IntArray, slices
+from covaria.basics import FloatArray, IntArray, lazy, slices
 from covaria.executors.threads import parallel_map
 from covaria.search.blocks import CURVES, FLAG, LEVELS, NUMBER, Blocks
 
-Pair = tuple[int, int]
 Factors = tuple[int, int]
 """Which feature of each column of a pair."""
+Product = tuple[tuple[int, ...], Factors]
 
 _FINALISTS, _TILE = 6, 256
 _SMALL_WORK = 1 << 30
@@ -47,15 +48,33 @@ class PairFinder:
     def n_products(self) -> float:
         return max(len(self.owners) ** 2 / 2, 1.0)
 
-    def interacting(self, errors: FloatArray, is_copy: BoolArray) -> list[tuple[Pair, Factors]]:
-        """The pairs whose product follows the (outputs, rows) errors best: U' diag(errors) U."""
-        kept = np.flatnonzero(~is_copy[self.owners])
+    @lazy
+    def _factors(self) -> NDArray[np.float32]:
+        is_number = self.blocks.forms[self.owners] == NUMBER
+        rows = self.blocks.starts[self.owners] + self.shapes + is_number
+        sizes = np.where(is_number, CURVES[self.shapes], 1.0).astype(np.float32)
+        return self.blocks.raw[rows].astype(np.float32) / sizes[:, None]
+
+    def variants(self, product: Product, errors: FloatArray, closed: IntArray) -> list[Product]:
+        """The products that keep one of its factors and follow the (outputs, rows) errors best."""
+        found: dict[tuple[int, ...], Factors] = {}
+        is_open = ~np.isin(self.owners, [*closed, *product[0]])
+        for column, shape in zip(*product, strict=True):
+            kept = self._factors[self.owners.searchsorted(column) + shape]
+            sizes = np.square(self._factors @ (kept * errors).astype(np.float32).T).sum(axis=1)
+            least = sizes[np.isin(self.owners, product[0]) & (self.owners != column)].max() / 3
+            close = np.flatnonzero(is_open & (sizes > least))
+            for at in close[np.argsort(-sizes[close])[:_FINALISTS]]:
+                found.setdefault((column, int(self.owners[at])), (shape, int(self.shapes[at])))
+        return list(found.items())
+
+    def interacting(self, errors: FloatArray, closed: IntArray) -> list[Product]:
+        """The products that follow the (outputs, rows) errors best: U' diag(errors) U."""
+        kept = ~np.isin(self.owners, closed)
         owners, shapes = self.owners[kept], self.shapes[kept]
         if len(np.unique(owners)) < 2:
             return []
-        is_number = self.blocks.forms[owners] == NUMBER
-        values = self.blocks.raw[self.blocks.starts[owners] + shapes + is_number].astype(np.float32)
-        values /= np.where(is_number, CURVES[shapes], 1.0).astype(np.float32)[:, None]
+        values = self._factors if kept.all() else self._factors[kept]
         affordable = np.clip(_SMALL_WORK // (len(values) ** 2 * self.n), 1, _MOST_OUTPUTS)
         errors = errors[np.argsort(-errors.var(axis=1))[:affordable]]
         weights = (errors / np.abs(errors).max()).astype(np.float32)
@@ -69,15 +88,13 @@ class PairFinder:
             sizes[:, : len(owners[near])][owners[rows, None] >= owners[near]] = 0.0
             return sizes
 
-        partners, sizes = _best_partners(tile, len(values))
-        return [
-            ((int(owners[a]), int(owners[b])), (int(shapes[a]), int(shapes[b])))
-            for a in np.argsort(-sizes, kind="stable")[:_FINALISTS]
-            if owners[a] != owners[b := partners[a]]
-        ]
+        best = _largest(tile, len(values))
+        return list(
+            zip(map(tuple, owners[best].tolist()), map(tuple, shapes[best].tolist()), strict=True)
+        )
 
 
-def cancelling(values: FloatArray, errors: FloatArray) -> list[Pair]:
+def cancelling(values: FloatArray, errors: FloatArray) -> IntArray:
     """The pairs of rows of `values` whose plane holds most of the errors, beyond either alone.
 
     That finds nearly equal columns whose small difference matters.
@@ -95,25 +112,24 @@ def cancelling(values: FloatArray, errors: FloatArray) -> list[Pair]:
         sizes[np.tril_indices(len(sizes))] = 0.0
         return sizes
 
-    partners, sizes = _best_partners(tile, len(values))
-    best = np.argsort(-sizes, kind="stable")[:_FINALISTS].tolist()
-    return [(one, int(partners[one])) for one in best if sizes[one] > 0]
+    return _largest(tile, len(values))
 
 
-def _best_partners(tile: Callable[[slice], FloatArray], count: int) -> tuple[IntArray, FloatArray]:
-    """For each row of an upper triangle that `tile` gives in strips, its largest entry."""
+def _largest(tile: Callable[[slice], FloatArray], count: int) -> IntArray:
+    """The rows and columns of the largest entries of a triangle, which `tile` gives in strips."""
 
-    def search(rows: slice) -> tuple[IntArray, FloatArray]:
+    def search(rows: slice) -> FloatArray:
         sizes = tile(rows)
-        best = sizes.argmax(axis=1)
-        return rows.start + best, sizes[np.arange(len(best)), best]
+        best = np.argsort(-sizes.max(axis=1), kind="stable")[:_FINALISTS]
+        cells = np.argsort(-sizes[best], axis=None, kind="stable")[:_FINALISTS]
+        row, column = best[cells // sizes.shape[1]], cells % sizes.shape[1]
+        return np.column_stack([sizes[row, column], rows.start + row, rows.start + column])
 
-    partners, sizes = zip(*parallel_map(search, slices(count, _TILE)), strict=True)
-    return np.concatenate(partners), np.concatenate(sizes)
+    found = np.vstack(parallel_map(search, slices(count, _TILE)))
+    found = found[np.argsort(-found[:, 0], kind="stable")[:_FINALISTS]]
+    return found[found[:, 0] > 0, 1:].astype(np.int64)
 
 
-def pair_features(blocks: Blocks, pair: tuple[int, ...], best: Factors | None) -> FloatArray:
-    if best is None:
-        return blocks.raw[blocks.starts[list(pair)]]
+def pair_features(blocks: Blocks, pair: tuple[int, ...], best: Factors) -> FloatArray:
     left, right = (factors(blocks.raw[blocks.rows(at)], blocks.forms[at]) for at in pair)
     return products(left, right, best)

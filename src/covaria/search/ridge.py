@@ -1,60 +1,191 @@
-"""A ridge regression on a few terms, worked out from their Gram matrix.
+"""A ridge regression on a few terms, and what it leaves of every candidate's block of features.
 
-`features` and y are (count, rows). `owners` gives the term of each feature, and `ridge` the penalty
-of each term.
+It works on products of features, so a step costs little more for a long table than for a short one.
+The inverse of the terms' penalised Gram matrix is kept as a sum of outer products of directions,
+and one product with the new directions brings every candidate up to date.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.basics import FloatArray, IntArray, lazy
+from covaria.kernels.cpu.gains import update_grams
+from covaria.search.blocks import Blocks
+from covaria.search.pairs import Factors
 
 LEAST_RIDGE = 1e-12
-"""Per row. It only keeps copies of a column from making the fit singular."""
+"""The least penalty per row. It only keeps copies of a column from making the fit singular."""
 _MOST_RIDGE, _RETUNINGS = 1e3, 8
 
 
-def retuned(
-    features: FloatArray,
-    y: FloatArray,
-    owners: IntArray,
-    ridge: FloatArray,
-    noise: float,
-    is_free: BoolArray,
-) -> FloatArray:
-    """The penalties that suit the terms together, by MacKay's (1992) updates."""
-    gram, products, n = features @ features.T, features @ y.T, y.shape[1]
-    for _ in range(_RETUNINGS):
-        inverse = np.linalg.inv(gram + np.diag(ridge[owners]))
-        sizes = np.bincount(owners, np.square(inverse @ products).mean(axis=1))
-        degrees = np.bincount(owners, 1 - ridge[owners] * inverse.diagonal())
-        found = np.clip(noise * degrees / (sizes + 1e-300), LEAST_RIDGE * n, _MOST_RIDGE * n)
-        ridge = np.where(is_free, found, ridge)
-    return ridge
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A column, or with `factors` the products of two."""
+
+    columns: tuple[int, ...]
+    features: FloatArray
+    variance: float
+    """The prior variance of a coefficient."""
+    evidence: float
+    """The log odds that it belongs in the model."""
+    rows: slice | None = None
+    """Where its features stand among those of the blocks, if they do."""
+    factors: Factors | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.features)
 
 
-def withdrawn(features: FloatArray, owners: IntArray, ridge: FloatArray, term: int) -> FloatArray:
-    """The directions that go back into the residuals when one term leaves the fit."""
-    own, gram = np.flatnonzero(owners == term), features @ features.T + np.diag(ridge[owners])
-    inverse = np.linalg.solve(gram, np.eye(len(gram))[:, own])
-    sizes, axes = np.linalg.eigh(inverse[own])
-    return (inverse @ axes / np.sqrt(np.maximum(sizes, 1e-300))).T @ features
+def columns_of(terms: Sequence[Term]) -> list[int]:
+    return list(dict.fromkeys(column for term in terms for column in term.columns))
 
 
-def sweep_order(
-    features: FloatArray, y: FloatArray, owners: IntArray, ridge: FloatArray
-) -> list[int]:
-    """The terms, each the one that explains most of what those before it leave."""
-    gram, products = features @ features.T + np.diag(ridge[owners]), features @ y.T
-    edges = owners.searchsorted(np.arange(len(ridge) + 1))
-    waiting = {term: slice(edges[term], edges[term + 1]) for term in range(len(ridge))}
-    order = []
-    while waiting:
-        gains = {
-            term: np.vdot(products[own], np.linalg.solve(gram[own, own], products[own]))
-            for term, own in waiting.items()
-        }
-        order.append(max(gains, key=gains.__getitem__))
-        own = waiting.pop(order[-1])
-        weights = np.linalg.solve(gram[own, own], gram[own]).T
-        gram, products = gram - weights @ gram[own], products - weights @ products[own]
-    return order
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """The fit of (outputs, rows) y. Its penalties are `noise` over the terms' variances."""
+
+    blocks: Blocks
+    y: FloatArray
+    noise: float
+    terms: list[Term]
+    features: FloatArray
+    crosses: FloatArray
+    """The products of the terms' features with those of all blocks."""
+    gram: FloatArray
+    """The products of the terms' features with each other, and then with y."""
+    directions: FloatArray
+    signs: FloatArray
+    grams: FloatArray
+    """The Gram matrices of what the fit leaves of each block."""
+    products: FloatArray
+    """The products of the blocks' features with the residuals."""
+
+    @classmethod
+    def empty(cls, blocks: Blocks, y: FloatArray) -> "Ridge":
+        stacks = (np.empty((0, size)) for size in (y.shape[1], len(blocks.values), len(y), 0))
+        features, crosses, gram, directions = stacks
+        state = gram, directions, np.empty(0), blocks.grams, blocks.values @ y.T
+        return cls(blocks, y, float(np.vdot(y, y)) / y.size, [], features, crosses, *state)
+
+    def plus(self, terms: Sequence[Term]) -> "Ridge":
+        """Add these terms to a fit from which none was withdrawn."""
+        known = len(self.features)
+        features = np.vstack([self.features, *(term.features for term in terms)])
+        crosses = np.vstack([self.crosses, *map(self._crosses, terms)])
+        count = len(features)
+        gram, directions = np.zeros((count, count + len(self.y))), np.zeros((count, count))
+        gram[:known, :known], directions[:known, :known] = self.gram[:, :known], self.directions
+        gram[:, count:] = np.vstack([self.gram[:, known:], features[known:] @ self.y.T])
+        start = known
+        for term in terms:
+            own, seen = slice(start, start := start + term.width), slice(start)
+            new = (
+                features[seen] @ term.features.T if term.rows is None else crosses[seen, term.rows]
+            )
+            gram[seen, own], gram[own, seen] = new, new.T
+            loadings = directions[seen, seen] @ new
+            sizes, axes = np.linalg.eigh(gram[own, own] - loadings.T @ loadings)
+            left = -loadings.T @ directions[seen, seen]
+            left[:, own] = np.eye(term.width)
+            scales = np.sqrt(np.maximum(sizes, 0.0) + self.penalty(term))
+            directions[own, seen] = (axes / scales).T @ left
+        stacks = {"features": features, "crosses": crosses, "gram": gram}
+        grown = replace(self, terms=[*self.terms, *terms], directions=directions[:known], **stacks)
+        return grown._moved(directions[known:], 1.0)
+
+    def _crosses(self, term: Term) -> FloatArray:
+        blocks = self.blocks
+        return term.features @ blocks.values.T if term.rows is None else blocks.crosses(term.rows)
+
+    def without(self, term: Term) -> "Ridge":
+        """Withdraw one term, and fit the others again."""
+        at = self.terms.index(term)
+        own = self.directions[:, self._owners == at]
+        sizes, axes = np.linalg.eigh(own.T @ own)
+        back = (own @ axes / np.sqrt(np.maximum(sizes, 1e-300))).T @ self.directions
+        return replace(self, terms=self.terms[:at] + self.terms[at + 1 :])._moved(back, -1.0)
+
+    def _moved(self, directions: FloatArray, sign: float) -> "Ridge":
+        loadings, grams = self.crosses.T @ directions.T, self.grams.copy()
+        update_grams(grams, *self.blocks.layout, loadings, -sign)
+        return replace(
+            self,
+            directions=np.vstack([self.directions, directions]),
+            signs=np.append(self.signs, np.full(len(directions), sign)),
+            grams=grams,
+            products=self.products - loadings @ (sign * directions @ self._with_y),
+        )
+
+    def penalty(self, term: Term) -> float:
+        return max(self.noise / term.variance, LEAST_RIDGE * self.y.shape[1])
+
+    def residuals(self, values: FloatArray, products: FloatArray | None = None) -> FloatArray:
+        """What the fit's terms leave of these (count, rows) values, which have these products."""
+        products = self.features @ values.T if products is None else products
+        weights = ((self.directions @ products).T * self.signs) @ self.directions
+        return values - weights @ self.features
+
+    @lazy
+    def left(self) -> FloatArray:
+        return self.residuals(self.y, self._with_y)
+
+    @lazy
+    def explained(self) -> FloatArray:
+        """The products of the fitted outputs with the true ones."""
+        along = self.directions @ self._with_y
+        return (along.T * self.signs) @ along
+
+    def gains(self) -> FloatArray:
+        """How far each term lowers the sum of squared residuals of those before it."""
+        along, weights, gains = self.directions @ self._with_y, np.zeros(self._with_y.shape), [0.0]
+        for at in range(len(self.terms)):
+            own = self._owners == at
+            weights += self.directions[own].T @ along[own]
+            shrinkage = self._penalties[self._owners] @ np.square(weights).sum(axis=1)
+            gains.append(np.square(along[self._owners <= at]).sum() + shrinkage)
+        return np.maximum(np.diff(gains), 0.0)
+
+    def retuned(self, noise: float, count: int) -> list[Term]:
+        """Give the first terms the priors that suit them together, by MacKay's (1992) updates."""
+        owners, ridge, n = self._owners, self._penalties.copy(), self.y.shape[1]
+        for _ in range(_RETUNINGS):
+            inverse = np.linalg.inv(self.gram[:, : len(owners)] + np.diag(ridge[owners]))
+            sizes = np.bincount(owners, np.square(inverse @ self._with_y).mean(axis=1))
+            degrees = np.bincount(owners, 1 - ridge[owners] * inverse.diagonal())
+            found = np.clip(noise * degrees / (sizes + 1e-300), LEAST_RIDGE * n, _MOST_RIDGE * n)
+            ridge[:count] = found[:count]
+        pairs = zip(self.terms, ridge, strict=True)
+        return [replace(term, variance=noise / penalty) for term, penalty in pairs]
+
+    def in_forward_order(self) -> list[Term]:
+        """The terms, each the one that explains most of what those before it leave."""
+        count, owners = len(self.gram), self._owners
+        table = self.gram + np.eye(*self.gram.shape) * self._penalties[owners, None]
+        edges = owners.searchsorted(np.arange(len(self.terms) + 1))
+        waiting = {term: slice(*edges[at : at + 2]) for at, term in enumerate(self.terms)}
+
+        def gain(term: Term) -> float:
+            rows = table[own := waiting[term]]
+            return float(np.vdot(rows[:, count:], np.linalg.solve(rows[:, own], rows[:, count:])))
+
+        order = []
+        while waiting:
+            order.append(max(waiting, key=gain))
+            own = waiting.pop(order[-1])
+            table -= table[:, own] @ np.linalg.solve(table[own, own], table[own])
+        return order
+
+    @property
+    def _with_y(self) -> FloatArray:
+        return self.gram[:, len(self.gram) :]
+
+    @lazy
+    def _owners(self) -> IntArray:
+        return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
+
+    @lazy
+    def _penalties(self) -> FloatArray:
+        return np.array([self.penalty(term) for term in self.terms])

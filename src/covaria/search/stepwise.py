@@ -15,7 +15,7 @@ from covaria.checks import check_choice
 from covaria.executors.threads import parallel_imap
 from covaria.messages import Option
 from covaria.search.fits import Subset
-from covaria.search.forward import columns_of
+from covaria.search.ridge import columns_of
 from covaria.search.subsets import MOST_FOR_NEIGHBOURS, Candidates
 
 SEARCHES = ("auto", "exhaustive", "stepwise")

@@ -7,6 +7,7 @@ import covaria as cv
 from covaria.data.variables import Block, Kind, Variables
 from covaria.estimators import DependenceSelector
 from covaria.search.forward import Forward
+from covaria.search.pool import Pool
 from covaria.structure import Structure
 
 
@@ -102,25 +103,29 @@ def test_the_bayes_factor_against_its_definition():
     rng = np.random.default_rng(0)
     X, targets = rng.normal(size=(4, 60)), rng.normal(size=(1, 60))
     targets += 2 * X[0] + X[1] ** 2
-    forward = Forward(Block.of(Variables(Kind.NUMBER, X)), targets, Structure(60)).run(1)
-    (term,), blocks = forward.terms, forward.blocks
-    before = np.eye(60) + term.features.T @ term.features / forward._ridge(term)
+    forward = Forward(Pool(Block.of(Variables(Kind.NUMBER, X)), Structure(60)), targets).run(2)
+    fit, blocks = forward.fit, forward.pool.blocks
 
     def log_likelihood(covariance):
         squares = np.trace(forward.y @ np.linalg.solve(covariance, forward.y.T))
         return -(np.linalg.slogdet(covariance)[1] + 59 * np.log(squares)) / 2
 
-    for place in set(range(4)) - set(term.columns):
-        models = [blocks.values[blocks.rows(place, width)] for width in (1, None)]
-        logs = [log_likelihood(before + v * one.T @ one) for one in models for v in forward.priors]
-        expected = np.log(np.exp(np.array(logs) - log_likelihood(before)).mean())
-        assert forward.weigh()[0, place] == pytest.approx(expected, abs=1e-5)
+    for some in (fit, fit.without(fit.terms[0])):
+        before = np.eye(60) + sum(t.features.T @ t.features / fit.penalty(t) for t in some.terms)
+        assert some.left == pytest.approx(forward.y @ np.linalg.inv(before))
+        for place in set(range(4)) - {term.columns[0] for term in some.terms}:
+            models = [blocks.values[blocks.rows(place, width)] for width in (1, None)]
+            logs = [log_likelihood(before + v * m.T @ m) for m in models for v in forward.priors]
+            expected = np.log(np.exp(np.array(logs) - log_likelihood(before)).mean() / 4)
+            assert forward.weigh(some)[0, place] == pytest.approx(expected, abs=1e-5)
+    left = [np.vdot(one.left, one.left) for one in (forward.empty.plus([]), fit)]
+    assert fit.gains().sum() == pytest.approx(left[0] - left[1])
 
 
 def test_outputs_that_repeat_each_other_are_no_more_evidence():
-    columns = Block.of(Variables(Kind.NUMBER, np.array([a, b, c])))
-    once, thrice = (Forward(columns, np.tile(y, (k, 1)), Structure(200)).weigh()[0] for k in (1, 3))
-    assert thrice == pytest.approx(once)
+    pool = Pool(Block.of(Variables(Kind.NUMBER, np.array([a, b, c]))), Structure(200))
+    once, thrice = (Forward(pool, np.tile(y, (k, 1))) for k in (1, 3))
+    assert thrice.weigh(thrice.fit)[0] == pytest.approx(once.weigh(once.fit)[0])
 
 
 def test_noise_is_seldom_worth_adding():

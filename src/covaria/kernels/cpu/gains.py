@@ -53,39 +53,44 @@ def weigh_blocks(
     `products` is (features, outputs), and `total` is what is left of them all. A block with
     no `freedom` is passed over.
     """
-    outputs, widest = products.shape[1], widths.max()
-    lower, solved = np.empty((widest, widest)), np.empty((widest, outputs))
-    logs = np.empty(2 * len(priors))
+    outputs, widest, each = products.shape[1], widths.max(), len(priors)
+    lower = np.empty((widest + outputs, widest, each))  # the products are its last rows
+    explained, volume, log_volume = np.empty(each), np.empty(each), np.empty(each)
+    logs = np.empty(2 * each)
     for block in range(len(starts)):
-        start, width, count = starts[block], widths[block], 0
+        start, width, count = starts[block], widths[block] * (freedom[block] > 0), 0
         out[0, block] = best = -np.inf
-        for prior in priors[: len(priors) * (freedom[block] > 0)]:
-            explained, volume, log_volume = 0.0, 1.0, 0.0
-            for row in range(width):
-                for column in range(row + 1):
+        for at in range(each):  # the priors are the innermost loops, so they do not wait in turn
+            explained[at], volume[at], log_volume[at] = 0.0, 1.0, 0.0
+        for column in range(width):
+            for row in range(column, width + outputs):
+                if row < width:
                     entry = grams[corners[block] + row * width + column]
+                else:
+                    entry = products[start + column, row - width]
+                for at in range(each):
+                    left = entry
                     for k in range(column):
-                        entry -= lower[row, k] * lower[column, k]
-                    if column < row:
-                        lower[row, column] = entry * lower[column, column]
-                entry = max(entry, 0.0) + 1 / prior
-                lower[row, row], volume = 1 / math.sqrt(entry), volume * entry * prior
-                if volume > 1e200:
-                    volume, log_volume = 1.0, log_volume + math.log(volume)
-                for output in range(outputs):
-                    entry = products[start + row, output]
-                    for k in range(row):
-                        entry -= lower[row, k] * solved[k, output]
-                    solved[row, output] = entry = entry * lower[row, row]
-                    explained += entry * entry
-                if row + 1 in (plain[block], width):
-                    share = min(explained / total, 1 - _LEAST_LEFT)
+                        left -= lower[row, k, at] * lower[column, k, at]
+                    if row == column:
+                        left = max(left, 0.0) + 1 / priors[at]
+                        volume[at] *= left * priors[at]
+                        lower[row, column, at] = 1 / math.sqrt(left)
+                    else:
+                        lower[row, column, at] = left = left * lower[column, column, at]
+                        explained[at] += left * left * (row >= width)
+            for at in range(each):
+                is_model = column + 1 in (plain[block], width)
+                if is_model or volume[at] > 1e200:
+                    volume[at], log_volume[at] = 1.0, log_volume[at] + math.log(volume[at])
+                if is_model:
+                    share = min(explained[at] / total, 1 - _LEAST_LEFT)
                     fit = -freedom[block] * math.log1p(-share)
-                    logs[count] = value = outputs * (fit - log_volume - math.log(volume)) / 2
+                    logs[count] = value = outputs * (fit - log_volume[at]) / 2
                     count += 1
                     if value > best:
                         best = value
-                        out[1, block], out[2, block], out[3, block] = prior, row + 1, share
+                        out[1, block], out[2, block], out[3, block] = priors[at], column + 1, share
         factors = 0.0
         for value in logs[:count]:
             factors += math.exp(value - best) if value > best - 20 else 0.0

@@ -21,7 +21,8 @@ from covaria.measures.predictability import Predictability
 from covaria.measures.shared import regression as scales
 from covaria.messages import Option
 from covaria.search.fits import Fits
-from covaria.search.forward import Forward, columns_of
+from covaria.search.forward import Forward
+from covaria.search.ridge import columns_of
 from covaria.search.stepwise import MOST_CANDIDATES
 from covaria.search.subsets import Candidates
 from covaria.structure import Structure
@@ -109,10 +110,11 @@ def _shortlist(
     # The held-out rows take no part, or they would vouch for columns that they helped pick.
     seen = (
         inputs.on_rows(training),
-        target_rows(target.take_rows(training)),
+        {"": target_rows(target.take_rows(training))},
         structure.take(training),
     )
-    forward, pool = choose(*seen, MOST_FITTED)
+    found = choose(*seen, MOST_FITTED)
+    forward, pool = found.forward, found.places
     places, pool_size = leading(forward, max_candidates), min(max_candidates, len(pool))
     chosen = Subset(inputs, pool[np.sort(places)])
     positions, near = find_columns(names, chosen.names), chosen
@@ -130,7 +132,7 @@ def _shortlist(
 
 def leading(forward: Forward, count: int) -> IntArray:
     """The worthwhile columns, and up to `count`, those that would add most to them."""
-    rest = np.argsort(-forward.weigh()[0].round(7), kind="stable").tolist()
+    rest = np.argsort(-forward.weigh(forward.fit)[0].round(7), kind="stable").tolist()
     order = list(dict.fromkeys([*columns_of(forward.terms), *rest]))
     return np.array(order[: max(count, len(columns_of(forward.worthwhile)))])
 
@@ -159,7 +161,7 @@ def as_candidates(
     block = inputs.read(everything)
     points, slacks = zip(*map(coordinates, block.split().values()), strict=True)
     fits = Fits(
-        block if filled is inputs else filled.read(everything), terms, y, structure, rows[0]
+        block if filled is inputs else filled.read(everything), terms, forward.noise(forward.fit), y, structure, rows[0]
     )
     pool = tuple(sorted(index[place] for place in places[:pool_size].tolist()))
     return Candidates(list(points), 4 * max(slacks), y, *rows[1:], min_rows, structure, fits, pool)

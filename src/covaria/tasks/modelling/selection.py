@@ -12,7 +12,7 @@ from covaria.checks import check_count
 from covaria.display import Table, name_column
 from covaria.inference.resampling import Rng
 from covaria.search.fits import Subset
-from covaria.search.forward import columns_of
+from covaria.search.ridge import columns_of
 from covaria.search.stepwise import Search, Step
 from covaria.search.subsets import Candidates
 from covaria.tasks.modelling.candidates import MAX_CANDIDATES, Shortlist, shortlisted

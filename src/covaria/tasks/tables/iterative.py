@@ -4,25 +4,31 @@ The steps run on a pool of columns that fits in memory. In a wider table, a scre
 left of the target refills the pool, as in Fan and Lv's (2008) iterative sure screening.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.decisions import Decision, Remark
+from covaria.tasks.preparing import structure_for_fit
+from covaria.inference.resampling import Rng, seed_of
 from covaria.data.sources import Source, Subset
 from covaria.data.variables import Kind, Variables
-from covaria.decisions import Decision, Remark
 from covaria.executors.threads import begin_work
 from covaria.inference.adjustment import Adjustment
-from covaria.inference.resampling import Rng, seed_of
+from covaria.inference.features import NORMAL_SCORE, RankScores
 from covaria.inference.survival import martingale_features
 from covaria.measures.catalogue import CATALOGUE
 from covaria.measures.shared.regression import standardised
 from covaria.search.blocks import level_codes
-from covaria.search.forward import Forward, columns_of
+from covaria.search.effects import relations, weigh_effects
+from covaria.search.forward import Forward
+from covaria.search.pool import Pool
+from covaria.search.ridge import Term, columns_of
+from covaria.search.series import select
 from covaria.structure import Structure
-from covaria.tasks.preparing import structure_for_fit
 from covaria.tasks.question import Question
 from covaria.tasks.scoring import Scorer
 from covaria.tasks.tables.against_target import score_columns
@@ -32,6 +38,9 @@ MOST_CHOSEN = 128
 POOL_CELLS = 1 << 23
 _LEAST_POOL, _MOST_POOL, _LEAST_ROWS = 256, 8192, 1 << 15
 _MOST_REFILLS, _DIRECTIONS, _MOST_CLASSES = 4, 3, 64
+LEAST_GAIN, LEAST_SHARE = 0.001, 0.02
+"""A gain matters if it is this share of the target's variance, or that share of what is left."""
+_SKEWED, _TRIAL_STEPS = 1.0, 6
 
 
 def target_rows(target: Variables) -> FloatArray:
@@ -44,27 +53,81 @@ def target_rows(target: Variables) -> FloatArray:
     return np.ascontiguousarray(standardised(indicators * 1.0).T)
 
 
+def scales_of(target: Variables) -> dict[str, FloatArray]:
+    """The scales on which the target may be judged, by name. Its own is the last, and has none."""
+    scales, values = {"": target_rows(target)}, target.values[0]
+    if target.kind is not Kind.NUMBER or not _is_skewed(values) or len(np.unique(values)) < 3:
+        return scales
+    if values.min() > 0:
+        scales = {"logarithm": standardised(np.log(values)[:, None]).T} | scales
+        if not _is_skewed(np.log(values)):
+            return scales
+    scores = RankScores(target.values).of((NORMAL_SCORE,))[0]
+    return {"normal scores": standardised(scores.T).T} | scales
+
+
+def _is_skewed(values: FloatArray) -> bool:
+    return bool(abs(np.mean(standardised(values[:, None]) ** 3)) > _SKEWED)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    forward: Forward
+    judge: Forward
+    """The selection that weighed the evidence. It differs from `forward` only in a series."""
+    places: IntArray
+    """Where the pool's columns stand in the source."""
+    scale: str
+
+
 def choose(
-    source: Source, y: FloatArray, structure: Structure, most: int, least: int = 0, **options: Any
-) -> tuple[Forward, IntArray]:
-    """The finished selection, and where its pool stands in the source. See `Forward`."""
+    source: Source,
+    scales: dict[str, FloatArray],
+    structure: Structure,
+    most: int,
+    adjustment: Adjustment | None = None,
+    **options: Any,
+) -> Chosen:
+    """Select on the scale where the first steps find most evidence. `options` go to `Forward`."""
     width = len(source.names)
     size = int(np.clip(POOL_CELLS // source.n_rows, _LEAST_POOL, _MOST_POOL))
+    left, places, chosen = next(iter(scales.values())), np.arange(width), np.empty(0, np.int64)
+    earlier = places if width <= size else chosen
+
+    def evidence(name: str) -> float:
+        trial = Forward(pool, scales[name], **options)
+        while len(trial.terms) < _TRIAL_STEPS and (step := trial.best_columns(trial.fit)):
+            trial.add(step[:1])
+        return sum(term.evidence for term in trial.likely)
+
     begin_work()
-    if width <= size:
-        pool = np.arange(width)
-        return Forward(source.read(pool), y, structure, **options).run(most, least), pool
-    left, pool, chosen = y, np.empty(0, np.int64), np.empty(0, np.int64)
     for _ in range(_MOST_REFILLS):
-        strengths = _strengths(source, left)
-        strengths[chosen] = np.inf
-        earlier, pool = pool, np.sort(np.argsort(-strengths, kind="stable")[:size])
-        forward = Forward(source.read(pool), y, structure, width=width, **options).run(most)
-        chosen = pool[columns_of(forward.worthwhile)]
+        if width > size:
+            strengths = _strengths(source, left)
+            strengths[chosen] = np.inf
+            places = np.sort(np.argsort(-strengths, kind="stable")[:size])
+        pool = Pool(source.read(places), structure, adjustment, width)
+        scale = max(scales, key=evidence) if len(scales) > 1 else ""
+        forward, judge = select(partial(Forward, y=scales[scale], **options), pool, most)
+        chosen = places[columns_of(forward.worthwhile)]
         if np.isin(chosen, earlier).all():
             break
-        left = forward.left
-    return forward.run(most, least), pool
+        left, earlier = forward.fit.left, places
+    return Chosen(forward, judge, places, scale)
+
+
+def that_matter(forward: Forward) -> list[Term]:
+    """The worthwhile terms, less the last ones if their gains are too small to matter."""
+    terms = forward.worthwhile
+    gains, shares = (one[: len(terms)] for one in _gains(forward))
+    matter = np.flatnonzero((gains >= LEAST_GAIN) | (shares >= LEAST_SHARE))
+    return terms[: matter.max(initial=-1) + 1]
+
+
+def _gains(forward: Forward) -> tuple[FloatArray, FloatArray]:
+    """Each term's gain as a share of the target's variance, and of what was left before it."""
+    gains = forward.fit.gains() / forward.total
+    return gains, gains / np.maximum(1 - gains.cumsum() + gains, gains + 1e-10)
 
 
 def _strengths(source: Source, left: FloatArray) -> FloatArray:
@@ -85,6 +148,10 @@ class Steps:
     shares: FloatArray
     n_worthwhile: int
     decisions: list[Decision]
+    inclusion: FloatArray
+    stand_ins: dict[int, list[int]] = field(default_factory=dict)
+    repeats: dict[int, int | None] = field(default_factory=dict)
+    partners: dict[int, int] = field(default_factory=dict)
 
 
 def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> Steps:
@@ -94,7 +161,9 @@ def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> S
     """
     usable, width, notes = np.sort(marginal), len(question.candidates.names), []
     if not len(usable):
-        return Steps(marginal, np.full(width, np.nan), np.full(width, np.nan), 0, [])
+        return Steps(
+            marginal, np.full(width, np.nan), np.full(width, np.nan), 0, [], np.full(width, np.nan)
+        )
     structure = structure_for_fit(question)
     most_rows = max(_LEAST_ROWS, POOL_CELLS // len(usable))
     if question.rows.n > most_rows:
@@ -102,43 +171,65 @@ def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> S
         rows = np.sort(generator.choice(question.rows.n, most_rows, replace=False))
         question, structure = question.on_rows(rows), structure.take(rows)
         notes.append(f"The order of choice comes from a sample of {most_rows:,} rows.")
-    y, adjustment = _target(question)
+    scales, adjustment = _target(question)
     least, most = min(steps.start, MOST_CHOSEN), min(steps.stop, MOST_CHOSEN)
     source = Subset(question.candidates, usable)
     # Whatever shortens the follow-up would seem to weaken each effect on a censored time.
     modifiers = question.rows.events is None
-    forward, pool = choose(
-        source, y, structure, most, least, adjustment=adjustment, modifiers=modifiers
-    )
+    found = choose(source, scales, structure, most, adjustment, modifiers=modifiers)
+    forward, pool = found.forward, usable[found.places]
     if len(pool) < len(usable):
         notes.append(f"Pairs that act only together were sought among {len(pool):,} columns.")
+    if found.scale:
+        notes.append(
+            f"The target is skewed, so the steps and gains are those of its {found.scale}."
+        )
 
-    pool, (evidence, _, _, would_add) = usable[pool], forward.weigh()
-    chosen, gains, shares = columns_of(forward.terms), *np.full((2, width), np.nan)
-    gains[usable] = shares[usable] = 0.0
-    shares[pool] = np.where(forward.is_copy, np.nan, would_add)
-    gains[pool] = shares[pool] * np.vdot(forward.left, forward.left) / forward.total
+    inclusion, gains, shares = np.full((3, width), np.nan)
+    inclusion[usable] = gains[usable] = shares[usable] = 0.0
+    inclusion[pool], stand_ins = weigh_effects(found.judge)
+    repeats, partners = relations(forward, worthwhile := that_matter(forward))
+
+    fit = forward.extend(least).fit
+    evidence, _, _, shares[pool] = forward.weigh(fit)
+    gains[pool] = shares[pool] * np.vdot(fit.left, fit.left) / forward.total
+    ranks = np.argsort(marginal)[found.places]
+    in_turn = (sorted(term.columns, key=ranks.__getitem__) for term in fit.terms)
+    chosen = list(dict.fromkeys(place for columns in in_turn for place in columns))
+    copies = np.setdiff1d(forward.closed(fit), chosen)
     gains[pool[chosen]] = shares[pool[chosen]] = 0.0
-    for term in forward.terms:  # a pair's gain goes to the column that completes it
-        last = pool[max(term.columns, key=chosen.index)]
-        gains[last] += term.gain
-        shares[last] += (1 - shares[last]) * term.share
+    gains[pool[copies]] = shares[pool[copies]] = np.nan
+    for term, gain, share in zip(fit.terms, *_gains(forward), strict=True):
+        last = pool[max(term.columns, key=chosen.index)]  # it completes a pair, so it gets the gain
+        gains[last] += gain
+        shares[last] += (1 - shares[last]) * share
     rest = np.argsort(-evidence.round(7), kind="stable")
-    rest = rest[~np.isin(rest, chosen) & ~forward.is_copy[rest]]
-    order = pool[chosen], pool[rest], marginal[~np.isin(marginal, pool)], pool[forward.is_copy]
-    decisions = [*structure.decisions(), *map(Remark, notes)]
-    count = len(columns_of(forward.worthwhile))
-    return Steps(np.concatenate(order), gains, shares, count, decisions)
+    rest = rest[~np.isin(rest, [*chosen, *copies])]
+    order = pool[chosen], pool[rest], marginal[~np.isin(marginal, pool)], pool[copies]
+    at, count = pool.tolist(), len(columns_of(worthwhile))
+    return Steps(
+        np.concatenate(order),
+        gains,
+        shares,
+        count,
+        [*structure.decisions(), *map(Remark, notes)],
+        inclusion,
+        {at[one]: [at[other] for other in stand_ins[one]] for one in chosen[:count]},
+        {at[one]: None if other is None else at[other] for one, other in repeats.items()},
+        {at[one]: at[other] for one, other in partners.items()},
+    )
 
 
-def _target(question: Question) -> tuple[FloatArray, Adjustment | None]:
+def _target(question: Question) -> tuple[dict[str, FloatArray], Adjustment | None]:
     """What the covariates leave of the target; of a censored time, its martingale residuals."""
     rows = question.rows
     if not rows.held_fixed and rows.events is None:
-        return target_rows(question.y), None
+        return scales_of(question.y), None
     adjustment = rows.adjustment
     if rows.events is None:
-        y = target_rows(question.y)
+        scales = scales_of(question.y)
     else:
-        y = martingale_features(question.y.values[0], rows.events, adjustment).values[0, :1]
-    return adjustment.refined(y)[0], adjustment
+        scales = {
+            "": martingale_features(question.y.values[0], rows.events, adjustment).values[0, :1]
+        }
+    return {name: adjustment.refined(y)[0] for name, y in scales.items()}, adjustment
