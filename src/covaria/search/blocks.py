@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Block, Kind, Variables
 from covaria.inference.features import MOST_LEVELS, RankScores, features_of
-from covaria.data.scaling import unit_rows
 
 CURVES = np.array([0.6, 0.5, 0.3, 0.3, 0.08])
 """The prior size of the trend, bend, wave, and squares of the first two, beside 1 for the value."""

@@ -2,7 +2,7 @@
 
 Each term of the fit is one effect, and so is the next one that could be added. As in Wang, Sarkar,
 Carbonetto and Stephens' (2020) sum of single effects, an effect has a probability of lying in each
-column, or in none, so near copies share it. Here the other effects are fitted again for each rival.
+column, or in none, so near copies share it. The other effects are fitted again for each rival.
 """
 
 from dataclasses import replace
@@ -23,7 +23,7 @@ _AS_GOOD = 0.99
 _STRONG = 0.01
 """A column that explains this share of the variance by itself is missed if it is left out."""
 _LESS, _MORE = 0.5, 4.0
-"""Beside a column that it repeats, or beside its partner, a column's gain changes by this factor."""
+"""Beside a column that it repeats, or beside its partner, a gain changes by this factor."""
 
 
 def weigh_effects(forward: Forward) -> tuple[FloatArray, dict[int, list[int]]]:
@@ -32,7 +32,8 @@ def weigh_effects(forward: Forward) -> tuple[FloatArray, dict[int, list[int]]]:
     forward.best_columns(forward.fit, next_one)
     # The more effects a table has shown, the likelier is one more (Scott and Berger, 2010).
     bonus = _LEARNING * log(1 + len(forward.worthwhile))
-    needless, stand_ins = 1 - _shares(next_one[0], [], bonus), {}
+    needless = 1 - _shares(next_one[0], [], bonus)
+    stand_ins: dict[int, list[int]] = {}
     for term in forward.terms:
         rivals, weighed = forward.rivals(term)
         products = [one for one in rivals if one.factors is not None]
@@ -68,14 +69,14 @@ def _shares(log_odds: FloatArray, products: list[Term], bonus: float) -> FloatAr
 
 
 def needed(inclusion: FloatArray, rate: float) -> IntArray:
-    """The most columns whose mean chance of being needless is within the rate (Newton et al., 2004)."""
+    """Take columns while their mean chance of being needless is within the rate (Newton, 2004)."""
     order = np.argsort(-np.nan_to_num(inclusion).round(12), kind="stable")
     false_shares = np.cumsum(1 - inclusion[order]) / np.arange(1, len(order) + 1)
     return order[false_shares <= rate]
 
 
 def relations(forward: Forward, terms: list[Term]) -> tuple[dict[int, int | None], dict[int, int]]:
-    """Return the column that each strong one outside these terms repeats, and those terms' partners.
+    """Return the column that each strong one outside these terms repeats, and any partners.
 
     A column that repeats only several together has None. A column has a partner if it counts only
     beside that one.
@@ -100,7 +101,7 @@ def relations(forward: Forward, terms: list[Term]) -> tuple[dict[int, int | None
         place: terms[best].columns[0]
         for place in singles
         if odds[place] < forward.price
-        and beside[best := beside[:, place].argmax(), place] > _MORE * alone[place]
+        and beside[best := int(beside[:, place].argmax()), place] > _MORE * alone[place]
         and terms[best].factors is None
     }
     for term in reversed(terms):

@@ -302,7 +302,7 @@ class Forward:
         weighed = self._weigh_more(fit, each, 1, pool.freedom)
         weighed[0] -= (against := log(max(pool.pairs.n_products, pool.width)))
         best = np.argsort(-weighed[0].round(7), kind="stable")[:most]
-        return [self._term(fit, *tries[at], weighed[:, at], against) for at in best]
+        return [self._term(fit, tries[at][0], tries[at][1], weighed[:, at], against) for at in best]
 
     def _differences(self, fit: Ridge, pairs: IntArray) -> list[list[Term]]:
         """The best of these pairs as two lines, which share its evidence; none if there is none."""

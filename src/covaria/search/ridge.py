@@ -7,6 +7,7 @@ and one product with the new directions brings every candidate up to date.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class Ridge:
             left[:, own] = np.eye(term.width)
             scales = np.sqrt(np.maximum(sizes, 0.0) + self.penalty(term))
             directions[own, seen] = (axes / scales).T @ left
-        stacks = {"features": features, "crosses": crosses, "gram": gram}
+        stacks: dict[str, Any] = {"features": features, "crosses": crosses, "gram": gram}
         grown = replace(self, terms=[*self.terms, *terms], directions=directions[:known], **stacks)
         return grown._moved(directions[known:], 1.0)
 

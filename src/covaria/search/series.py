@@ -17,7 +17,7 @@ _PER_FEATURE = 2.0
 def select(start: Callable[[Pool], Forward], pool: Pool, most: int) -> tuple[Forward, Forward]:
     """Return the selection on the target's levels, and the one that weighed the evidence for it.
 
-    They differ only in a series, where evidence is weighed without the memory of what the fit leaves.
+    They differ only in a series, where evidence is weighed without the memory of the errors.
     """
     levels = start(pool)
     if pool.structure.whitening(levels.y) is None:

@@ -161,7 +161,12 @@ def as_candidates(
     block = inputs.read(everything)
     points, slacks = zip(*map(coordinates, block.split().values()), strict=True)
     fits = Fits(
-        block if filled is inputs else filled.read(everything), terms, forward.noise(forward.fit), y, structure, rows[0]
+        block if filled is inputs else filled.read(everything),
+        terms,
+        forward.noise(forward.fit),
+        y,
+        structure,
+        rows[0],
     )
     pool = tuple(sorted(index[place] for place in places[:pool_size].tolist()))
     return Candidates(list(points), 4 * max(slacks), y, *rows[1:], min_rows, structure, fits, pool)

@@ -268,7 +268,11 @@ def _shortlist(
     inputs, filled = (
         OnRows(history.lagged(names, horizon, fills), rows) for fills in (False, True)
     )
-    seen = filled.on_rows(fitted), {"": target_rows(target.take_rows(fitted))}, structure.take(fitted)
+    seen = (
+        filled.on_rows(fitted),
+        {"": target_rows(target.take_rows(fitted))},
+        structure.take(fitted),
+    )
     found = choose(*seen, MOST_FITTED, price=max(PRICE, LEAST_PRICE - log(len(names))))
     forward, pool = found.forward, found.places
     places = leading(forward, _CANDIDATES)

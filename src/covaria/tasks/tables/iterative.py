@@ -4,6 +4,7 @@ The steps run on a pool of columns that fits in memory. In a wider table, a scre
 left of the target refills the pool, as in Fan and Lv's (2008) iterative sure screening.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -11,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.decisions import Decision, Remark
-from covaria.tasks.preparing import structure_for_fit
-from covaria.inference.resampling import Rng, seed_of
 from covaria.data.sources import Source, Subset
 from covaria.data.variables import Kind, Variables
+from covaria.decisions import Decision, Remark
 from covaria.executors.threads import begin_work
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import NORMAL_SCORE, RankScores
+from covaria.inference.resampling import Rng, seed_of
 from covaria.inference.survival import martingale_features
 from covaria.measures.catalogue import CATALOGUE
 from covaria.measures.shared.regression import standardised
@@ -29,6 +29,7 @@ from covaria.search.pool import Pool
 from covaria.search.ridge import Term, columns_of
 from covaria.search.series import select
 from covaria.structure import Structure
+from covaria.tasks.preparing import structure_for_fit
 from covaria.tasks.question import Question
 from covaria.tasks.scoring import Scorer
 from covaria.tasks.tables.against_target import score_columns
@@ -152,6 +153,23 @@ class Steps:
     stand_ins: dict[int, list[int]] = field(default_factory=dict)
     repeats: dict[int, int | None] = field(default_factory=dict)
     partners: dict[int, int] = field(default_factory=dict)
+
+    def fields(self, names: list[Hashable]) -> dict[str, Any]:
+        """Return the fields of a result that only an iterative screen has."""
+        return {
+            "gains": self.gains,
+            "n_worthwhile": self.n_worthwhile,
+            "inclusion": self.inclusion,
+            "stand_ins": {
+                names[at]: [names[other] for other in others]
+                for at, others in self.stand_ins.items()
+            },
+            "repeats": {
+                names[at]: None if other is None else names[other]
+                for at, other in self.repeats.items()
+            },
+            "partners": {names[at]: names[other] for at, other in self.partners.items()},
+        }
 
 
 def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> Steps:

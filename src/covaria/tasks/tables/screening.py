@@ -1,18 +1,20 @@
 """Rank every column of a table by its dependence on a target."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray, lazy
-from covaria.checks import check_count
+from covaria.basics import FloatArray, InputError, IntArray, lazy
+from covaria.checks import check_count, check_positive
 from covaria.decisions import InformativeGaps
 from covaria.display import Table, name_column
 from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
+from covaria.messages import Option
+from covaria.search.effects import needed
 from covaria.tasks.asking import Asked, asking
 from covaria.tasks.options import Duplicates, Method, Switch
 from covaria.tasks.placement import Device
@@ -47,6 +49,15 @@ class Screening(TableResult):
     """If iterative: the share of the target's variance that each column adds to those before it."""
     n_worthwhile: int | None = None
     """If iterative: after so many columns, adding more stops being worth it."""
+    inclusion: FloatArray | None = None
+    """If iterative: the probability that each column is needed, given the others."""
+    stand_ins: Mapping[Hashable, list[Hashable]] = field(default_factory=dict)
+    """If iterative: for each chosen column, the others that could take its place, best first."""
+    repeats: Mapping[Hashable, Hashable | None] = field(default_factory=dict)
+    """If iterative: for each strong column that was left out, the chosen one that it repeats.
+    None means that it repeats several together."""
+    partners: Mapping[Hashable, Hashable] = field(default_factory=dict)
+    """If iterative: for each chosen column that counts only beside another, that other."""
 
     @lazy
     def informative_gaps(self) -> Mapping[Hashable, float]:
@@ -58,6 +69,27 @@ class Screening(TableResult):
         check_count("k", k, 0)
         best = self.ranking[: model_size(self.n_rows) if k is None else k]
         return [self.names[position] for position in best.tolist()]
+
+    def needed(self, fdr: float = 0.1) -> list[Hashable]:
+        """Name the columns that are needed, given the others, in the order of the ranking.
+
+        Parameters
+        ----------
+        fdr : float
+            The share of the names that may be needless, on average.
+
+        Returns
+        -------
+        list
+            Columns that can stand in for each other are each unsure, so all may be missing here.
+        """
+        check_positive("fdr", fdr, 1)
+        if self.inclusion is None:
+            raise InputError(
+                "only a selection knows what is needed; pass ", Option("iterative", True)
+            )
+        kept = self.ranking[np.sort(needed(self.inclusion[self.ranking], fdr))]
+        return [self.names[position] for position in kept.tolist()]
 
     def headline(self) -> str:
         if self.gains is not None:
@@ -218,8 +250,7 @@ def screen_question(
         n=pairs.scores.n,
         ranking=steps.ranking if steps else ranking,
         residual_scores=steps.shares if steps else None,
-        gains=steps.gains if steps else None,
-        n_worthwhile=steps.n_worthwhile if steps else None,
+        **(steps.fields(names) if steps else {}),
         skipped={names[at]: reason for at, reason in sorted(found.skipped.items())},
         directions=pairs.scores.directions,
         highest_in=_class_labels(question, pairs.scores.highest),
