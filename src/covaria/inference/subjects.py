@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import Features, features_of
+from covaria.inference.features import TREND, Features, features_of
 from covaria.inference.products import (
     RowTerms,
     combined,
@@ -32,12 +33,26 @@ from covaria.kernels.cpu.products import square_by_subject
 
 _FEW_SUBJECTS, _SUBJECTS_PER_MEAN = 30, 10
 """A covariate that varies within subjects is also fitted by its means, if there are so many."""
+_PAIRED_SHARE = 0.85
+"""Among few subjects, the paired t-test gets this share of the level, and the ranks the rest."""
+
+
+@dataclass(frozen=True)
+class _Changes:
+    """How the values of numbers and flags change within subjects."""
+
+    values: Features
+    resolution: FloatArray
+    """The least step between two values."""
+    is_symmetric: BoolArray
+    """Whether each subject's values lie evenly about their mean, as those of a pair do."""
 
 
 @dataclass(frozen=True)
 class SubjectFeatures:
     between: Features
     within: Features
+    changes: _Changes | None
 
 
 class SubjectTest:
@@ -75,14 +90,33 @@ class SubjectTest:
         means = self._sums(adjusted(whole, self.by_row, refined=False).values)
         means /= np.maximum(counts, 1)[:, None]
         between = Features(means, whole.shapes, None if counts.all() else counts > 0)
-        return SubjectFeatures(adjusted(between, self.between, refined=True), within)
+        changes = self._changes(variables, whole) if self.repeated < _FEW_SUBJECTS else None
+        return SubjectFeatures(adjusted(between, self.between, refined=True), within, changes)
+
+    def _changes(self, variables: Variables | Features, whole: Features) -> _Changes:
+        if isinstance(variables, Variables) and variables.kind is Kind.NUMBER:
+            values = unit_rows(variables.filled().values) * np.sqrt(variables.n)
+        else:
+            values = whole.values[:, 0] * ~whole.squares[:, 2:].any(axis=1, keepdims=True)
+        steps = np.diff(np.sort(values))
+        own = Features(values[:, None], np.array([TREND]), whole.present)
+        own = adjusted(own, self.within, refined=False)
+        cubes = own.flat**3
+        skews = np.abs(self._sums(cubes)).sum(axis=1)
+        resolution = steps.min(axis=1, initial=np.ptp(values), where=steps > 1e-9)
+        return _Changes(own, resolution, skews < 0.1 * np.abs(cubes).sum(axis=1))
 
     def log_pvalues(self, x: SubjectFeatures, y: SubjectFeatures) -> FloatArray:
         halves = []
         if self.between.freedom > 2:
             halves.append(self._between(x.between, y.between))
         if self.repeated > 1 and self.within.freedom > 2:
-            halves.append(self._within(x.within, y.within))
+            log_p = self._within(x.within, y.within)
+            if x.changes and y.changes:
+                paired = self._paired(x.changes, y.changes) - np.log(_PAIRED_SHARE)
+                either_way = np.minimum(paired, log_p - np.log1p(-_PAIRED_SHARE)).clip(max=0)
+                log_p = np.where(np.isnan(paired), log_p, either_way)
+            halves.append(log_p)
         return either(halves, (len(x.within), len(y.within)))
 
     def _between(self, x: Features, y: Features) -> FloatArray:
@@ -104,12 +138,32 @@ class SubjectTest:
         by_t = combined(deviates, plain_weights(x, y), x.squares, y.squares)
         return np.where(left | right, by_t, log_p)
 
-    def _within(self, x: Features, y: Features) -> FloatArray:
+    def _totals(self, x: Features, y: Features) -> tuple[FloatArray, FloatArray]:
+        """Return the sums of products, and their variances as the subjects' own sums show them."""
         sums, count = crossed(x.values, y.values), self.repeated
         squares = np.zeros((len(y.flat), len(x.flat)))
         left, right = np.ascontiguousarray(x.flat.T[self.order]), y.flat.take(self.order, axis=1)
         square_by_subject(left, right, self.bounds, squares)
-        variances = (squares.T.reshape(sums.shape) - sums**2 / count) * (count / (count - 1))
+        return sums, (squares.T.reshape(sums.shape) - sums**2 / count) * (count / (count - 1))
+
+    def _paired(self, x: _Changes, y: _Changes) -> FloatArray:
+        """This is the paired t-test. It is NaN unless one side makes each subject's sum symmetric.
+
+        Rounded values can give equal sums, so the variance is at least that of the rounding.
+        """
+        from scipy.special import stdtr
+
+        sums, variances = (one[:, 0, :, 0] for one in self._totals(x.values, y.values))
+        left, right = x.values.squares, y.values.squares
+        rounding = np.minimum(left * y.resolution**2, right.T * x.resolution[:, None] ** 2) / 6
+        df = min(self.repeated, self.within.freedom) - 1
+        variances = np.maximum(variances * (self.repeated - 1) / df, rounding) + 1e-300
+        log_p = np.log(2 * stdtr(df, -np.abs(sums) / np.sqrt(variances)) + 1e-300)
+        applies = (x.is_symmetric[:, None] | y.is_symmetric) & (left * right.T > 0)
+        return np.where(applies, log_p, np.nan)
+
+    def _within(self, x: Features, y: Features) -> FloatArray:
+        (sums, variances), count = self._totals(x, y), self.repeated
         # Sums that happen to be alike, as those of flags can be, must not make t infinite.
         least = pooled_variances(x, y, x.squares, y.squares) * self.within.n / self.within.freedom
         least = np.maximum(least, crossed(x.values**2, y.values**2))
