@@ -37,4 +37,20 @@ def a_few_classes(rng, n):
     return np.c_[classes, means[classes] + rng.normal(size=(n, 4))]
 
 
-SORTED = [sorted_by_target, curves_of_a_sorted_input, standard_order, grid, a_few_classes]
+SORTED = {
+    sorted_by_target: 0.6,
+    standard_order: 0.6,
+    a_few_classes: 1.2,
+    grid: 0.2,
+    curves_of_a_sorted_input: 0.1,
+}
+"""These weights are for the fit. Smooth curves count for little, as series can look just so."""
+
+
+def subjects_in_blocks(rng, n):
+    """Nothing here is related, and no table says so: every finding must be doubtful."""
+    count = rng.choice([one for one in (8, 12, 20, 40, 100) if 3 * one <= n])
+    who, shares = np.sort(rng.integers(count, size=n)), np.r_[1, rng.uniform(0.1, 0.9, 6)]
+    X = rng.normal(size=(count, 7))[who] * shares**0.5
+    X += rng.normal(size=(n, 7)) * (1 - shares) ** 0.5
+    return np.c_[who >= count // 2, rng.permutation(count)[who] % 2, X]

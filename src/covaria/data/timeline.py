@@ -64,7 +64,7 @@ class Timeline:
     def is_in_order(self) -> bool:
         return bool((np.diff(self.order) > 0).all())
 
-    def in_order(self, values: FloatArray) -> FloatArray:
+    def in_order(self, values: Any) -> Any:
         """Put the last axis in time order."""
         return np.ascontiguousarray(values if self.is_in_order else values.take(self.order, -1))
 

@@ -16,6 +16,7 @@ _MOST_SEASONS, _LEAST_CYCLES = 4, 3
 _FEW_HARMONICS, _MOST_HARMONICS, _MOST_CELLS = 3, 84, 1 << 23
 _PADDING, _BAND = 2, 24
 _SPARSEST = 16
+_CURVES, _LEAST_LEVEL = 5, 0.002
 
 
 class Seasons:
@@ -91,12 +92,15 @@ def _strongest_lines(series: FloatArray, ticks: IntArray, padding: int) -> Float
     span, steps = int(ticks[-1]) + 1, np.diff(ticks)
     size, differences = next_fast_len(padding * span, real=True), np.diff(series) * (steps <= 3)
     changes = np.zeros((len(series), size), np.float32)
-    changes[:, ticks[1:]] = differences - differences.mean(axis=1, keepdims=True)
+    # A smooth rise would pass for a slow line, and so would the rounding errors beside it.
+    curves = np.linalg.qr(np.vander(ticks[1:] / span, _CURVES))[0]
+    changes[:, ticks[1:]] = differences - differences @ curves @ curves.T
+    least = _LEAST_LEVEL * span * differences.var(axis=1)[:, None, None] + 1e-30
     count = max(1, span // (2 * _BAND))
     first = size // 2 % count + 1
     bands = (np.abs(rfft(changes))[:, first:] ** 2).reshape(len(series), count, -1)
     levels = np.median(bands[..., ::padding], axis=2, keepdims=True) / np.log(2)
-    ratios = (bands / (levels + 1e-30)).reshape(len(series), -1)
+    ratios = (bands / (levels + least.astype(np.float32))).reshape(len(series), -1)
     frequencies = (first + np.arange(ratios.shape[1])) / size
     ratios[:, frequencies * span < _LEAST_CYCLES] = 0
     return frequencies[ratios.argmax(axis=1)] * (ratios.max(axis=1) > 2 * np.log(span) + 5)

@@ -101,13 +101,30 @@ def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
     terms, neighbours = terms[:, quick], _NEIGHBOURS
     while len(views) == 1 or terms.shape[2] >= _LEAST_TERMS:
         around = uniform_filter1d(np.square(terms), neighbours)
-        flat = idct(terms / np.sqrt(np.maximum(around, 0) + _ROUNDING), norm="ortho")
+        weights = 1 / np.sqrt(np.maximum(around, 0) + _ROUNDING)
+        flat = terms * weights
+        kinks = _kinks(flat, weights) if len(views) > 1 else 0.0
+        flat = idct(flat - kinks, norm="ortho")
         limit = _CLIP * np.abs(flat).mean(axis=2, keepdims=True)
         np.clip(flat, -limit, limit, out=flat)
         flat -= flat.mean(axis=2, keepdims=True)
-        views.append(_Spectra(Features(flat, shapes[quick]), np.square(dct(flat, norm="ortho"))))
+        powers = np.square(dct(flat, norm="ortho")) + kinks**2
+        views.append(_Spectra(Features(flat, shapes[quick]), powers))
         terms, neighbours = terms[..., : terms.shape[2] // _COARSER], _FEW_NEIGHBOURS
     return views
+
+
+def _kinks(flat: FloatArray, weights: FloatArray) -> FloatArray:
+    """Fit the terms that a slope at either end makes, as the transform mirrors the series there.
+
+    They fall as the square of their order, and any two smooth curves would agree in them.
+    """
+    kinks = np.zeros_like(flat)
+    for first in (1, 2):
+        kink = weights[..., first::2] / np.arange(first, flat.shape[2], 2, dtype=np.float32) ** 2
+        slopes = np.vecdot(flat[..., first::2], kink) / np.vecdot(kink, kink)
+        kinks[..., first::2] = slopes[..., None] * kink
+    return kinks
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""Whether a pair of columns is a series: the one rule that tests and selections share."""
+"""Whether a pair of columns is a series: the one rule that tests and selections share.
+
+The order alone cannot always tell a series from a sorted table. So the rule is a logistic score,
+which `python -m benchmarks.fit_series_rule` fits to real and simulated tables of both kinds.
+"""
 
 import numpy as np
 
@@ -8,11 +12,16 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.features import Features
 from covaria.inference.products import crossed
-from covaria.kernels.cpu.memory import find_memory
+from covaria.kernels.cpu.memory import describe_steps, find_memory
 
 REMEMBERS = 2.8
-"""An autocorrelation shows memory from so many standard errors."""
+"""A column has memory from so many standard errors. One in 60 shuffled columns gets there."""
+INTERCEPT, WEIGHTS = -17.11, np.array([11.83, 188.42, -6.05, 2.68, -1.08])
+"""These are the fitted log odds of a series, on the `figures` of a pair."""
 _FEW_RUNS = 10
+_KEPT, _GRADED, _STEPWISE = 0.5, 0.2, 0.8
+"""A finding is in doubt if each column keeps so much of its memory given the other, and if one
+rises and falls on so many of its steps, or both are left with so much autocorrelation."""
 
 
 class Signs:
@@ -20,13 +29,10 @@ class Signs:
 
     def __init__(self, variables: Variables, features: Features, timeline: Timeline) -> None:
         self.variables, self.timeline = variables, timeline
-        self.features = timeline.in_order(features.values)
-        self.has_memory = self.remembers(REMEMBERS)
-
-    def remembers(self, standard_errors: float) -> BoolArray:
-        found = np.empty(len(self.features), np.bool_)
-        find_memory(self.features, standard_errors, found)
-        return found
+        self.features, self.present = timeline.in_order(features.values), features.present
+        self.memory = np.empty(len(self.features))
+        find_memory(self.features, self.memory)
+        self.has_memory = self.memory > REMEMBERS
 
     @lazy
     def values(self) -> FloatArray:
@@ -40,38 +46,77 @@ class Signs:
         return np.square(self.values @ ticks) > 1 - 1e-5
 
     @lazy
-    def runs(self) -> FloatArray:
-        return 1.0 + np.count_nonzero(np.diff(self.values), axis=1)
-
-    @lazy
-    def moves(self) -> BoolArray:
-        steps = np.diff(self.features[:, 0])
-        sizes = np.abs(steps).mean(axis=1) / np.sqrt(np.mean(steps**2, axis=1) + 1e-300)
-        return (np.mean(steps == 0, axis=1) < 0.3) & (sizes > 0.55)
+    def steps(self) -> "Steps":
+        values = self.values
+        if self.present is not None:
+            values = np.where(self.timeline.in_order(self.present), values, np.nan)
+        return Steps(values, self.features)
 
 
-def leftover_memory(x: Signs, y: Signs) -> FloatArray:
-    """Find the autocorrelation of each x's trend, once a curve in each y is taken out."""
-    trend, curves = x.features[:, :1], y.features
-    gram = curves @ curves.swapaxes(1, 2) + 1e-9 * np.eye(curves.shape[1])
-    products = crossed(trend, curves)[:, 0]
+class Steps:
+    """How each column moves from one row to the next."""
+
+    def __init__(self, values: FloatArray, features: FloatArray) -> None:
+        k, n = values.shape
+        self.sizes, found = np.empty((k, n - 1)), np.empty((4, k))
+        """The absolute steps, centred and of length 1."""
+        describe_steps(values, features, self.sizes, found)
+        self.evenness, self.turns, self.runs, spread = found
+        """The mean step over the root mean square step; the share of steps in the rarer
+        direction; the count of runs; and how much the variogram changes over short lags."""
+        self.texture = np.log1p(spread * np.sqrt(n))
+
+
+def figures(x: Steps, y: Steps) -> FloatArray:
+    """Return (x, y, figure). Past its cap, more of a figure is no further sign of a series.
+
+    A sort leaves small steps between a few leaps, keys that run one way, columns that leap at the
+    same rows, and noise that is no more alike in neighbours than a few rows apart.
+    """
+    found = np.broadcast_arrays(
+        np.minimum.outer(x.evenness, y.evenness).clip(max=0.7),
+        np.minimum.outer(x.turns, y.turns).clip(max=0.02),
+        x.sizes @ y.sizes.T,
+        np.add.outer(x.texture, y.texture).clip(max=6.4),
+        np.log(max(x.sizes.shape[1], 100)),
+    )
+    return np.stack(found, axis=-1)
+
+
+def _leftover_memory(x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Take a curve in each y out of each x's trend. Return the autocorrelation of what is left,
+    and the share of the trend's autocovariance that it keeps.
+    """
+    trend = x[:, :1]
+    products, lagged = crossed(trend, y)[:, 0], crossed(trend[..., 1:], y[..., :-1])[:, 0]
+    lagged += crossed(trend[..., :-1], y[..., 1:])[:, 0]
+    gram = y @ y.swapaxes(1, 2) + 1e-9 * np.eye(y.shape[1])
     slopes = np.einsum("yab,xyb->xya", np.linalg.inv(gram), products)
+    before = np.vecdot(trend[..., 1:], trend[..., :-1])
+    after = before - np.vecdot(slopes, lagged)
+    after += np.einsum("xya,yab,xyb->xy", slopes, y[..., 1:] @ y[..., :-1].swapaxes(1, 2), slopes)
     squares = np.vecdot(trend, trend) - np.vecdot(slopes, products)
-    steps, bends = np.diff(trend), np.diff(curves)
-    changes = np.vecdot(steps, steps) - 2 * np.vecdot(slopes, crossed(steps, bends)[:, 0])
-    changes += np.einsum("xya,yab,xyb->xy", slopes, bends @ bends.swapaxes(1, 2), slopes)
-    return np.where(squares > 1e-6, 1 - changes / (2 * np.maximum(squares, 1e-6)), 0.0)
+    return after / np.maximum(squares, 1e-6), after / np.maximum(before, 1e-6)
 
 
 def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
-    both = x.has_memory[:, None] & y.has_memory
-    if not both.any():
-        return both, both
-    if x.timeline.is_declared:
-        return both & ~(x.is_clock[:, None] | y.is_clock), both & False
-    left = leftover_memory(x, y), leftover_memory(y, x).T
+    """Say which pairs are series, and which of the others could be series or subjects."""
+    both = np.outer(x.has_memory, y.has_memory)
+    if both.any():
+        both &= ~(x.is_clock[:, None] | y.is_clock)
+    if x.timeline.is_declared or not both.any():
+        return both, np.zeros_like(both)
     if x.timeline.origin is not None:
-        is_series = np.outer(*(~one.is_clock & (one.runs > _FEW_RUNS) for one in (x, y)))
+        is_series = both & (np.minimum.outer(x.steps.runs, y.steps.runs) > _FEW_RUNS)
     else:
-        is_series = np.outer(x.moves, y.moves) & (np.maximum(*left) > 0.6)
-    return both & is_series, both & ~is_series & (np.minimum(*left) > 0.3)
+        is_series = both & (INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS > 0)
+    is_open = both & ~is_series
+    if (rows := is_open.any(axis=1)).any():
+        own = _leftover_memory(x.features[rows], y.features)
+        left, kept = np.minimum(
+            own, np.swapaxes(_leftover_memory(y.features, x.features[rows]), 1, 2)
+        )
+        is_graded = np.maximum.outer(x.steps.turns[rows], y.steps.turns) > _GRADED
+        has_runs = np.maximum.outer(x.steps.runs[rows], y.steps.runs) > _FEW_RUNS
+        is_open[rows] &= (kept > _KEPT) & (is_graded | (has_runs & (left > _STEPWISE)))
+    return is_series, is_open

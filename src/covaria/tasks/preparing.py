@@ -111,7 +111,7 @@ def _are_mostly_series(question: Question, series: Series) -> bool:
         for _, variables in source.read(np.arange(width)[piece]).in_small_parts(1).parts:
             if (usable := variables.validity_flags() & ~MISSING == 0).any():
                 x = series.signs(some := variables.select(usable), features_of(some))
-                votes += list(series.readings(x, y)[0][x.remembers(beyond_chance), 0])
+                votes += list(series.readings(x, y)[0][x.memory > beyond_chance, 0])
         if len(votes) >= _JUDGES:
             break
     return 2 * sum(votes) >= max(len(votes), 1)

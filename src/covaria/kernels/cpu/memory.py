@@ -1,16 +1,19 @@
-"""Whether a series remembers its past, at some lag or on some scale."""
+"""How clearly a series remembers its past, and how it moves from row to row."""
 
 import math
 
 import numpy as np
 from numba import uint64
 
-from covaria.basics import BoolArray, FloatArray
+from covaria.basics import FloatArray
 from covaria.kernels.cpu.compiler import kernel, subroutine
 
 _BLOCK = 3
 """Each coarser scale averages this many points of the last."""
 _LAGS = (2, 3, 4, 7, 12)
+_SHORT_LAGS = (1, 2, 3, 4, 6, 7, 12)
+_STRETCHES, _PLAIN = 6, 7.0
+"""No further sign is sought once one is this plain."""
 _OTHER_SIGNS = 0.7
 """A correlation but that of neighbours needs so many more standard errors, as many are tried."""
 
@@ -38,27 +41,78 @@ def _coarsen(values: FloatArray, size: int, out: FloatArray, block: int) -> int:
 
 
 @subroutine
-def _has_memory(values: FloatArray, enough: float, is_trend: bool, coarse: FloatArray) -> bool:
+def _drift(values: FloatArray) -> float:
+    """Compare the means of a few long stretches, by Wilson and Hilferty's normal deviate."""
+    n, between, squares = len(values), 0.0, 0.0
+    for stretch in range(_STRETCHES):
+        total = 0.0
+        for at in range(stretch * n // _STRETCHES, (stretch + 1) * n // _STRETCHES):
+            total, squares = total + values[uint64(at)], squares + values[uint64(at)] ** 2
+        between += total * total
+    df = _STRETCHES - 1
+    ratio = between * _STRETCHES / df / squares if squares > 0 else 0.0
+    return (ratio ** (1 / 3) - 1 + 2 / (9 * df)) / math.sqrt(2 / (9 * df))
+
+
+@subroutine
+def _memory(values: FloatArray, is_trend: bool, coarse: FloatArray) -> float:
     n = len(values)
-    if abs(_autocorrelation(values, n, 1)) > enough + (not is_trend) * _OTHER_SIGNS / 2:
-        return True
+    most = abs(_autocorrelation(values, n, 1)) - (not is_trend) * _OTHER_SIGNS / 2
+    if most > _PLAIN:
+        return most
     for lag in _LAGS:
-        if is_trend and abs(_autocorrelation(values, n, lag)) > enough + _OTHER_SIGNS:
-            return True
+        if is_trend:
+            most = max(most, abs(_autocorrelation(values, n, lag)) - _OTHER_SIGNS)
     size = _coarsen(values, n, coarse, _BLOCK)
     while size > 12:
-        if _autocorrelation(coarse, size, 1) > enough + _OTHER_SIGNS / 2:
-            return True
+        most = max(most, _autocorrelation(coarse, size, 1) - _OTHER_SIGNS / 2)
         size = _coarsen(coarse, size, coarse, _BLOCK)
-    return False
+    return max(most, _drift(values))
 
 
 @kernel
-def find_memory(features: FloatArray, enough: float, out: BoolArray) -> None:
-    """Whether a feature of each variable is correlated with its past, at some lag or scale."""
+def find_memory(features: FloatArray, out: FloatArray) -> None:
+    """Write the strongest sign of memory in each variable's trend or spread, in standard errors."""
     coarse = np.empty(features.shape[2] // _BLOCK + 1)
     for variable in range(len(features)):
-        out[variable] = False
-        for feature in range(min(features.shape[1], 2)):
-            values = features[variable, feature]
-            out[variable] = out[variable] or _has_memory(values, enough, feature == 0, coarse)
+        out[variable] = _memory(features[variable, 0], True, coarse)
+        if features.shape[1] > 1 and out[variable] <= _PLAIN:
+            out[variable] = max(out[variable], _memory(features[variable, 1], False, coarse))
+
+
+@subroutine
+def _variogram_spread(values: FloatArray, trend: FloatArray) -> float:
+    """Return the log ratio of the largest to the least mean squared change, over short lags."""
+    least, most = np.inf, 0.0
+    for lag in _SHORT_LAGS:
+        total, count = 0.0, 0
+        for at in range(lag, len(values)):
+            now, then = uint64(at), uint64(at - lag)
+            is_known = not math.isnan(values[now] - values[then])
+            total, count = total + is_known * (trend[now] - trend[then]) ** 2, count + is_known
+        if count:
+            least, most = min(least, total / count), max(most, total / count)
+    return math.log((most + 1e-20) / (least + 1e-20)) if most > 0 else 0.0
+
+
+@kernel
+def describe_steps(
+    values: FloatArray, features: FloatArray, sizes: FloatArray, out: FloatArray
+) -> None:
+    """Write the fields of `detection.Steps`. A step to or from a gap does not count."""
+    for variable in range(len(values)):
+        column, own = values[variable], sizes[variable]
+        total, squares, rises, falls, count = 0.0, 1e-300, 0, 0, 0
+        for at in range(len(own)):
+            own[at] = step = column[uint64(at + 1)] - column[uint64(at)]
+            if not math.isnan(step):
+                total, squares, count = total + abs(step), squares + step * step, count + 1
+                rises, falls = rises + (step > 0), falls + (step < 0)
+        count = max(count, 1)
+        mean, scale = total / count, 1 / math.sqrt(squares - total * total / count + 1e-9 * squares)
+        for at in range(len(own)):
+            own[at] = 0.0 if math.isnan(own[at]) else (abs(own[at]) - mean) * scale
+        out[0, variable] = total / math.sqrt(squares * count)
+        out[1, variable] = min(rises, falls) / count
+        out[2, variable] = 1 + rises + falls
+        out[3, variable] = _variogram_spread(column, features[variable, 0])
