@@ -5,6 +5,8 @@ from covaria.basics import InputError, __version__
 from covaria.executors.cluster import ClusterError
 from covaria.files import ReadingWarning, read_table
 from covaria.files.scanning import scan
+from covaria.tasks.effects.fitting import effects
+from covaria.tasks.effects.results import Effect, Effects
 from covaria.tasks.modelling.ica import Separation, ica
 from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import (
@@ -28,6 +30,8 @@ from covaria.tasks.tables.strongest import TopPairs, top_pairs
 
 __all__ = [
     "ClusterError",
+    "Effect",
+    "Effects",
     "GammaTest",
     "HypothesisTest",
     "InputError",
@@ -50,6 +54,7 @@ __all__ = [
     "dcov",
     "decisions",
     "dependence",
+    "effects",
     "estimate_noise",
     "gamma_test",
     "ica",

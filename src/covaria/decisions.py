@@ -63,6 +63,14 @@ class Outliers(Decision):
 
 
 @dataclass(frozen=True)
+class OutliersLeftOut(Outliers):
+    def note(self) -> str:
+        cells = [f"{counted(n, 'cell')} of {excerpt(str(name))}" for name, n in self.counts.items()]
+        note = f"Left out stray outliers or sentinels: {some(cells, 6)}."
+        return Message(note, " To take them as they are, pass ", Option("guard", False), ".")
+
+
+@dataclass(frozen=True)
 class HeldFixed(Decision):
     given: tuple[Hashable, ...]
     strata: tuple[Hashable, ...]

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
-from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Variables
-from covaria.inference.features import TREND, UNFITTED, Features, RankScores, gaps_of, running_sums
+from covaria.inference.explained import in_order
+from covaria.inference.features import TREND, UNFITTED, Features, running_sums
 from covaria.inference.products import shared_rows
 from covaria.kernels.cpu.cells import sum_by_class
-from covaria.kernels.cpu.rank_scores import RIDGE, correlate_scores, put_in_order
+from covaria.kernels.cpu.rank_scores import RIDGE, correlate_scores
 
 Directions = NDArray[np.int8]
 Orthonormal = NDArray[np.float32]
@@ -46,15 +46,7 @@ def directions_against(
 
     None are written out for x. If x is complete, its `order` saves a sort.
     """
-    if order is None or isinstance(x, SparseVariables):
-        x = x.select(which)
-        ranks = RankScores(x.values, None if isinstance(x, SparseVariables) else gaps_of(x))
-        rising, rows, counts = ranks.rising, ranks.order, ranks.counts
-        if isinstance(x, SparseVariables):
-            rows = np.take_along_axis(x.rows, rows, 1)
-    else:  # RankScores would copy the columns first, which adds 2% to a wide screen
-        rising, rows, counts = np.empty((len(which), x.n)), order[which], np.full(len(which), x.n)
-        put_in_order(x.values, which, rows, rising)
+    rising, rows, counts = in_order(x, which, order)
     found, hidden = np.empty((5, len(which))), x.n - rising.shape[1]
     correlate_scores(rising, rows, counts, hidden, running_sums(x.n, UNFITTED), y, found)
     return _decide(found[0], found[3:], found[1:3], 1 / x.n)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from covaria.basics import IntArray
+from covaria.basics import FloatArray, IntArray
+from covaria.data.scaling import unit_rows
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
+from covaria.inference.adjustment import Adjustment
 from covaria.inference.directions import (
     Orthonormal,
     chance_squares,
@@ -13,8 +15,12 @@ from covaria.inference.directions import (
     highest_classes,
     orthonormal_features,
 )
-from covaria.inference.features import TREND, Features
-from covaria.tasks.batches import Batch, Scores
+from covaria.inference.explained import Outputs, explained_shares, in_order, outputs_of
+from covaria.inference.features import TREND, Features, gaps_of
+from covaria.tasks.batches import Batch, CheckedBlock, Scores
+from covaria.tasks.rows import Rows
+
+_SHOWS = np.log(0.02)
 
 
 def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
@@ -41,6 +47,44 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
     else:
         chance = chance_squares(xs.features, ys.features)
         scores.directions[cells] = directions(_orthonormal(xs), y, chance) * shows
+
+
+def explain(scores: Scores, block: CheckedBlock, ys: Batch, held: Rows | None) -> FloatArray:
+    """Find the share of the one target's variance that each column explains, or else NaN.
+
+    A column that shows no dependence gets 0 without a fit. If covariates are `held`, it is a
+    share of what they leave.
+    """
+    measure, shares = ys.measure, np.full(block.width, np.nan)
+    if measure.name not in ("dcor", "dcor_bc") or (held and held.events is not None):
+        return shares
+    adjustment = held.adjustment if held else None
+    values = scores.values[:, 0]
+    shows = values * np.abs(values) * scores.n[:, 0] >= measure.noticeable
+    if scores.log_pvalues is not None and (measure.weighs_shapes or held):
+        shows |= scores.log_pvalues[:, 0] < _SHOWS
+    y = ys.derived("outputs", lambda: _outputs(ys.variables, adjustment))
+    for xs in (one for one in block.batches if one.variables.kind is not Kind.VECTOR):
+        x, order, shares[xs.places] = xs.variables, xs.order, 0.0
+        if len(which := np.flatnonzero(shows[xs.places])):
+            places = xs.places[which]
+            if adjustment is not None and x.kind is Kind.NUMBER:
+                x, which, order = _left_of(x.select(which), adjustment), np.arange(len(which)), None
+            shares[places] = explained_shares(in_order(x, which, order), x.kind, y)
+    return np.where(np.isnan(values), np.nan, shares)
+
+
+def _outputs(y: Variables, adjustment: Adjustment | None) -> Outputs:
+    if adjustment is None:
+        return outputs_of(y)
+    values = y.coordinates().T if y.kind is Kind.CATEGORY else outputs_of(y)[0]
+    return adjustment.refined(np.ascontiguousarray(values))[0].copy(), np.zeros(0, np.uint32)
+
+
+def _left_of(x: Variables, adjustment: Adjustment) -> Variables:
+    present = gaps_of(x)
+    left = adjustment.residuals(unit_rows(x.filled().values), present).round(12)
+    return x.with_values(left if present is None else np.where(present, left, np.nan))
 
 
 def _orthonormal(batch: Batch) -> Orthonormal:

@@ -1,7 +1,7 @@
 """Rank every column of a table by its dependence on a target."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,10 @@ class Screening(TableResult):
     """The columns of X that made the target, if it was given by name."""
     n_rows: int
     """The rows that have a target."""
+    explained: FloatArray | None = None
+    """The share of the target's variance that each column alone accounts for, beyond chance. Given
+    covariates, it is a share of what they leave. A group has NaN. It is None for a censored time,
+    and for a named measure other than distance correlation."""
     highest_in: list[Any] | None = None
     """Against classes: that in which each column is highest; None for a category or a group."""
     gains: FloatArray | None = None
@@ -100,6 +104,8 @@ class Screening(TableResult):
     def table(self) -> Table:
         best = self.ranking
         scores = {"column": name_column(self.names)[best], "score": self.scores[best]}
+        if self.explained is not None and self.gains is None:
+            scores["explained"] = self.explained[best]
         if self.gains is not None:
             worthwhile = np.arange(len(best)) < (self.n_worthwhile or 0)
             steps = {"gain": self.gains[best], "worthwhile": worthwhile}
@@ -209,8 +215,8 @@ def screen(
     Returns
     -------
     Screening
-        The findings come first, by their score, and then the rest by their p-value. A named
-        measure ranks by its score alone.
+        The findings come first, by the larger of `explained` and their squared score, and then
+        the rest by their p-value. A named measure ranks by its score alone.
 
     Examples
     --------
@@ -235,7 +241,12 @@ def screen_question(
     pairs, found = score_columns(testing.scorer(min_rows), source, target, gap_null)
     tested = len(names) - len(found.skipped)
     significance = testing.run(pairs, tested)
-    ranking = testing.ranking(pairs.scores, significance)[:tested]
+    strengths = pairs.scores
+    if asked.chosen.is_default:
+        roots = np.sqrt(found.explained)
+        is_larger = roots > np.maximum(strengths.values, 0)
+        strengths = replace(strengths, values=np.where(is_larger, roots, strengths.values))
+    ranking = testing.ranking(strengths, significance)[:tested]
     more = informative_gaps(names, found.gap_log_pvalues)
     if significance.qvalues is not None:
         more += likely_subjects(question, ranking[significance.qvalues[ranking] <= LEVEL])
@@ -248,6 +259,7 @@ def screen_question(
         names=names,
         scores=pairs.scores.values,
         n=pairs.scores.n,
+        explained=None if np.isnan(found.explained).all() else found.explained,
         ranking=steps.ranking if steps else ranking,
         residual_scores=steps.shares if steps else None,
         **(steps.fields(names) if steps else {}),

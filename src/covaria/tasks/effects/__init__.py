@@ -1,0 +1,1 @@
+"""How much a target changes with each column, and in what shape."""
