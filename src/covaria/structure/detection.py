@@ -6,29 +6,35 @@ which `python -m benchmarks.fit_series_rule` fits to real and simulated tables o
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, lazy
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
-from covaria.inference.features import Features
+from covaria.inference.features import Features, features_of
 from covaria.inference.products import crossed
 from covaria.kernels.cpu.memory import describe_steps, find_memory
 
 REMEMBERS = 2.8
 """A column has memory from so many standard errors. One in 60 shuffled columns gets there."""
-INTERCEPT, WEIGHTS = -17.11, np.array([11.83, 188.42, -6.05, 2.68, -1.08])
+INTERCEPT, WEIGHTS = -20.82, np.array([10.95, 8.57, -4.63, 2.45, -0.97])
 """These are the fitted log odds of a series, on the `figures` of a pair."""
-_FEW_RUNS = 10
-_KEPT, _GRADED, _STEPWISE = 0.5, 0.2, 0.8
-"""A finding is in doubt if each column keeps so much of its memory given the other, and if one
-rises and falls on so many of its steps, or both are left with so much autocorrelation."""
+_FEW_RUNS, _MANY_RUNS = 10, 30
+_KEPT, _GRADED, _STEPWISE = 0.5, 0.2, 0.7
+"""A finding is in doubt if each column keeps so much of its memory given the other, unless both are
+mere classes. One must turn on so many of its steps, or both must keep so much autocorrelation."""
 
 
 class Signs:
     """What some columns show along the time. `features` are less whatever is held fixed."""
 
-    def __init__(self, variables: Variables, features: Features, timeline: Timeline) -> None:
-        self.variables, self.timeline = variables, timeline
+    def __init__(
+        self,
+        variables: Variables,
+        features: Features,
+        timeline: Timeline,
+        classes: IntArray | None = None,
+    ) -> None:
+        self.variables, self.timeline, self.classes = variables, timeline, classes
         self.features, self.present = timeline.in_order(features.values), features.present
         self.memory = np.empty(len(self.features))
         find_memory(self.features, self.memory)
@@ -39,6 +45,17 @@ class Signs:
         if self.variables.kind is not Kind.NUMBER:
             return unit_rows(self.features[:, 0])
         return unit_rows(self.timeline.in_order(self.variables.filled().values))
+
+    @lazy
+    def curves(self) -> FloatArray:
+        """These may explain another column's memory. A flag of one class stands for them all."""
+        if self.classes is None:
+            return self.features
+        return self.timeline.in_order(features_of(Variables.of_codes(self.classes)).values)
+
+    @lazy
+    def levels(self) -> IntArray:
+        return 1 + np.count_nonzero(np.diff(np.sort(self.values)), axis=1)
 
     @lazy
     def is_clock(self) -> BoolArray:
@@ -58,13 +75,16 @@ class Steps:
 
     def __init__(self, values: FloatArray, features: FloatArray) -> None:
         k, n = values.shape
-        self.sizes, found = np.empty((k, n - 1)), np.empty((4, k))
+        self.sizes, found = np.empty((k, n - 1)), np.empty((5, k))
         """The absolute steps, centred and of length 1."""
         describe_steps(values, features, self.sizes, found)
-        self.evenness, self.turns, self.runs, spread = found
+        self.evenness, self.turns, self.runs, spread, steadiness = found
         """The mean step over the root mean square step; the share of steps in the rarer
-        direction; the count of runs; and how much the variogram changes over short lags."""
+        direction; and the count of runs of equal values."""
         self.texture = np.log1p(spread * np.sqrt(n))
+        """How clearly the variogram changes over short lags."""
+        self.freedom = np.maximum(self.turns / 0.02, steadiness / 0.4).clip(max=1)
+        """This is 0 for a sort key, which runs one way, by steps that are nothing like the last."""
 
 
 def figures(x: Steps, y: Steps) -> FloatArray:
@@ -75,7 +95,7 @@ def figures(x: Steps, y: Steps) -> FloatArray:
     """
     found = np.broadcast_arrays(
         np.minimum.outer(x.evenness, y.evenness).clip(max=0.7),
-        np.minimum.outer(x.turns, y.turns).clip(max=0.02),
+        np.minimum.outer(x.freedom, y.freedom),
         x.sizes @ y.sizes.T,
         np.add.outer(x.texture, y.texture).clip(max=6.4),
         np.log(max(x.sizes.shape[1], 100)),
@@ -112,11 +132,12 @@ def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
         is_series = both & (INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS > 0)
     is_open = both & ~is_series
     if (rows := is_open.any(axis=1)).any():
-        own = _leftover_memory(x.features[rows], y.features)
+        own = _leftover_memory(x.features[rows], y.curves)
         left, kept = np.minimum(
             own, np.swapaxes(_leftover_memory(y.features, x.features[rows]), 1, 2)
         )
         is_graded = np.maximum.outer(x.steps.turns[rows], y.steps.turns) > _GRADED
-        has_runs = np.maximum.outer(x.steps.runs[rows], y.steps.runs) > _FEW_RUNS
-        is_open[rows] &= (kept > _KEPT) & (is_graded | (has_runs & (left > _STEPWISE)))
+        is_varied = np.maximum.outer(x.levels[rows], y.levels) > _FEW_RUNS
+        is_varied |= np.maximum.outer(x.steps.runs[rows], y.steps.runs) > _MANY_RUNS
+        is_open[rows] &= (kept > _KEPT) & (is_graded | (is_varied & (left > _STEPWISE)))
     return is_series, is_open

@@ -65,7 +65,9 @@ class Structure:
         """Whether `signs` and `readings` choose the pairs that get the test. Else all get it."""
         return False
 
-    def signs(self, variables: Variables, features: Features) -> Any:
+    def signs(
+        self, variables: Variables, features: Features, classes: IntArray | None = None
+    ) -> Any:
         """Find whatever `readings` needs to know about each of these columns."""
 
     def readings(self, x: Any, y: Any) -> tuple[Any, Any]:

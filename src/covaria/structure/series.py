@@ -50,8 +50,10 @@ class Series(Structure):
     def judges_pairs(self) -> bool:
         return not self.is_forced
 
-    def signs(self, variables: Variables, features: Features) -> Signs:
-        return Signs(variables, features, self.timeline)
+    def signs(
+        self, variables: Variables, features: Features, classes: IntArray | None = None
+    ) -> Signs:
+        return Signs(variables, features, self.timeline, classes)
 
     def readings(self, x: Signs, y: Signs) -> tuple[Any, Any]:
         return (True, False) if self.is_forced else read_pairs(x, y)

@@ -25,6 +25,8 @@ class Rows:
     timeline: Timeline | None = None
     events: BoolArray | None = None
     """Where the target is the time of an event; in the other rows it is censored."""
+    classes: IntArray | None = None
+    """Where the target flags one class of several, each row's class."""
     strata_names: tuple[Hashable, ...] = ()
     event_names: tuple[Hashable, ...] = ()
     event_value: Any = None
@@ -37,7 +39,8 @@ class Rows:
         self.input_count = self.input_count or self.n
 
     def take(self, rows: IntArray) -> "Rows":
-        arrays = {name: getattr(self, name) for name in ("strata", "subjects", "events")}
+        names = "strata", "subjects", "events", "classes"
+        arrays = {name: getattr(self, name) for name in names}
         cut: dict[str, Any] = {name: one[rows] for name, one in arrays.items() if one is not None}
         covariates = self.covariates and {k: z.take_rows(rows) for k, z in self.covariates.items()}
         timeline = self.timeline and self.timeline.take(rows)

@@ -82,17 +82,22 @@ def find_memory(features: FloatArray, out: FloatArray) -> None:
 
 @subroutine
 def _variogram_spread(values: FloatArray, trend: FloatArray) -> float:
-    """Return the log ratio of the largest to the least mean squared change, over short lags."""
-    least, most = np.inf, 0.0
-    for lag in _SHORT_LAGS:
+    """Return the log of how far the mean squared change rises from lag 1, or dips at a season.
+
+    A dip at lag 2 does not count, as rows that alternate are most often pairs.
+    """
+    changes = np.full(len(_SHORT_LAGS), 1e-20)
+    for place, lag in enumerate(_SHORT_LAGS):
         total, count = 0.0, 0
         for at in range(lag, len(values)):
             now, then = uint64(at), uint64(at - lag)
             is_known = not math.isnan(values[now] - values[then])
             total, count = total + is_known * (trend[now] - trend[then]) ** 2, count + is_known
-        if count:
-            least, most = min(least, total / count), max(most, total / count)
-    return math.log((most + 1e-20) / (least + 1e-20)) if most > 0 else 0.0
+        changes[place] += total / max(count, 1)
+    least, most = changes[1], changes[0]
+    for change in changes[1:]:
+        least, most = min(least, change), max(most, change)
+    return math.log(max(most / changes[0], changes[1] / least))
 
 
 @kernel
@@ -103,11 +108,13 @@ def describe_steps(
     for variable in range(len(values)):
         column, own = values[variable], sizes[variable]
         total, squares, rises, falls, count = 0.0, 1e-300, 0, 0, 0
+        bends = last = 0.0
         for at in range(len(own)):
             own[at] = step = column[uint64(at + 1)] - column[uint64(at)]
             if not math.isnan(step):
                 total, squares, count = total + abs(step), squares + step * step, count + 1
                 rises, falls = rises + (step > 0), falls + (step < 0)
+                bends, last = bends + abs(step - last), step
         count = max(count, 1)
         mean, scale = total / count, 1 / math.sqrt(squares - total * total / count + 1e-9 * squares)
         for at in range(len(own)):
@@ -116,3 +123,4 @@ def describe_steps(
         out[1, variable] = min(rises, falls) / count
         out[2, variable] = 1 + rises + falls
         out[3, variable] = _variogram_spread(column, features[variable, 0])
+        out[4, variable] = 1 - bends / (total + 1e-300)

@@ -54,7 +54,8 @@ class Structured(Null):
 
     def signs(self, batch: Batch) -> Any:
         def find() -> Any:
-            return self.structure.signs(batch.variables, self.otherwise.features(batch))
+            classes = self.rows.classes if batch.is_target else None
+            return self.structure.signs(batch.variables, self.otherwise.features(batch), classes)
 
         return batch.derived("signs", find) if self.structure.judges_pairs else None
 

@@ -101,6 +101,8 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
         raise InputError("classes are no censored times; leave out ", Option("event", ...))
     with asking(given) as asked:
         question, own = asked.question, (given["min_rows"], given["iterative"], given["layer"])
+        classes = np.unique(question.y.values[0], return_inverse=True)[1]
+        question = replace(question, rows=replace(question.rows, classes=classes))
         for label, flags in _classes(question).items():
             flagged = replace(question, targets=OneVariable(flags, "y"), target_names=())
             screenings[label] = screen_question(asked, flagged, *own)
