@@ -68,10 +68,22 @@ def against_cox(name, time, death, column, given):
     )
 
 
+def censored_levels(rng, n, levels, censored):
+    found = []
+    for _ in range(10):
+        X = (rng.random((n, 300)).argsort(axis=0) % levels).astype(str)
+        events = rng.random(n) >= censored
+        found.append(cv.screen(X, np.arange(n), event=events, serial=False).pvalues)
+    label = f"{levels} levels against times, {censored:.0%} censored, n = {n}"
+    return false_positives(label, found, {0.05: 1.3, 0.001: 2})
+
+
 def run():
     rng = np.random.default_rng(0)
     yield from (against_least_squares(rng, n) for n in (20, 30))
     yield from (against_cox(*case) for case in CENSORED)
+    for case in [(60, 6, 0.3), (120, 30, 0.3), (300, 8, 0), (300, 30, 0), (300, 75, 0)]:
+        yield censored_levels(rng, *case)
     rate = np.mean([pvalues(*parity(rng, 120, 50)) <= 0.05 for _ in range(100)])
     yield Figure("false positives at 0.05, parity of three categories", 100 * rate, "%", at_most=8)
     for n in (20, 40):

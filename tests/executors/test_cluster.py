@@ -51,11 +51,10 @@ def client():
 
 
 def assert_same(task, client, table, *data, like=None, **options):
-    """Every field of the result, bit for bit."""
+    """Every field of the result is the same, bit for bit, but for the covariates that it keeps."""
     ours = task(table, *data, client=client, **options)
-    np.testing.assert_equal(
-        vars(ours), vars(task(table if like is None else like, *data, **options))
-    )
+    local = task(table if like is None else like, *data, **options)
+    np.testing.assert_equal(*(vars(one) | {"fitted_rows": None} for one in (ours, local)))
     return ours
 
 
@@ -105,7 +104,8 @@ def test_screen_of_files_and_dask_arrays(client, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"groups": {"both": [9, 2]}, "n_resamples": 49},
+        {"groups": {"both": [9, 2]}},
+        {"method": "permutation", "groups": {"both": [9, 2]}, "n_resamples": 49},
         {"categorical": [13], "serial": True},
         {"given": 3},
         {"iterative": True},

@@ -174,7 +174,7 @@ def test_markers_control_false_discoveries_over_all_classes():
     expected = stats.false_discovery_control(result.pvalues.ravel()).reshape(10, 40)
     np.testing.assert_allclose(result.qvalues, expected)
     np.testing.assert_allclose(result.screenings[3].qvalues, expected[3])
-    assert result.qvalues[3, 0] < 1e-6 and result.top(1)[3] == [0]
+    assert result.qvalues[3, 0] < 1e-6 and result.screenings[3].top(1) == [0]
 
 
 def test_two_samples_of_long_vectors_get_an_analytic_pvalue_and_a_close_mmd():

@@ -116,7 +116,7 @@ class Adjustment:
             before = values
             for group in self.groups:
                 values = values - (group @ (group.T @ values.T)).T
-            if len(self.groups) > 1 and np.abs(values - before).max() < 1e-10:
+            if len(self.groups) > 1 and np.abs(values - before).max(initial=0.0) < 1e-10:
                 break
         return values
 

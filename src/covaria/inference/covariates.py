@@ -15,6 +15,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.variables import Kind, Variables
+from covaria.inference.features import by_size, row_places
 
 _MOST_DUMMIES = 24
 """A category with more levels is absorbed: its means are subtracted, and it gets no columns."""
@@ -35,7 +36,7 @@ class Term:
 
 
 class Covariates:
-    """Complete columns of any kind. Neither their units nor the order of the rows matter."""
+    """Complete columns of any kind. Neither their units nor their levels' names matter."""
 
     def __init__(
         self, columns: Iterable[Variables], n: int, subjects: IntArray | None = None
@@ -47,11 +48,12 @@ class Covariates:
         self.numbers: list[_Number] = []
         self.ranked: list[IntArray] = []
         """For each numeric covariate, which of its distinct values each row has."""
+        columns, levels_of = list(columns), []
+        self._sort_keys = [one.values[0] for one in columns if one.kind is Kind.NUMBER]
         found = [
-            (column.kind is Kind.NUMBER, *np.unique(column.values[0], False, True, True))
+            (column.kind is Kind.NUMBER, *np.unique(self._cells(column), False, True, True))
             for column in columns
         ]
-        levels_of = []
         few = _few_values(n, [len(one[1]) for one in found if one[0]])
         for is_number, distinct, codes, counts in found:
             if len(distinct) == 1:
@@ -73,6 +75,16 @@ class Covariates:
                 self.cells = cells
             elif cells.max() < n / _ROWS_PER_CELL:
                 self.absorbed.append(cells)
+        self.absorbed = _finest(self.absorbed)
+
+    @lazy
+    def places(self) -> IntArray:
+        """Each row's place once sorted by the numbers, which orders levels of equal size."""
+        return row_places(self.n, *self._sort_keys)
+
+    def _cells(self, column: Variables) -> Any:
+        cells = column.values[0]
+        return cells if column.kind is Kind.NUMBER else by_size(cells, self.places)
 
     def __bool__(self) -> bool:
         return bool(self.numbers or self.dummies or self.absorbed)
@@ -134,6 +146,24 @@ class Covariates:
         kernel -= np.square(points).sum(axis=0)[:, None] + np.square(centres).sum(axis=0)
         kernel /= points.var(axis=1).sum()
         return Term(np.exp(kernel, out=kernel))
+
+
+def _finest(categories: list[IntArray]) -> list[IntArray]:
+    """Drop each category that another determines, as subjects do their sites.
+
+    It would add nothing to the fit, but its levels would be counted against the rows again.
+    """
+
+    def determines(fine: IntArray, coarse: IntArray) -> bool:
+        by_level = np.empty(fine.max() + 1, np.int64)
+        by_level[fine] = coarse
+        return np.array_equal(by_level[fine], coarse)
+
+    kept: list[IntArray] = []
+    for codes in categories:
+        if not any(determines(other, codes) for other in kept):
+            kept = [other for other in kept if not determines(codes, other)] + [codes]
+    return kept
 
 
 def _few_values(n: int, sizes: list[int]) -> int:

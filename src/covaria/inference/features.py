@@ -32,6 +32,7 @@ _CLIP, _END = 2.5, 0.04
 _MOST_STEPS = 1 << 16
 _LARGEST = np.finfo(np.float64).max
 _ROUNDING = 1e-12
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -148,9 +149,9 @@ def gaps_of(variables: Variables) -> BoolArray | None:
 
 def features_of(variables: Variables, order: RowArray | None = None) -> Features:
     """With nothing fitted. A vector has the features of each of its coordinates."""
-    present = gaps_of(variables)
     if variables.kind is Kind.CATEGORY:
-        return _indicators(variables.values, present)
+        return indicators(variables)
+    present = gaps_of(variables)
     numbers, rows = as_numbers(variables, present)
     return of_numbers(RankScores(numbers, rows, order).of(UNFITTED), len(variables), present)
 
@@ -172,14 +173,36 @@ def of_numbers(values: FloatArray, k: int, present: BoolArray | None, *figures: 
     return Features(values, shapes, present, *(one.reshape(k, -1) for one in figures))
 
 
-def _indicators(codes: FloatArray, present: BoolArray | None) -> Features:
-    slots = np.full(codes.shape, -1)
-    for index, column in enumerate(codes):
-        known = ~np.isnan(column)
-        levels = column[known].astype(np.int64)
-        by_size = np.argsort(np.argsort(-np.bincount(levels), kind="stable"))
-        own = MOST_LEVELS // 2
-        slots[index, known] = np.where(by_size < own, by_size, own + by_size % own)[levels]
+def row_places(n: int, *keys: FloatArray) -> IntArray:
+    """Return each row's place in the order of the keys, or else in a fixed scramble.
+
+    The table's own order will not do, since it may be that of the target.
+    """
+    scrambled = np.arange(n) * _GOLDEN % 1
+    places = np.empty(n, np.int64)
+    places[np.lexsort((scrambled, *keys))] = np.arange(n)
+    return places
+
+
+def by_size(labels: FloatArray, places: IntArray | None = None) -> IntArray:
+    """Number each row's level from the commonest down, so that the levels' names never matter.
+
+    Levels of one size go by the least of their `row_places`. A gap is -1.
+    """
+    known, numbers = ~np.isnan(labels), np.full(len(labels), -1)
+    codes = labels[known].astype(np.int64)
+    sizes = np.bincount(codes)
+    firsts = np.full(len(sizes), len(labels))
+    np.minimum.at(firsts, codes, (row_places(len(labels)) if places is None else places)[known])
+    numbers[known] = np.lexsort((firsts, -sizes)).argsort()[codes]
+    return numbers
+
+
+def indicators(categories: Variables, places: IntArray | None = None) -> Features:
+    codes, present, own = categories.values, gaps_of(categories), MOST_LEVELS // 2
+    places = row_places(categories.n) if places is None else places
+    levels = np.array([by_size(column, places) for column in codes])
+    slots = np.where(levels < own, levels, own + levels % own)
     values = (slots[:, None] == np.arange(slots.max() + 1)[:, None]).astype(np.float64)
     rows = np.ones((1, 1, codes.shape[1])) if present is None else present[:, None]
     values -= rows * (values.sum(axis=2, keepdims=True) / rows.sum(axis=2, keepdims=True))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, lazy, slices
 from covaria.data.variables import Kind, Variables
+from covaria.inference.features import by_size
 from covaria.inference.moments import Invariants
 from covaria.inference.tail import quadratic_log_pvalues
 
@@ -31,9 +32,9 @@ class Landmarks:
         """(rows, coordinates), on the scale of the features."""
         dtype = np.float32 if self.n > _SINGLE_PRECISION_ROWS else np.float64
         if self.is_category:
-            levels, counts = np.unique(self.points, return_counts=True)
-            commonest = levels[np.argsort(-counts, kind="stable")[:_MOST_LANDMARKS]]
-            self.features = (self.points == commonest) * dtype(0.5**0.5)
+            levels = by_size(self.points[:, 0])
+            commonest = np.arange(min(levels.max() + 1, _MOST_LANDMARKS))
+            self.features = (levels[:, None] == commonest) * dtype(0.5**0.5)
         else:
             self.points = self.points / 2 - self.points[0] / 2
             self.points /= np.abs(self.points).max()

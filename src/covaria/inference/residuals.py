@@ -15,8 +15,8 @@ from covaria.inference.features import (
     Features,
     RankScores,
     as_numbers,
-    features_of,
     gaps_of,
+    indicators,
     of_numbers,
 )
 
@@ -47,7 +47,7 @@ class Residuals:
 def residual_features(variables: Variables, adjustment: Adjustment, refined: bool) -> Residuals:
     """Unless `refined`, only the base is fitted, which is quick but may leave confounding."""
     if variables.kind is Kind.CATEGORY:
-        unfitted = features_of(variables)
+        unfitted = indicators(variables, adjustment.covariates.places)
         features = adjusted(unfitted, adjustment, refined)
         shares = features.squares.sum(axis=1) / unfitted.squares.sum(axis=1)
     else:

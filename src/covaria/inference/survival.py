@@ -12,7 +12,7 @@ from covaria.inference.features import BEND, LEVEL, TREND, Features
 from covaria.inference.products import RowTerms, combined, crossed, either, row_deviates, scores
 
 _MOST_STEPS, _TRUST = 25, 1.25
-_LEAST_EXCESS, _LEAST_SIZE, _MOST_DRIFT = -0.5, 0.2, 0.5
+_LEAST_EXCESS, _MOST_DRIFT = -0.5, 0.5
 _RIDGE = 0.1
 """Keeps a coefficient finite where a level has no event."""
 
@@ -110,14 +110,18 @@ class CensoredTime:
 
 
 def _chi_square(deviates: FloatArray, covariances: FloatArray, are_used: BoolArray) -> FloatArray:
-    """Return the log p-value of each category's (levels, 1) deviates, taken together."""
+    """Return the log p-value of the sum of each category's (levels, 1) squared deviates.
+
+    Its law is Satterthwaite's. To invert the covariances, as the log-rank test does, would double
+    the false positives of many small levels.
+    """
     from scipy.special import chdtrc
 
     scales = are_used / np.sqrt(np.diagonal(covariances, 0, 1, 2).clip(1e-12))
-    sizes, axes = np.linalg.eigh(covariances * scales[:, None] * scales[..., None])
-    kept = sizes > _LEAST_SIZE
-    squares = np.square(deviates.mT @ axes)[:, 0] / np.where(kept, sizes, np.inf)
-    return np.log(chdtrc(kept.sum(axis=1), squares.sum(axis=1)).clip(1e-300))[:, None]
+    correlations = covariances * scales[:, None] * scales[..., None]
+    count, squares = are_used.sum(axis=1), np.vecdot(np.square(deviates[..., 0]), are_used)
+    scale = count / np.square(correlations).sum(axis=(1, 2)).clip(1.0)
+    return np.log(chdtrc(count * scale, squares * scale).clip(1e-300))[:, None]
 
 
 def martingale_features(times: FloatArray, events: BoolArray, adjustment: Adjustment) -> Features:

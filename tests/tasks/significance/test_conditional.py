@@ -200,7 +200,7 @@ def test_partial_distance_correlation_keeps_its_values(table):
     [
         ({"given": np.random.default_rng(0).normal(size=(500, 300))}, "too many covariates"),
         ({"given": np.arange(500).astype(str)}, "too many covariates"),
-        ({"given": np.r_[np.inf, np.arange(499)]}, "holds an infinity"),
+        ({"given": np.r_[np.inf, np.arange(499)], "guard": False}, "holds an infinity"),
         ({"given": "a", "measure": "xi"}, "takes no measure but"),
         ({"measure": "partial_dcor"}, "needs given="),
         ({"event": "a"}, "1 or True where"),
@@ -233,8 +233,9 @@ def test_strata_show_a_relation_that_pooling_reverses(options):
 
 def test_matched_pairs_keep_the_level():
     rng, pairs = np.random.default_rng(6), np.arange(200) // 2
-    table = 2 * rng.normal(size=(100, 1))[pairs] + rng.normal(size=(200, 1000))
-    assert 0.02 < (cv.screen(table, np.arange(200) % 2, strata=pairs).pvalues < 0.05).mean() < 0.07
+    table = 2 * rng.normal(size=(100, 1))[pairs] + rng.normal(size=(200, 10_000))
+    pvalues = cv.screen(table, np.arange(200) % 2, strata=pairs).pvalues
+    assert 0.02 < (pvalues < 0.05).mean() < 0.06 and (pvalues < 0.001).mean() <= 0.0013
 
 
 def test_censoring_that_depends_on_a_column_is_no_finding():
@@ -292,3 +293,72 @@ def test_a_monotone_copy_is_skipped_however_many_values_it_has():
     stairs = np.floor(z) + z / 100
     result = cv.screen({"stairs": stairs, "near": z + other / 2}, z + noise, given=z)
     assert list(result.skipped) == ["stairs"]
+
+
+@pytest.fixture
+def study():
+    """There are 60 sites of one size, each with two subjects, and 30 raters who cross them."""
+    rng = np.random.default_rng(15)
+    subject, rater = rng.permutation(600) % 120, rng.permutation(600) % 30
+    age, x, noise = rng.normal(size=(3, 600))
+    y = age + rng.normal(size=60)[subject // 2] + 0.4 * x + noise
+    labels = {"subject": subject, "site": subject // 2, "rater": rater, "arm": rater % 4}
+    return pd.DataFrame(labels).astype(str).assign(age=age, x=x, y=y, died=noise < 1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"clusters": "subject", "given": ["age", "site"]},
+        {"clusters": "subject", "given": ["age", "rater"]},
+        {"clusters": "subject", "given": "age", "strata": "rater"},
+        {"given": ["age", "site", "rater"]},
+    ],
+)
+def test_large_categories_go_with_subjects_and_numbers(study, options):
+    noise = pd.DataFrame(np.random.default_rng(16).normal(size=(600, 200)))
+    result = cv.screen(study.join(noise.add_prefix("noise ")), "y", **options)
+    assert result.pvalues[result.names.index("x")] < 1e-6
+    assert 0.01 < (result.pvalues[-200:] < 0.05).mean() < 0.09
+    alone = {name: study[columns] for name, columns in options.items()}
+    assert cv.independence_test(noise[0], study.y, **alone).pvalue > 0.01  # it needs no own fit
+
+
+def test_a_category_that_another_determines_costs_nothing(study):
+    alone, both = (
+        cv.independence_test(study.x, study.y, given=study[names]).log10_pvalue
+        for names in (["age", "subject"], ["age", "site", "subject"])
+    )
+    assert both == pytest.approx(alone)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options"),
+    [
+        ("site", "y", {"given": "age"}),
+        ("y", "site", {"given": "age"}),
+        ("site", "y", {"strata": "arm"}),
+        ("site", "y", {"event": "died"}),
+        ("site", "y", {"clusters": "rater"}),
+        ("x", "y", {"given": ["arm", "age", "site"]}),
+        ("site", ["x", "y"], {}),
+    ],
+)
+def test_the_names_of_levels_do_not_matter(study, x, y, options):
+    def test(table):
+        named = {name: table[columns] for name, columns in options.items()}
+        return cv.independence_test(table[x], table[y], **named).log10_pvalue
+
+    rng, renamed = np.random.default_rng(17), study.copy()
+    for name in ("site", "arm", "rater"):
+        renamed[name] = rng.permutation(60)[study[name].astype(int)].astype(str)
+    assert test(renamed) == pytest.approx(test(study), rel=1e-6)
+    if "given" in options:
+        assert test(study[::-1]) == pytest.approx(test(study), rel=1e-6)
+
+
+@pytest.mark.parametrize("levels", [30, 75])
+def test_many_small_levels_keep_the_level_against_sorted_times(levels):
+    X = (np.random.default_rng(18).normal(size=(300, 500)).argsort(axis=0) % levels).astype(str)
+    result = cv.screen(X, np.arange(300.0), event=np.ones(300), serial=False)
+    assert 0.02 < (result.pvalues < 0.05).mean() < 0.08

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from covaria.basics import IntArray
-from covaria.data.variables import Variables
-from covaria.inference.features import Features
+from covaria.data.variables import Kind, Variables
+from covaria.inference.features import Features, by_size
 from covaria.inference.resampling import every_choice, shuffles, uniforms
 from covaria.measures.protocol import Measure
 from covaria.tasks.batches import Batch, Scores
@@ -105,6 +105,8 @@ class Null:
 
 
 def sorted_within(variables: Variables, strata: IntArray | None) -> Variables:
+    if strata is None and variables.kind is Kind.CATEGORY:
+        variables = Variables(Kind.CATEGORY, np.array(list(map(by_size, variables.values)), float))
     if strata is None and variables.values.ndim == 2:
         return Variables(variables.kind, np.sort(variables.values))
     last = [] if strata is None else [strata]
