@@ -1,9 +1,9 @@
-"""Default p-values under independence, and their power. A rate is the worst, over `dcor` and
-`dcor_bc`, of the real false-positive rate over the nominal one, with both variables of the named
-kind: a million pairs (1,000 columns against 1,000), or 200,000 at n = 10, where p-values come from
-permutations. At 0.0001 a million pairs expect 100 false positives, so the Monte Carlo error is
-some 10%. The permutation test's power is that of the same statistic against its null quantile,
-from two million independent pairs with the same margins."""
+"""P-values under independence, and their power. A rate is the worst, over the levels, of the real
+false-positive rate over the nominal one, for the default, `dcor` or `dcor_bc`, with both variables
+of one kind: a million pairs (1,000 columns against 1,000), or 200,000 at n = 10, where p-values
+come from permutations. At 0.0001 a million pairs expect 100 false positives, so the Monte Carlo
+error is some 10%. The permutation test's power is that of the same statistic against its null
+quantile, from two million independent pairs with the same margins."""
 
 from itertools import product
 
@@ -29,6 +29,14 @@ def rates(rng, draw, n, measure):
         found += (pvalues[..., None] <= LEVELS).sum(axis=(0, 1))
         tests += pvalues.size
     return found / tests / LEVELS
+
+
+def short_samples(rng, measure, n):
+    for name, draw in NULLS.items():
+        found = rates(rng, draw, n, measure)
+        detail = ", ".join(f"{r:.2f} at {level:g}" for r, level in zip(found, LEVELS, strict=True))
+        label = f"false positives, {measure or 'the default'}, {name}, n = {n}"
+        yield Figure(label, found.max(), at_most=1.3, detail=detail)
 
 
 def null_studies(rng):
@@ -102,15 +110,8 @@ def long_and_dirty(rng):
 
 def run():
     rng = np.random.default_rng(0)
-    for n in (10, 30, 200):
-        for name, draw in NULLS.items():
-            worst = np.max([rates(rng, draw, n, measure) for measure in MEASURES], axis=0)
-            detail = ", ".join(
-                f"{r:.2f} at {level:g}" for r, level in zip(worst, LEVELS, strict=True)
-            )
-            yield Figure(
-                f"false positives, {name}, n = {n}", worst.max(), at_most=1.3, detail=detail
-            )
+    for measure, n in product((None, *MEASURES), (10, 30, 200)):
+        yield from short_samples(rng, measure, n)
     yield few_carriers()
     yield null_studies(rng)
     for name in MEASURES:

@@ -151,7 +151,8 @@ def test_a_short_sample_has_the_shapes_and_keeps_its_strong_trends():
     )
     X = rng.normal(size=(20, 8)) + 2.5 * groups[:, None]
     default, alone = (
-        cv.screen(X, groups, measure=one, n_resamples=50_000).pvalues for one in (None, "dcor_bc")
+        cv.screen(X, groups, measure=one, n_resamples=50_000, serial=False).pvalues
+        for one in (None, "dcor_bc")
     )
     assert np.median(alone) < 3e-4 and np.median(default / alone) < 1.4
 

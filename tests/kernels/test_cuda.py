@@ -92,8 +92,8 @@ def gpu(monkeypatch):
 
 def assert_same(ours, theirs, on_host=False):
     """Two results of a table task."""
-    notes = theirs.notes + [ON_HOST] * on_host
-    assert (ours.skipped, ours.method, ours.notes) == (theirs.skipped, theirs.method, notes)
+    assert (ours.skipped, ours.method) == (theirs.skipped, theirs.method)
+    assert sorted(ours.notes) == sorted(theirs.notes + [ON_HOST] * on_host)
     np.testing.assert_array_equal(ours.n, theirs.n)
     a, b = (
         getattr(one, "values" if hasattr(one, "values") else "scores") for one in (ours, theirs)
@@ -171,7 +171,16 @@ def test_categories_against_numbers_and_categories(measure):
 def test_missing_cells_and_skipped_columns(order):
     target = with_value(Y, np.nan, 9)
     result = compare(cv.screen, np.asarray(GAPPY, order=order), target, method="analytic")
-    assert result.skipped == {4: "is constant", 5: "holds an infinity"}
+    assert result.skipped == {4: "is constant"} and result.pulled_in == {5: 1}
+    unguarded = compare(cv.screen, np.asarray(GAPPY[:, 4:], order=order), Y, guard=False)
+    assert unguarded.skipped == {0: "is constant", 1: "holds an infinity"}
+
+
+def test_the_default_weighs_the_shapes_as_the_cpu_does():
+    table = np.column_stack([X[:, 0], X[:, 0].round(), GAPPY[:, 1]])
+    default = compare(cv.screen, table, Y, method="analytic")
+    assert default.pvalues[0] < cv.screen(table, Y, measure="dcor_bc").pvalues[0] / 3
+    assert compare(cv.screen, X[:, :2], Y, groups={"both": [0, 1]}).method == "analytic"
 
 
 def test_all_pairs():
@@ -267,7 +276,8 @@ def test_arrays_on_the_gpu_stay_there(gpu, monkeypatch):
     monkeypatch.setattr(gpu, "download", lambda array: sizes.append(array.size) or download(array))
     x, y = hard_cases(64)["float32 with an offset"]
     on_gpu = gpu.upload(x, np.float32), gpu.upload(y, np.float32)
-    exact = {"measure": "dcor", "serial": False}  # the defaults look at the cells on the host
+    # The defaults look at the cells on the host.
+    exact = {"measure": "dcor", "serial": False, "duplicates": "keep"}
     test = cv.independence_test(*on_gpu, **exact)
     assert test.pvalue == pytest.approx(cv.independence_test(x, y, **exact).pvalue, rel=1e-8)
     assert 0 < max(sizes) < len(x)
@@ -342,7 +352,7 @@ def test_another_gpu_and_a_full_one_are_explained(gpu, monkeypatch):
         with pytest.raises(ValueError, match=r"too little memory.*8 GB"):
             cv.dcor(Y, Y, device="cuda")
     monkeypatch.setattr(gpu.xp, "argsort", lambda *_, **__: np.empty(1 << 58))
-    with pytest.raises(MemoryError):  # on the host
+    with pytest.raises(cv.InputError, match="not enough memory for this task"):  # on the host
         cv.dcor(Y, Y, device="cuda")
 
 

@@ -104,6 +104,8 @@ class CensoredTime:
         log_p = combined(deviates, y.weights(x), x.squares, y.totals)
         if LEVEL in x.shapes:
             covariances = left * self.expected[1, TREND] @ left.mT - means @ means.mT
+            # Bartlett's correction: a count that expects m has a mean deviance of 1 + 1 / 6m.
+            deviates /= np.sqrt(1 + np.minimum(jumps**2 / variances, 1) / 6)
             together = _chi_square(deviates[..., TREND], covariances, x.squares > 0)
             log_p = either([log_p, together, together], log_p.shape)
         return scores(x, y.features, sums), log_p

@@ -359,6 +359,6 @@ def test_the_names_of_levels_do_not_matter(study, x, y, options):
 
 @pytest.mark.parametrize("levels", [30, 75])
 def test_many_small_levels_keep_the_level_against_sorted_times(levels):
-    X = (np.random.default_rng(18).normal(size=(300, 500)).argsort(axis=0) % levels).astype(str)
+    X = (np.random.default_rng(18).normal(size=(300, 800)).argsort(axis=0) % levels).astype(str)
     result = cv.screen(X, np.arange(300.0), event=np.ones(300), serial=False)
     assert 0.02 < (result.pvalues < 0.05).mean() < 0.08
