@@ -82,6 +82,10 @@ class Result(ABC):
     def table(self) -> Table:
         """Return the findings as named columns, with the most important row first."""
 
+    def brief(self) -> Table:
+        """Return the table as it is printed, which may have fewer columns."""
+        return self.table()
+
     def summary(self) -> list[str]:
         """Say what the figures mean, where the table alone would not."""
         return []
@@ -110,13 +114,13 @@ class Result(ABC):
         return import_module("covaria.figures.kinds").draw(self, kind, **options)
 
     def __repr__(self) -> str:
-        table = self.table()
+        table = self.brief()
         lines = aligned_lines(table, SHOWN_ROWS, WIDTH)
         after = more_rows(table, SHOWN_ROWS) + self.remarks()
         return "\n".join([printable(self.headline()), *lines, *map(printable, after)])
 
     def _repr_html_(self) -> str:
-        table = self.table()
+        table = self.brief()
         after = more_rows(table, SHOWN_ROWS) + self.remarks()
         return as_html(self.headline(), table, SHOWN_ROWS, after)
 

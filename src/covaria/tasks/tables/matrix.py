@@ -16,7 +16,7 @@ from covaria.inference.fdr import Procedure
 from covaria.inference.resampling import Rng
 from covaria.measures.catalogue import MeasureLike
 from covaria.messages import Message, Option
-from covaria.tasks.asking import asking
+from covaria.tasks.asking import Asked, asking
 from covaria.tasks.batches import ranking_key
 from covaria.tasks.options import Duplicates, Method, Switch, TestOptions
 from covaria.tasks.placement import Device
@@ -120,40 +120,45 @@ def matrix(
         is_asked = TestOptions.of(arguments, pvalues=True).chosen or serial is True
         arguments["pvalues"] = "auto" if is_asked or not (time is clusters is None) else False
     with asking(arguments) as asked:
-        question = asked.question
-        shape = len(question.candidates.names), len((question.targets or question.candidates).names)
-        _check_room(shape, bool(asked.options.pvalues))
-        testing = asked.testing(has_target=False)
-        scorer = testing.scorer(rows_needed(min_rows, question.rows.n, testing.measure))
-        tiling = Tiling(scorer, question)
-        left, right = tiling.left, tiling.right
-        _check_room(shape, scorer.null is not None)
+        return matrix_of(asked, min_rows, layer)
 
-        arrays = {
-            name: np.empty(shape, np.int32 if name == "n" else array.dtype)
-            for name, array in scorer.blank((0,)).arrays().items()
-        }
-        skipped: dict[Hashable, str] = {}
-        kinds: frozenset[Kind] = frozenset()
-        scored = 0
-        for tile in map_job(tiling, tiling.tiles(), "Scoring pairs"):
-            skipped |= tile.skipped
-            kinds |= tile.kinds
-            scored += int(np.count_nonzero(tiling.scored(tile)))
-            for name, part in tile.scores.arrays().items():
-                _place(arrays[name], part, tile.rows, tile.columns, tiling.mirrored)
-        scores = replace(scorer.blank((0,)), **arrays)
 
-        tested = np.zeros(0, np.int64), np.zeros(0, np.int64)
-        if testing.wanted:
-            everything = slice(0, shape[0]), slice(0, shape[1])
-            rows, columns = np.nonzero(tiling.distinct(*everything) & ~np.isnan(scores.values))
-            tested = rows, columns
-        pairs = ScoredPairs(
-            testing.measure, left.source, right.source, *tested, scores.at(tested), kinds
-        )
-        significance = testing.run(pairs, len(tested[0]))
-        fields = testing.fields(significance, *tiling.unscored(scored, skipped))
+def matrix_of(asked: Asked, min_rows: int | None, layer: str | None) -> Matrix:
+    """Score the pairs of a question that is already open."""
+    question = asked.question
+    shape = len(question.candidates.names), len((question.targets or question.candidates).names)
+    _check_room(shape, bool(asked.options.pvalues))
+    testing = asked.testing(has_target=False)
+    scorer = testing.scorer(rows_needed(min_rows, question.rows.n, testing.measure))
+    tiling = Tiling(scorer, question)
+    left, right = tiling.left, tiling.right
+    _check_room(shape, scorer.null is not None)
+
+    arrays = {
+        name: np.empty(shape, np.int32 if name == "n" else array.dtype)
+        for name, array in scorer.blank((0,)).arrays().items()
+    }
+    skipped: dict[Hashable, str] = {}
+    kinds: frozenset[Kind] = frozenset()
+    scored = 0
+    for tile in map_job(tiling, tiling.tiles(), "Scoring pairs"):
+        skipped |= tile.skipped
+        kinds |= tile.kinds
+        scored += int(np.count_nonzero(tiling.scored(tile)))
+        for name, part in tile.scores.arrays().items():
+            _place(arrays[name], part, tile.rows, tile.columns, tiling.mirrored)
+    scores = replace(scorer.blank((0,)), **arrays)
+
+    tested = np.zeros(0, np.int64), np.zeros(0, np.int64)
+    if testing.wanted:
+        everything = slice(0, shape[0]), slice(0, shape[1])
+        rows, columns = np.nonzero(tiling.distinct(*everything) & ~np.isnan(scores.values))
+        tested = rows, columns
+    pairs = ScoredPairs(
+        testing.measure, left.source, right.source, *tested, scores.at(tested), kinds
+    )
+    significance = testing.run(pairs, len(tested[0]))
+    fields = testing.fields(significance, *tiling.unscored(scored, skipped))
 
     def as_matrix(flat: NDArray[Any]) -> NDArray[Any]:
         whole = np.full(shape, np.nan if flat.dtype.kind == "f" else False)
