@@ -68,6 +68,16 @@ def against_cox(name, time, death, column, given):
     )
 
 
+def at_any_width(rng, n=600):
+    z, noise, X = rng.normal(size=(n, 2)), rng.normal(size=n), rng.normal(size=(n, 5000))
+    X[:, :50] += (3 * z.prod(axis=1) + 0.2 * noise)[:, None]
+    y = 2 * z.prod(axis=1) + noise
+    found = np.array([pvalues(X[:, :width], y, z)[:50] for width in (50, 873, 874, 5000)])
+    label = "the greatest change in 50 log p-values, at widths from 50 to 5,000"
+    detail = f"{np.sum(found < 0.002, axis=1).tolist()} are below 0.002"
+    return Figure(label, np.ptp(np.log(found), axis=0).max(), "", at_most=1e-6, detail=detail)
+
+
 def censored_levels(rng, n, levels, censored):
     found = []
     for _ in range(10):
@@ -84,6 +94,7 @@ def run():
     yield from (against_cox(*case) for case in CENSORED)
     for case in [(60, 6, 0.3), (120, 30, 0.3), (300, 8, 0), (300, 30, 0), (300, 75, 0)]:
         yield censored_levels(rng, *case)
+    yield at_any_width(rng)
     rate = np.mean([pvalues(*parity(rng, 120, 50)) <= 0.05 for _ in range(100)])
     yield Figure("false positives at 0.05, parity of three categories", 100 * rate, "%", at_most=8)
     for n in (20, 40):
