@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.data.scaling import unit_rows
 from covaria.data.variables import Variables
 from covaria.inference.adjustment import Adjustment, _PenalisedTerms
-from covaria.inference.covariates import Covariates
+from covaria.inference.covariates import Covariates, Term
 from covaria.inference.survival import _RIDGE, _cox_risks, _RiskSets
 
 _MOST_PIECES, _ROWS_PER_PIECE = 40, 8
 _LEAST_KEPT = 0.01
 """A bend that the penalty shrinks to less than this is left out."""
-_COLLINEAR = 1e-9
+_COLLINEAR, _MOST_SITES = 1e-9, 2048
 
 
 @dataclass(frozen=True)
@@ -27,68 +28,108 @@ class Fit:
 
     points: FloatArray
     coefficients: FloatArray
-    weights: FloatArray
-    """(coefficients, rows): how each row's error moves the coefficients."""
+    inverse: FloatArray
+    design: FloatArray
+    """(columns, rows). An error moves the coefficients by `inverse` times its row of this."""
     errors: FloatArray
     covariance: FloatArray
     """That of the coefficients, if the rows are independent."""
+    even: FloatArray
+    """Their covariance, if every row's error had a variance of 1."""
     bias: FloatArray
     """The covariance that the penalty adds."""
-    basis: FloatArray
-    """(columns, rows). Its squares add up to each row's leverage."""
+    bases: list[FloatArray]
+    """(columns, rows) arrays whose squares add up to each row's leverage."""
     scores: FloatArray | None = None
     """What each row adds to the coefficients, where that is not its weight times its error."""
+
+    @lazy
+    def weights(self) -> FloatArray:
+        return self.inverse @ self.design
+
+
+class _Bends:
+    """A number's spline, less its part in a basis. Rows with nearly one value share a site."""
+
+    def __init__(
+        self, number: Any, sites: IntArray, codes: IntArray, fit: Adjustment, line: FloatArray
+    ) -> None:
+        """`sites` are rows of the sample that made `number`, and `codes` gives each row's site."""
+        from scipy.sparse import csr_array, diags_array
+
+        pieces = min(len(codes) // _ROWS_PER_PIECE, len(sites) // 2, _MOST_PIECES)
+        columns, self.codes = number.spline(max(pieces, 2)).columns, codes
+        # The penalty is on the second derivative, so a parabola costs the same all along.
+        places = columns.T @ number.tamed[number.codes] / (columns.sum(axis=0) + 1e-300)
+        places = np.maximum.accumulate(np.where(columns.sum(axis=0) > 0, places, places.min()))
+        prior = np.subtract.outer(places, places).clip(0) * np.sqrt(np.gradient(places))
+        roots, self.columns = np.sqrt(np.bincount(codes)), columns[sites]
+        self.sums = csr_array((1 / roots[codes], codes, np.arange(len(codes) + 1))).T
+        self.terms = _PenalisedTerms(
+            [Term(diags_array(roots) @ self.columns, prior)],
+            np.array([self.sums @ row for row in (*fit.basis, *line)]),
+            [self.sums @ group for group in fit.groups[:1]],
+        )
+
+    def shares(self, errors: FloatArray, freedom: float, excess: float) -> FloatArray:
+        """Find how much of each bend to keep, where `excess` rows are worth one."""
+        terms, squares = self.terms, errors @ errors + 1e-300
+        shrinkage = np.vstack([0 * terms.shrinkage[0], terms.shrinkage])
+        products = terms._products((self.sums @ errors)[None])[0]
+        unexplained = (1 - shrinkage @ np.square(products) / squares).clip(1e-12)
+        evidence = -freedom / (2 * excess) * np.log(unexplained) - np.r_[0, terms.costs[:, 0]]
+        evidence[shrinkage.sum(axis=1) > freedom / 2] = -np.inf
+        chances = np.exp(evidence - evidence.max())
+        return np.asarray(chances @ shrinkage / chances.sum())
 
 
 class Design:
     """The columns that describe one complete variable: its levels, or a line and its bends."""
 
-    def __init__(self, x: Variables, adjustment: Adjustment, shown: IntArray) -> None:
-        """The fits are evaluated at the values that x has in the rows `shown`."""
-        self.adjustment, self.shown, self.spline = adjustment, shown, None
-        if numbers := Covariates([x], x.n).numbers:
-            number = numbers[0]
-            trends = [number.standard, *[number.normal] * (number.tamed is number.normal)]
-            free = np.array(trends)[:, number.codes]
-            pieces = min(x.n // _ROWS_PER_PIECE, len(number.shares) // 2, _MOST_PIECES)
-            self.spline = number.spline(max(pieces, 2))
+    def __init__(
+        self, x: Variables, order: IntArray, adjustment: Adjustment, shown: IntArray
+    ) -> None:
+        """`order` sorts x. The fits are evaluated at the values that x has in the rows `shown`."""
+        self.adjustment, self.shown, self.bends = adjustment, shown, None
+        rising = x.values[0, order]
+        distinct = rising[np.r_[True, rising[1:] > rising[:-1]]]
+        sample = np.concatenate([_thinned(rising), _thinned(distinct)])
+        if numbers := Covariates([x.with_values(sample[None])], len(sample)).numbers:
+            number, (values, sites) = numbers[0], np.unique(sample, return_index=True)
+            starts = rising.searchsorted(values[:-1] / 2 + values[1:] / 2, "right")
+            codes = np.empty(x.n, np.int64)
+            codes[order] = np.arange(len(values)).repeat(np.diff(np.r_[0, starts, x.n]))
+            free = unit_rows(x.values) * np.sqrt(x.n)
+            if number.tamed is number.normal:
+                free = np.vstack([free, number.normal[codes]])
         else:
-            free = (x.values == np.unique(x.values)[:, None]) * 1.0
+            free = (x.values == distinct[:, None]) * 1.0
         free -= free.mean(axis=1, keepdims=True)
         left = adjustment.residuals(free)
         sizes, axes = np.linalg.eigh(left @ left.T)
         kept = sizes > _COLLINEAR * x.n
         turn = (axes[:, kept] / np.sqrt(sizes[kept])).T
         self.free, self.left = turn @ free, turn @ left
+        """The columns that have no penalty, and what the covariates leave of them."""
+        if numbers and kept.any():
+            self.bends = _Bends(number, sites, codes, adjustment, self.left)
 
-    @lazy
-    def _bends(self) -> Any:
-        assert self.spline is not None
-        basis = np.vstack([self.adjustment.basis, self.left])
-        return _PenalisedTerms([self.spline], basis, self.adjustment.groups[:1])
-
-    def _columns(self, errors: FloatArray, excess: float) -> tuple[FloatArray, ...]:
-        """Return the centred columns, what the covariates leave of them, and their penalties.
-
-        `errors` are those of the unpenalised columns, and `excess` rows are worth one.
-        """
-        if self.spline is None or not len(self._bends.gram):
-            return self.free, self.left, np.zeros(len(self.free))
-        bends, squares = self._bends, errors @ errors + 1e-300
-        shrinkage = np.vstack([0 * bends.shrinkage[0], bends.shrinkage])
-        unexplained = 1 - shrinkage @ np.square(bends._products(errors[None])[0]) / squares
+    def _columns(self, errors: FloatArray, excess: float) -> tuple[FloatArray, FloatArray]:
+        """Choose the bends that these errors call for. Return centred columns, and penalties."""
+        if (bends := self.bends) is None:
+            return self.free, np.zeros(len(self.free))
         freedom = max(self.adjustment.freedom - len(self.free), 1)
-        evidence = -freedom / (2 * excess) * np.log(unexplained.clip(1e-12))
-        evidence -= np.r_[0, bends.costs[:, 0]]
-        evidence[shrinkage.sum(axis=1) > freedom / 2] = -np.inf
-        chances = np.exp(evidence - evidence.max())
-        shares = chances @ shrinkage / chances.sum()
-        kept = shares > _LEAST_KEPT
-        curved = np.ascontiguousarray((self.spline.columns @ bends.turn[:, kept]).T)
-        curved -= curved.mean(axis=1, keepdims=True)
-        penalties = np.r_[np.zeros(len(self.free)), 1 / shares[kept] - 1]
-        left = np.vstack([self.left, self.adjustment.residuals(curved)])
-        return np.vstack([self.free, curved]), left, penalties
+        shares = bends.shares(errors - self.left @ errors @ self.left, freedom, excess)
+        kept, count = shares > _LEAST_KEPT, len(self.free)
+        columns = np.empty((count + kept.sum(), len(errors)))
+        curved = np.ascontiguousarray((bends.columns @ bends.terms.turn[:, kept]).T)
+        curved -= (curved @ np.bincount(bends.codes) / len(errors))[:, None]
+        columns[:count] = self.free
+        curved.take(bends.codes, 1, columns[count:], "clip")
+        return columns, np.r_[np.zeros(count), 1 / shares[kept] - 1]
+
+    def _left_of(self, columns: FloatArray) -> FloatArray:
+        return self.adjustment.residuals(columns) if self.adjustment.covariates else columns
 
     def mean_of(self, y: FloatArray, excess: float = 1.0) -> Fit:
         """Fit the mean that y would have, if every row had one value of x and its own covariates.
@@ -97,40 +138,44 @@ class Design:
         and the curve, as in Robinson (1988).
         """
         adjustment, n, centred = self.adjustment, len(y), y - y.mean()
-        target = adjustment.residuals(centred[None])[0]
-        columns, left, penalties = self._columns(target - self.left @ target @ self.left, excess)
-        spent = 0.0
+        target, spent = self._left_of(centred[None])[0], 0.0
+        columns, penalties = self._columns(target, excess)
+        left, controls = self._left_of(columns), []
         if adjustment.covariates:
             curve = np.linalg.solve(left @ left.T + np.diag(penalties), left @ target) @ columns
             both = np.array([centred - curve, curve])
             refined, degrees = adjustment.refined(both)
             of_y, of_curve = adjustment.residuals(both) - refined
-            target, spent = target - of_y, degrees[0]
-            columns, left, penalties = self._columns(
-                target - self.left @ target @ self.left, excess
-            )
-            if degrees[1]:
-                left = np.vstack([left, of_curve / np.linalg.norm(of_curve)])
-                penalties = np.r_[penalties, _COLLINEAR]
-        inverse = np.linalg.inv(left @ left.T + np.diag(penalties))
-        basis = np.vstack([adjustment.basis, np.linalg.cholesky(inverse).T @ left])
-        coefficients = inverse @ (left @ target)
-        errors = target - coefficients @ left
-        leverages = np.einsum("kn,kn->n", basis, basis) + spent / n
-        leverages += (n - adjustment.freedom - len(adjustment.basis)) / n
-        noise = errors @ errors / max(n - leverages.sum(), 1)
-        own = np.s_[: len(columns)]
-        weights = np.vstack([np.full(n, 1 / n), inverse[own] @ left])
+            if spent := degrees[0]:
+                columns, penalties = self._columns(target := target - of_y, excess)
+                left = self._left_of(columns)
+            if degrees[1] and (length := np.linalg.norm(of_curve)):
+                controls, penalties = [of_curve / length], np.r_[penalties, _COLLINEAR]
+        # The mean comes first, as a column that is at right angles to the rest.
+        design, penalties = np.vstack([np.full(n, n**-0.5), left, *controls]), np.r_[0, penalties]
+        gram = design @ design.T
+        inverse = np.linalg.inv(gram + np.diag(penalties))
+        coefficients = inverse @ (design @ target)
+        errors = target - coefficients @ design
+        coefficients[0] = y.mean() * np.sqrt(n)
+        bases = [adjustment.basis, np.linalg.cholesky(inverse[1:, 1:]).T @ design[1:]]
+        leverages = sum(np.einsum("kn,kn->n", one, one) for one in bases)
+        leverages += (n - adjustment.freedom - len(adjustment.basis) + spent) / n
+        noise = errors @ errors / max(n - np.sum(leverages), 1)
         # This is unbiased under even noise, as HC2 is, and is not 0 for a level whose rows agree.
-        variances = errors**2 + leverages * noise
+        scaled = design * np.sqrt(errors**2 + leverages * noise)
+        points = np.zeros((len(self.shown), len(design)))
+        points[:, 0], points[:, 1 : len(columns) + 1] = n**-0.5, columns[:, self.shown].T
         return Fit(
-            points=np.column_stack([np.ones(len(self.shown)), columns[:, self.shown].T]),
-            coefficients=np.r_[y.mean(), coefficients[own]],
-            weights=weights,
-            errors=errors,
-            covariance=(weights * variances) @ weights.T,
-            bias=np.pad(excess * noise * ((inverse * penalties) @ inverse)[own, own], (1, 0)),
-            basis=basis,
+            points,
+            coefficients,
+            inverse,
+            design,
+            errors,
+            covariance=inverse @ (scaled @ scaled.T) @ inverse,
+            even=inverse @ gram @ inverse,
+            bias=excess * noise * (inverse * penalties) @ inverse,
+            bases=bases,
         )
 
     def hazard_of(self, times: FloatArray, events: BoolArray, excess: float = 1.0) -> Fit:
@@ -150,8 +195,8 @@ class Design:
 
         expected = fit(self.left, np.zeros(len(self.left)))[3]
         errors = adjustment.residuals((seen - expected)[None, back])[0]
-        columns, left, penalties = self._columns(errors - self.left @ errors @ self.left, excess)
-        design, scales, risks, expected = fit(left, penalties)
+        columns, penalties = self._columns(errors, excess)
+        design, scales, risks, expected = fit(left := self._left_of(columns), penalties)
         totals = sets.at_risk(risks)
         means = sets.at_risk(design * risks) / totals
         information = (design * expected) @ design.T - means[:, seen] @ means[:, seen].T
@@ -161,13 +206,21 @@ class Design:
         scores = seen * (design - means) - design * expected
         scores += risks * sets.until(means * seen / totals)
         coefficients = np.linalg.lstsq(design.T, np.log(risks))[0][: len(left)] * scales
+        crowding = 1 + (len(base) + len(self.left)) / seen.sum()
         return Fit(
             points=columns[:, self.shown].T,
             coefficients=coefficients,
-            weights=(inverse @ design)[:, back],
+            inverse=np.asarray(inverse, np.float64),
+            design=design[:, back],
             errors=(seen - expected)[back],
-            covariance=inverse @ information @ inverse.T,
+            covariance=inverse @ information @ inverse.T * crowding,
             bias=excess * _RIDGE * inverse @ inverse.T,
-            basis=np.vstack([adjustment.basis, self.left]),
+            even=inverse @ (design @ design.T) @ inverse.T,
+            bases=[adjustment.basis, self.left],
             scores=(inverse @ scores)[:, back],
         )
+
+
+def _thinned(rising: FloatArray) -> FloatArray:
+    places = np.linspace(0, len(rising) - 1, min(len(rising), _MOST_SITES))
+    return rising[places.round().astype(np.int64)]

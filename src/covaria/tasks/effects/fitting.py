@@ -127,7 +127,7 @@ def effects_of(
 
 def _rank(one: Effect) -> tuple[bool, bool, float]:
     size = np.log(one.effect) if one.scale == "hazard" else one.effect
-    return not one.clear, one.doubtful, -abs(size)
+    return not one.clear, not one.doubtful, -abs(size)
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,11 @@ class _Fitter:
         if reason := self._why_not(x):
             return reason
         xs = Batch(self.measure, _FIRST, x, bool(is_used.all()))
-        if self.question.rows.held_fixed and self.null.features(xs) is not None and xs.skipped:
+        if (
+            self.question.rows.held_fixed
+            and self.null.plain.features(xs) is not None
+            and xs.skipped
+        ):
             return xs.skipped[0]
         is_common = is_used & self._in_common_level(x)
         rows = np.flatnonzero(is_common)
@@ -196,15 +200,16 @@ class _Fitter:
             applies, is_unsettled = (bool(np.all(one)) for one in readings)
             structure = null.structure.take(rows) if applies or is_unsettled else plain
         x = x.take_rows(rows)
-        points = Points.of(x.values[0], x.kind is Kind.NUMBER)
-        design = Design(x, self._adjustment(rows), points.rows)
+        order = np.argsort(x.values[0])
+        points = Points.of(x.values[0], order, x.kind is Kind.NUMBER)
+        design = Design(x, order, self._adjustment(rows), points.rows)
         if not len(design.free):
             return "is all but determined by the covariates"
         curves = _Curves(self, self.source.names[position], design, points, column, rows)
-        found = [curves.effect(label, structure if applies else plain) for label in self.outcomes]
-        if is_unsettled:
+        found = [curves.effect(label, structure) for label in self.outcomes]
+        if is_unsettled:  # the interval is that of a series, since it holds under either reading
             found = [
-                replace(one, doubtful=one.clear and not curves.effect(one.label, structure).clear)
+                replace(one, doubtful=not one.clear and curves.effect(one.label, plain).clear)
                 for one in found
             ]
         strays = int(column.is_stray.sum()), int(y_strays.sum())
@@ -282,9 +287,9 @@ class _Curves:
         self, y: FloatArray, scale: Scale, structure: Structure, label: Any, tries: int = 1
     ) -> tuple[Effect, Fit]:
         fit = self._fit(y, scale, 1.0)
-        if self.design.spline is not None and not structure.are_independent:
+        if self.design.bends is not None and not structure.are_independent:
             # Errors that depend on each other would pass for bends.
-            trends = structure.profiles(fit.weights[-min(3, len(fit.weights)) :])
+            trends = structure.profiles(fit.weights[-3:])
             fit = self._fit(y, scale, float(structure.inflation(trends, fit.errors[None]).mean()))
         labels = self.column.labels(self.rows[self.points.rows])
         about = {"column": self.name, "target": self.fitter.name, "label": label}

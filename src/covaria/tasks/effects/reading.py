@@ -13,8 +13,9 @@ from covaria.tasks.effects.results import Effect, Scale, Shape
 _TAIL, _STEPS = 0.025, 60
 """A curve leaves out this share of the rows at either end, where it would be mostly a guess."""
 _FEW_VALUES, _ENOUGH_ROWS = 12, 10
-_MOVE, _LEAST_MOVE = 2.8, 0.15
-"""A rise or a fall counts from so many standard errors, and from this share of the whole range."""
+_MOVE, _TURN, _LEAST_MOVE = 2.8, 2.0, 0.15
+"""A rise or a fall counts from so many standard errors, and from this share of the whole range.
+Once there is one, a turn needs less."""
 _CLOSE = 1.5
 """A level within so many standard errors of the highest could as well be the highest."""
 _LEVEL = 0.05
@@ -32,8 +33,7 @@ class Points:
     """The places of a number's 90th and 10th percentiles. A category has none."""
 
     @classmethod
-    def of(cls, values: FloatArray, is_number: bool) -> "Points":
-        order = np.argsort(values)
+    def of(cls, values: FloatArray, order: IntArray, is_number: bool) -> "Points":
         firsts = np.flatnonzero(np.diff(values[order], prepend=-np.inf))
         distinct, counts = values[order[firsts]], np.diff(firsts, append=len(values))
         is_solid = counts >= min(_ENOUGH_ROWS, np.sort(counts)[-2], np.median(counts))
@@ -75,7 +75,7 @@ def read_effect(
         rivals = min(int(close[0].sum() * close[1].sum()), pairs)
     else:
         needed = -stdtrit(found.freedom(*points.ends), ndtr(-_MOVE) / tries)
-        moves = _moves(values, needed * errors)
+        moves = _moves(values, needed * errors) and _moves(values, _TURN * errors)
         if len(moves) > 1:
             shape = "wave" if len(moves) > 2 else "peak" if moves[0] > 0 else "valley"
         else:

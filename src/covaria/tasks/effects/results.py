@@ -41,14 +41,13 @@ class Effect:
     label: Any = None
     """The class whose rate this is; None if the target is a number or a flag."""
     doubtful: bool = False
-    """Whether it is clear only if the rows are independent, which the data cannot settle."""
+    """Whether it would be clear if the rows are independent, which the data cannot settle."""
     spread: "Effect | None" = None
     """If only the spread changes: the effect on the target's distance from its mean."""
 
     def sentence(self) -> str:
         """Say the effect in the user's own units, with its 95% interval."""
-        doubt = "Doubtful, as it holds only if the rows are independent: " * self.doubtful
-        return f"{doubt}{self._claim()}."
+        return f"{self._claim()}."
 
     def _claim(self) -> str:
         what, column, size = self._subject(), self.column, self.size()
@@ -64,6 +63,11 @@ class Effect:
         high, low = map(self.figure, self.estimates)
         is_ratio = self.scale == "hazard"
         ends = f"a hazard ratio of {size}" if is_ratio else f"a difference of {size}"
+        if self.doubtful:
+            return (
+                f"{what} may change with {column}, but that is doubtful, as it holds only if the "
+                f"rows are independent: {at} against {against} has {ends}"
+            )
         if not self.clear:
             return f"{what} shows no clear change with {column}: {at} against {against} has {ends}"
         if self.shape in ("rising", "falling"):
