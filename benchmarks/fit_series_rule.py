@@ -15,6 +15,7 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.features import features_of
 from covaria.structure.detection import Signs, figures
+from covaria.structure.independent import Shown
 
 MORE_SERIES = [
     autoregressive(0.5),
@@ -41,7 +42,7 @@ def signs_of(column):
     is_number = column.dtype.kind in "biuf"
     values = Variables(Kind.NUMBER, column.to_numpy(float)[None]) if is_number else None
     values = values or Variables.of_codes(column.factorize()[0])
-    return Signs(values, features_of(values), Timeline(np.arange(len(column))))
+    return Signs(Shown(values, features_of(values)), Timeline(np.arange(len(column))))
 
 
 def pairs_of(table, is_series):
@@ -52,7 +53,7 @@ def pairs_of(table, is_series):
     for i, j in zip(*np.triu_indices(len(signs), 1), strict=True):
         if is_series or plain[i, j] < 1e-6:
             x, y, is_decided = signs[i], signs[j], plain[i, j] < 0.05 < serial[i, j]
-            is_asked = all(one.has_memory[0] and not one.is_clock[0] for one in (x, y))
+            is_asked = all(one.has_memory[0] and not one.steps.is_formula[0] for one in (x, y))
             weight = 1.0 if is_decided else 0.1 * (not is_series)
             yield [*figures(x.steps, y.steps)[0, 0], is_asked * weight]
 

@@ -40,9 +40,9 @@ def a_few_classes(rng, n):
 SORTED = {
     sorted_by_target: 0.6,
     standard_order: 0.6,
-    a_few_classes: 1.2,
+    a_few_classes: 2,
     grid: 0.2,
-    curves_of_a_sorted_input: 0.1,
+    curves_of_a_sorted_input: 0.3,
 }
 """These weights are for the fit. Smooth curves count for little, as series can look just so."""
 

@@ -1,6 +1,6 @@
 """False positives and power under default settings, on the independent series of
-`tests/oracles/series_models.py`. Rates are in times nominal. Only the two bare trends get their
-times. The thresholds of `tasks/significance/memory.py` were set at n = 300 and on sorted tables."""
+`tests/oracles/series_models.py`. Rates are in times nominal. Walks, AR series and cycles go without
+their times; the rest would pass for sorted tables, and get them."""
 
 import numpy as np
 from oracles.series_models import SERIES, TRENDS, autoregressive, walk
@@ -9,6 +9,7 @@ import covaria as cv
 from benchmarks.harness import Figure, false_positives
 
 LIMITS = {0.05: 1.5, 0.001: 3}
+NEED_TIMES = [*TRENDS, "two regimes", "subjects, half between", "subjects, all between"]
 AR = autoregressive(0.9)
 ALTERNATIVES = {
     "a line": lambda rng, x, noise: 0.2 * x + noise,
@@ -24,7 +25,7 @@ def levels(rng):
     for n, draws in [(300, 2000), (3000, 500)]:
         for name, model in (SERIES | TRENDS).items():
             time, tables = (
-                np.arange(n) if name in TRENDS else None,
+                np.arange(n) if name in NEED_TIMES else None,
                 np.hsplit(model(rng, n, 6 * draws), draws),
             )
             found = [cv.screen(table, 0, time=time).pvalues for table in tables]

@@ -10,13 +10,14 @@ from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
-from covaria.inference.features import Features, features_of
+from covaria.inference.features import features_of
 from covaria.inference.products import crossed
 from covaria.kernels.cpu.memory import describe_steps, find_memory
+from covaria.structure.independent import Shown
 
 REMEMBERS = 2.8
 """A column has memory from so many standard errors. One in 60 shuffled columns gets there."""
-INTERCEPT, WEIGHTS = -20.82, np.array([10.95, 8.57, -4.63, 2.45, -0.97])
+INTERCEPT, WEIGHTS = -15.94, np.array([9.75, 1.87, 1.35, 7.63, -6.91, -1.18])
 """These are the fitted log odds of a series, on the `figures` of a pair."""
 _FEW_RUNS, _MANY_RUNS = 10, 30
 _KEPT, _GRADED, _STEPWISE = 0.5, 0.2, 0.7
@@ -25,16 +26,11 @@ mere classes. One must turn on so many of its steps, or both must keep so much a
 
 
 class Signs:
-    """What some columns show along the time. `features` are less whatever is held fixed."""
+    """What some columns show along the time."""
 
-    def __init__(
-        self,
-        variables: Variables,
-        features: Features,
-        timeline: Timeline,
-        classes: IntArray | None = None,
-    ) -> None:
-        self.variables, self.timeline, self.classes = variables, timeline, classes
+    def __init__(self, shown: Shown, timeline: Timeline) -> None:
+        self.variables, features, self.is_adjusted, self.classes = shown
+        self.timeline = timeline
         self.features, self.present = timeline.in_order(features.values), features.present
         self.memory = np.empty(len(self.features))
         find_memory(self.features, self.memory)
@@ -64,7 +60,8 @@ class Signs:
 
     @lazy
     def steps(self) -> "Steps":
-        values = self.values
+        is_left = self.is_adjusted and self.timeline.origin is None
+        values = unit_rows(self.features[:, 0]) if is_left else self.values
         if self.present is not None:
             values = np.where(self.timeline.in_order(self.present), values, np.nan)
         return Steps(values, self.features)
@@ -75,29 +72,34 @@ class Steps:
 
     def __init__(self, values: FloatArray, features: FloatArray) -> None:
         k, n = values.shape
-        self.sizes, found = np.empty((k, n - 1)), np.empty((5, k))
-        """The absolute steps, centred and of length 1."""
+        self.sizes, found = np.empty((k, n - 1)), np.empty((7, k))
+        """The squared steps, centred and of length 1."""
         describe_steps(values, features, self.sizes, found)
-        self.evenness, self.turns, self.runs, spread, steadiness = found
+        self.evenness, self.turns, self.runs, steadiness, spread, turning_points, repeats = found
         """The mean step over the root mean square step; the share of steps in the rarer
         direction; and the count of runs of equal values."""
+        self.is_formula = repeats > 0.7
+        """Most steps repeat the last, as on the axis of a grid or in a smooth function of it."""
         self.texture = np.log1p(spread * np.sqrt(n))
         """How clearly the variogram changes over short lags."""
-        self.freedom = np.maximum(self.turns / 0.02, steadiness / 0.4).clip(max=1)
+        self.momentum = np.arcsinh(np.abs(turning_points) / 2)
+        """How clearly the count of turning points differs from that of noise."""
+        self.freedom = np.maximum(self.turns / 0.02, steadiness / 0.4)
         """This is 0 for a sort key, which runs one way, by steps that are nothing like the last."""
 
 
 def figures(x: Steps, y: Steps) -> FloatArray:
     """Return (x, y, figure). Past its cap, more of a figure is no further sign of a series.
 
-    A sort leaves small steps between a few leaps, keys that run one way, columns that leap at the
-    same rows, and noise that is no more alike in neighbours than a few rows apart.
+    A sort leaves small steps between a few leaps, plain noise, keys that run one way, and columns
+    that leap at the same rows.
     """
     found = np.broadcast_arrays(
         np.minimum.outer(x.evenness, y.evenness).clip(max=0.7),
-        np.minimum.outer(x.freedom, y.freedom),
-        x.sizes @ y.sizes.T,
         np.add.outer(x.texture, y.texture).clip(max=6.4),
+        np.minimum.outer(x.momentum, y.momentum).clip(max=1.5),
+        np.minimum.outer(x.freedom, y.freedom).clip(max=1),
+        x.sizes @ y.sizes.T,
         np.log(max(x.sizes.shape[1], 100)),
     )
     return np.stack(found, axis=-1)
@@ -129,7 +131,8 @@ def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
     if x.timeline.origin is not None:
         is_series = both & (np.minimum.outer(x.steps.runs, y.steps.runs) > _FEW_RUNS)
     else:
-        is_series = both & (INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS > 0)
+        is_series = both & np.outer(~x.steps.is_formula, ~y.steps.is_formula)
+        is_series &= INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS > 0
     is_open = both & ~is_series
     if (rows := is_open.any(axis=1)).any():
         own = _leftover_memory(x.features[rows], y.curves)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -17,6 +17,17 @@ Fold = tuple[IntArray, IntArray]
 
 FOLDS = 5
 HELD_OUT_SHARE = 0.25
+
+
+class Shown(NamedTuple):
+    """Some columns, as a structure sees them when it judges their pairs."""
+
+    variables: Variables
+    features: Features
+    is_adjusted: bool = False
+    """Whether covariates or strata were taken out of the features."""
+    classes: IntArray | None = None
+    """Where the one column flags a class, each row's class."""
 
 
 class ProductTest(Protocol):
@@ -65,9 +76,7 @@ class Structure:
         """Whether `signs` and `readings` choose the pairs that get the test. Else all get it."""
         return False
 
-    def signs(
-        self, variables: Variables, features: Features, classes: IntArray | None = None
-    ) -> Any:
+    def signs(self, shown: Shown) -> Any:
         """Find whatever `readings` needs to know about each of these columns."""
 
     def readings(self, x: Any, y: Any) -> tuple[Any, Any]:

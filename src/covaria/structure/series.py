@@ -11,11 +11,10 @@ from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Variables
 from covaria.decisions import Decision, TakenAsSeries
-from covaria.inference.features import Features
 from covaria.inference.resampling import circular_shifts, uniforms
 from covaria.inference.series import SeriesTest
 from covaria.structure.detection import Signs, read_pairs
-from covaria.structure.independent import FOLDS, HELD_OUT_SHARE, Fold, ProductTest, Structure
+from covaria.structure.independent import FOLDS, HELD_OUT_SHARE, Fold, ProductTest, Shown, Structure
 from covaria.structure.whitening import Whitening, fit_whitening, group_means, times_of
 
 _LEAST_SAMPLES, _LITTLE_MEMORY = 120, 1.2
@@ -50,10 +49,8 @@ class Series(Structure):
     def judges_pairs(self) -> bool:
         return not self.is_forced
 
-    def signs(
-        self, variables: Variables, features: Features, classes: IntArray | None = None
-    ) -> Signs:
-        return Signs(variables, features, self.timeline, classes)
+    def signs(self, shown: Shown) -> Signs:
+        return Signs(shown, self.timeline)
 
     def readings(self, x: Signs, y: Signs) -> tuple[Any, Any]:
         return (True, False) if self.is_forced else read_pairs(x, y)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from covaria.basics import InputError
 from covaria.data.sources import WithRanks
 from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.opening import ABSENT, open_pair, open_table
@@ -12,6 +13,7 @@ from covaria.tasks.options import DataOptions, TestOptions
 from covaria.tasks.placement import place
 from covaria.tasks.preparing import prepared
 from covaria.tasks.question import Question
+from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.testing import Testing
 
 
@@ -46,6 +48,9 @@ def asking(arguments: Mapping[str, Any]) -> Iterator[Asked]:
             question = open_pair(inputs[2], inputs[3], options=data)
         n_rows = question.rows.n
         question = question.with_target() if "X" in arguments and "y" in arguments else question
+        known = question.rows.n
+        if known < n_rows and known < rows_needed(arguments.get("min_rows", 0), n_rows, measure):
+            raise InputError(f"the target has too few rows: {known}")
         with prepared(question, data, is_named=not chosen.is_default) as question:
             question = question.viewed(WithRanks) if measure.uses_ranks else question
             yield Asked(question, replace(chosen, measure=measure), options, n_rows)

@@ -46,7 +46,7 @@ def test_unrelated_walks_predict_nothing(seed):
     assert cv.select_inputs(X, y, serial=False).score > 0.7
     for select in (cv.select_inputs, cv.weight_inputs):
         result = select(X, y)
-        assert result.selected == [] and "taken for a series" in result.notes[0]
+        assert result.selected == [] and result.decided(cv.decisions.TakenAsSeries)
     assert cv.estimate_noise(X, y).predictability < 0.05 < 0.95 < cv.gamma_test(X, y).v_ratio
     assert "far too low" in cv.estimate_noise(X, y, method="muller").notes[0]
 
@@ -100,7 +100,7 @@ def test_copied_rows_count_once(rng):
     X, y = rng.random((100, 2)), rng.normal(size=100)
     twice = np.tile(X, (2, 1)), np.tile(y, 2)
     assert cv.residual_variance(*twice) == pytest.approx(cv.residual_variance(X, y))
-    assert cv.residual_variance(*twice, serial=False, method="delta") == 0
+    assert cv.residual_variance(*twice, duplicates="keep", method="delta") == 0
 
 
 def test_a_repeated_table_of_rounded_values_counts_once(rng):

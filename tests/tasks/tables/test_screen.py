@@ -24,7 +24,7 @@ def test_finds_what_pearson_misses():
 def test_signed_scores_rank_by_size_and_negative_noise_ranks_low():
     table = {"weak": y + 3 * rng.normal(size=N), "opposite": -y}
     assert cv.screen(table, y, measure="pearson").top(2) == ["opposite", "weak"]
-    result = cv.screen(rng.normal(size=(N, 30)), y)
+    result = cv.screen(rng.normal(size=(N, 30)), y, measure="dcor_bc")
     assert (np.diff(result.scores[result.ranking]) <= 0).all()
     assert result.scores.min() < 0
 
@@ -59,7 +59,8 @@ def test_useless_columns_are_skipped_with_their_reason():
         "identifier": [f"id{k}" for k in row],
         "only where y is 0": np.where(row < 50, y, np.nan),
     }
-    result = cv.screen(table, target)
+    assert set(cv.screen(table, target).top(10)) == {"good", "infinite"}
+    result = cv.screen(table, target, guard=False)
     assert result.top(10) == ["good"]
     assert np.isnan(result.scores[1:]).all()
     causes = [
@@ -87,7 +88,7 @@ def test_useless_columns_are_skipped_with_their_reason():
 )
 def test_bad_targets(target, message):
     with pytest.raises(ValueError, match=message):
-        cv.screen(rng.normal(size=(N, 2)), target)
+        cv.screen(rng.normal(size=(N, 2)), target, guard=False)
 
 
 def test_a_square_table_is_data():

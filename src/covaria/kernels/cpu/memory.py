@@ -12,6 +12,8 @@ _BLOCK = 3
 """Each coarser scale averages this many points of the last."""
 _LAGS = (2, 3, 4, 7, 12)
 _SHORT_LAGS = (1, 2, 3, 4, 6, 7, 12)
+_ALIKE = 0.08
+"""A step repeats the last if it differs by less than this share."""
 _STRETCHES, _PLAIN = 6, 7.0
 """No further sign is sought once one is this plain."""
 _OTHER_SIGNS = 0.7
@@ -107,20 +109,26 @@ def describe_steps(
     """Write the fields of `detection.Steps`. A step to or from a gap does not count."""
     for variable in range(len(values)):
         column, own = values[variable], sizes[variable]
-        total, squares, rises, falls, count = 0.0, 1e-300, 0, 0, 0
-        bends = last = 0.0
+        total = squares = fourths = bends = last = 0.0
+        rises = falls = count = onwards = back = repeats = 0
         for at in range(len(own)):
-            own[at] = step = column[uint64(at + 1)] - column[uint64(at)]
+            step = column[uint64(at + 1)] - column[uint64(at)]
+            own[at] = square = step * step
             if not math.isnan(step):
-                total, squares, count = total + abs(step), squares + step * step, count + 1
-                rises, falls = rises + (step > 0), falls + (step < 0)
+                total, squares, fourths = total + abs(step), squares + square, fourths + square**2
+                rises, falls, count = rises + (step > 0), falls + (step < 0), count + 1
+                onwards, back = onwards + (step * last > 0), back + (step * last < 0)
+                repeats += abs(step - last) < _ALIKE * abs(step)
                 bends, last = bends + abs(step - last), step
-        count = max(count, 1)
-        mean, scale = total / count, 1 / math.sqrt(squares - total * total / count + 1e-9 * squares)
+        count, moves = max(count, 1), max(onwards + back, 1)
+        mean = squares / count
+        scale = 1 / math.sqrt(fourths * (1 + 1e-9) - squares * mean + 1e-300)
         for at in range(len(own)):
-            own[at] = 0.0 if math.isnan(own[at]) else (abs(own[at]) - mean) * scale
-        out[0, variable] = total / math.sqrt(squares * count)
+            own[at] = 0.0 if math.isnan(own[at]) else (own[at] - mean) * scale
+        out[0, variable] = total / math.sqrt(squares * count + 1e-300)
         out[1, variable] = min(rises, falls) / count
         out[2, variable] = 1 + rises + falls
-        out[3, variable] = _variogram_spread(column, features[variable, 0])
-        out[4, variable] = 1 - bends / (total + 1e-300)
+        out[3, variable] = 1 - bends / (total + 1e-300)
+        out[4, variable] = _variogram_spread(column, features[variable, 0])
+        out[5, variable] = (onwards / moves - 1 / 3) / math.sqrt(8 / 45 / moves)
+        out[6, variable] = repeats / max(rises + falls, 1)

@@ -10,7 +10,7 @@ from covaria.data.variables import Variables
 from covaria.executors.threads import begin_work
 from covaria.measures.protocol import Measure
 from covaria.structure import Series, Structure
-from covaria.structure.independent import ProductTest
+from covaria.structure.independent import ProductTest, Shown
 from covaria.tasks.batches import Batch, Scores
 from covaria.tasks.significance.conditional import Conditional
 from covaria.tasks.significance.nulls import Null
@@ -55,7 +55,8 @@ class Structured(Null):
     def signs(self, batch: Batch) -> Any:
         def find() -> Any:
             classes = self.rows.classes if batch.is_target else None
-            return self.structure.signs(batch.variables, self.otherwise.features(batch), classes)
+            features, is_adjusted = self.otherwise.features(batch), bool(self.rows.held_fixed)
+            return self.structure.signs(Shown(batch.variables, features, is_adjusted, classes))
 
         return batch.derived("signs", find) if self.structure.judges_pairs else None
 
