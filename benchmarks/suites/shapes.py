@@ -82,7 +82,8 @@ def rows_needed(rng):
     yield Figure("fewer rows, geometric mean", stats.gmean(list(gains.values())), at_least=2.5)
 
 
-def against_mgc(rng, n, draws=150):
+def against_mgc(rng, n, draws=499):
+    """The 25th largest of 499 shuffled statistics is passed with a chance of exactly 5%."""
     np.random.seed(n)  # noqa: NPY002, as hyppo draws from the global stream
     powers = []
     for name, draw in SIMULATIONS.items():
@@ -92,14 +93,13 @@ def against_mgc(rng, n, draws=150):
         samples = [[one.reshape(n, 1) for one in draw(n, 1, **noise)] for _ in range(draws)]
         seen = [MGC().statistic(x, y) for x, y in samples]
         shuffled = [MGC().statistic(x, rng.permutation(y)) for x, y in samples]
-        options = {"n_resamples": 499, **AS_THEY_ARE} if n < 30 else AS_THEY_ARE
+        options = {"n_resamples": 499, "rng": rng, **AS_THEY_ARE} if n < 30 else AS_THEY_ARE
         tests = [
             [cv.independence_test(*pair, measure=one, **options).pvalue for pair in samples]
             for one in (None, "dcor_bc")
         ]
-        powers.append(
-            [*np.mean(np.array(tests) <= 0.05, axis=1), np.mean(seen > np.quantile(shuffled, 0.95))]
-        )
+        critical = np.sort(shuffled)[-(draws + 1) // 20]
+        powers.append([*np.mean(np.array(tests) <= 0.05, axis=1), np.mean(seen > critical)])
     ours, alone, theirs = np.mean(powers, axis=0)
     detail = f"{ours:.1%} against {theirs:.1%}; dcor_bc has {alone:.1%}"
     label = f"power over MGC's, hyppo's {len(powers)} relations, n = {n}"
