@@ -90,17 +90,19 @@ def _strongest_lines(series: FloatArray, ticks: IntArray, padding: int) -> Float
     from scipy.fft import next_fast_len, rfft
 
     span, steps = int(ticks[-1]) + 1, np.diff(ticks)
-    size, differences = next_fast_len(padding * span, real=True), np.diff(series) * (steps <= 3)
-    changes = np.zeros((len(series), size), np.float32)
+    size = next_fast_len(padding * span, real=True)
+    differences = np.diff(series).astype(np.float32) * (steps <= 3)
     # A smooth rise would pass for a slow line, and so would the rounding errors beside it.
-    curves = np.linalg.qr(np.vander(ticks[1:] / span, _CURVES))[0]
-    changes[:, ticks[1:]] = differences - differences @ curves @ curves.T
-    least = _LEAST_LEVEL * span * differences.var(axis=1)[:, None, None] + 1e-30
+    curves = np.linalg.qr(np.vander(ticks[1:] / span, _CURVES))[0].astype(np.float32)
+    changes = np.zeros((len(series), size), np.float32)
+    places = np.s_[1:span] if span == len(ticks) else ticks[1:]
+    changes[:, places] = differences - differences @ curves @ curves.T
+    least = _LEAST_LEVEL * np.vecdot(differences, differences)[:, None, None] + 1e-30
     count = max(1, span // (2 * _BAND))
     first = size // 2 % count + 1
     bands = (np.abs(rfft(changes))[:, first:] ** 2).reshape(len(series), count, -1)
     levels = np.median(bands[..., ::padding], axis=2, keepdims=True) / np.log(2)
-    ratios = (bands / (levels + least.astype(np.float32))).reshape(len(series), -1)
+    ratios = (bands / (levels + least)).reshape(len(series), -1)
     frequencies = (first + np.arange(ratios.shape[1])) / size
     ratios[:, frequencies * span < _LEAST_CYCLES] = 0
     return frequencies[ratios.argmax(axis=1)] * (ratios.max(axis=1) > 2 * np.log(span) + 5)

@@ -160,28 +160,29 @@ class SeriesTest:
             freedom = self.fit.freedom
         self.shrinkage = n / max(freedom, 1)
 
-    def prepare(self, variables: Variables | Features) -> SeriesFeatures:
-        """Features that are given as such, as those of a censored time are, are not ranked."""
-        whole, held = self._ordered(variables)
+    def prepare(self, features: Features, variables: Variables | None) -> SeriesFeatures:
+        whole, held = self._ordered(features, variables)
         left = whole if self.fit is None else adjusted(whole, self.fit, refined=True)
         values = _interpolated(left.values, left.present)
-        values[left.squares == 0] = 0.0
+        if self.fit is not None:
+            values[left.squares == 0] = 0.0
         series, within = self._means(values), []
         if len(self.times) < len(self.time_of_row):
             within = [values - series[..., self.time_of_row]]
         series = self.seasons.removed(series)
         for index, periods in find_periods(series[:, TREND], self.times).items():
             series[index] = Seasons(periods, self.times).removed(series[index])
-        shares = sum(one[:, TREND].var(axis=1) for one in [series, *within])
-        is_seasonal = shares < _ONLY_SEASON * whole.values[:, TREND].var(axis=1)
+        shares = sum(map(_trend_variance, [series, *within]))
+        is_seasonal = shares < _ONLY_SEASON * _trend_variance(whole.values)
         parts = [_views(part, whole.shapes) for part in [series, *within]]
         return SeriesFeatures(parts, is_seasonal & (self.fit is None), held)
 
-    def _ordered(self, variables: Variables | Features) -> tuple[Features, FloatArray]:
+    def _ordered(
+        self, features: Features, variables: Variables | None
+    ) -> tuple[Features, FloatArray]:
         """A number's values follow its features, as ranks would stretch some steps of a walk."""
-        features = variables if isinstance(variables, Features) else features_of(variables)
         values, shapes, present = features.values, features.shapes, features.present
-        if isinstance(variables, Variables) and variables.kind is Kind.NUMBER:
+        if variables is not None and variables.kind is Kind.NUMBER:
             own = unit_rows(variables.filled().values) * np.sqrt(variables.n)
             values, shapes = np.concatenate([values, own[:, None]], axis=1), np.r_[shapes, TREND]
         values = self.timeline.in_order(values)
@@ -209,6 +210,10 @@ class SeriesTest:
         ]
         log_p = either(tests, (len(x.held), len(y.held)))
         return np.where(x.is_seasonal[:, None] | y.is_seasonal, np.nan, log_p)
+
+
+def _trend_variance(centred: FloatArray) -> FloatArray:
+    return np.vecdot(centred[:, TREND], centred[:, TREND]) / centred.shape[2]
 
 
 def _test(x: _Spectra, y: _Spectra, growth: FloatArray) -> FloatArray:

@@ -17,7 +17,7 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import TREND, Features, features_of
+from covaria.inference.features import TREND, Features
 from covaria.inference.products import (
     RowTerms,
     combined,
@@ -28,7 +28,7 @@ from covaria.inference.products import (
     row_test,
 )
 from covaria.inference.residuals import adjusted, residual_features
-from covaria.inference.series import SeriesFeatures, SeriesTest
+from covaria.inference.series import SeriesTest
 from covaria.kernels.cpu.products import square_by_subject
 
 _FEW_SUBJECTS, _SUBJECTS_PER_MEAN = 30, 10
@@ -75,12 +75,10 @@ class SubjectTest:
     def _sums(self, values: FloatArray) -> FloatArray:
         return np.add.reduceat(values[..., self.order], self.bounds[:-1], axis=-1)
 
-    def prepare(self, variables: Variables | Features) -> SubjectFeatures:
-        """Features that are given as such, as those of a censored time are, are not ranked."""
-        if isinstance(variables, Features):
-            whole, within = variables, adjusted(variables, self.within, self.refines)
+    def prepare(self, whole: Features, variables: Variables | None) -> SubjectFeatures:
+        if variables is None:
+            within = adjusted(whole, self.within, self.refines)
         else:
-            whole = features_of(variables)
             within = residual_features(variables, self.within, self.refines).features
             within = within if self.refines else adjusted(within, self.within, refined=False)
         rows = (
@@ -93,8 +91,8 @@ class SubjectTest:
         changes = self._changes(variables, whole) if self.repeated < _FEW_SUBJECTS else None
         return SubjectFeatures(adjusted(between, self.between, refined=True), within, changes)
 
-    def _changes(self, variables: Variables | Features, whole: Features) -> _Changes:
-        if isinstance(variables, Variables) and variables.kind is Kind.NUMBER:
+    def _changes(self, variables: Variables | None, whole: Features) -> _Changes:
+        if variables is not None and variables.kind is Kind.NUMBER:
             values = unit_rows(variables.filled().values) * np.sqrt(variables.n)
         else:
             values = whole.values[:, 0] * ~whole.squares[:, 2:].any(axis=1, keepdims=True)
@@ -188,8 +186,8 @@ class PanelTest:
         self.subjects = SubjectTest(subjects, [*covariates, time])
         self.series = SeriesTest(timeline, [*covariates, Variables.of_codes(subjects)])
 
-    def prepare(self, variables: Variables | Features) -> tuple[SubjectFeatures, SeriesFeatures]:
-        return self.subjects.prepare(variables), self.series.prepare(variables)
+    def prepare(self, whole: Features, variables: Variables | None) -> tuple[Any, Any]:
+        return self.subjects.prepare(whole, variables), self.series.prepare(whole, variables)
 
     def log_pvalues(self, x: Any, y: Any) -> FloatArray:
         tests = [self.subjects.log_pvalues(x[0], y[0]), self.series.log_pvalues(x[1], y[1])]

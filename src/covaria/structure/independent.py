@@ -33,8 +33,11 @@ class Shown(NamedTuple):
 class ProductTest(Protocol):
     """A test whose independent units are not the rows."""
 
-    def prepare(self, variables: Variables | Features) -> Any:
-        """Do what can be done for some columns before their partners are known."""
+    def prepare(self, features: Features, variables: Variables | None) -> Any:
+        """Do what can be done for some columns before their partners are known.
+
+        The features have nothing fitted. A censored time has features but no variables.
+        """
 
     def log_pvalues(self, x: Any, y: Any) -> FloatArray:
         """Test each x with each y. NaN leaves a pair to the test of independent rows."""

@@ -72,7 +72,10 @@ class Structured(Null):
         own = np.full(plain.shape, np.nan)
         if len(wanted := np.flatnonzero((applies | is_unsettled).any(axis=1))):
             is_whole = len(wanted) == len(own) or len(ys.places) > 1
-            x = self._prepared(xs) if is_whole else self._test.prepare(xs.variables.select(wanted))
+            if is_whole:
+                x = self._prepared(xs)
+            else:
+                x = self._test.prepare(xs.features.select(wanted), xs.variables.select(wanted))
             own[np.s_[:] if is_whole else wanted] = self._test.log_pvalues(x, self._prepared(ys))
         applies, is_unsettled = applies & ~np.isnan(own), is_unsettled & ~np.isnan(own)
         scores.log_pvalues[cells] = np.where(applies, own, plain)
@@ -87,7 +90,8 @@ class Structured(Null):
     def _prepared(self, batch: Batch) -> Any:
         other, is_censored = self.otherwise, batch.is_target and self.rows.events is not None
         times = other.censored_features if is_censored and isinstance(other, Conditional) else None
-        return batch.derived("structured", lambda: self._test.prepare(times or batch.variables))
+        parts = (times, None) if times else (batch.features, batch.variables)
+        return batch.derived("structured", lambda: self._test.prepare(*parts))
 
     @lazy
     def _resampled(self) -> Structure:

@@ -8,6 +8,7 @@ from covaria.basics import IntArray
 from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
 from covaria.decisions import Decision, LikelySubjects
+from covaria.inference.features import features_of
 from covaria.inference.subjects import SubjectTest
 from covaria.tasks.question import Question
 from covaria.tasks.results import LEVEL
@@ -38,10 +39,12 @@ def likely_subjects(question: Question, findings: IntArray) -> list[Decision]:
         }
         if suspects:
             test = SubjectTest(subjects, rows.held_fixed)
-            target, bar = test.prepare(y), np.log(LEVEL * len(findings) / len(source.names))
-            lost = [
-                k for k, x in suspects.items() if test.log_pvalues(test.prepare(x), target) > bar
-            ]
+            target, bar = (
+                test.prepare(features_of(y), y),
+                np.log(LEVEL * len(findings) / len(source.names)),
+            )
+            ready = {name: test.prepare(features_of(x), x) for name, x in suspects.items()}
+            lost = [name for name, x in ready.items() if test.log_pvalues(x, target) > bar]
             if lost:
                 return [LikelySubjects(name, tuple(lost))]
     return []
