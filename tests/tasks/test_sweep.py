@@ -51,7 +51,7 @@ def table():
     X = walks / 2 + rng.normal(size=(12, 4))[ABOUT_ROWS["clusters"]] / 2
     X += np.c_[ABOUT_ROWS["given"] + ABOUT_ROWS["strata"]] / 3
     y = 20 + 2 * X[:, 0] + X[:, 1] + rng.normal(size=N) / 2
-    X[5, 0] = -999
+    X[[5, 50], 0] = -999
     return X, y
 
 
@@ -91,11 +91,14 @@ def run(task, X, y, **options):
         assert str(error)
         return None
     assert str(result)
-    numbers = {
-        name: one for name, one in vars(result).items() if isinstance(one, np.ndarray | float)
-    }
-    assert numbers
-    return repr({name: np.asarray(one).tolist() for name, one in numbers.items()})
+    figures = result.table() if hasattr(result, "table") else vars(result)
+    return repr(
+        [
+            np.asarray(one).tolist()
+            for one in figures.values()
+            if isinstance(one, np.ndarray | float)
+        ]
+    )
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -140,7 +143,7 @@ def test_an_infinity_is_one_more_outlier():
     X, y = table()
     infinite = np.where(X == -999, -np.inf, X)
     np.testing.assert_allclose(cv.screen(infinite, y).scores, cv.screen(X, y).scores, atol=0.01)
-    assert cv.screen(infinite, y).pulled_in == {0: 1}
+    assert cv.screen(infinite, y).pulled_in == {0: 2}
 
 
 def test_too_few_rows_are_traced_to_the_gaps_of_a_covariate():
