@@ -70,7 +70,7 @@ def dependence(
     progress: bool | None = None,
     device: Device = None,
 ) -> float:
-    """The dependence between two variables, by any measure. A directed one means x -> y.
+    """Measure the dependence between two variables, by any measure. A directed one means x -> y.
 
     Parameters
     ----------
@@ -86,6 +86,11 @@ def dependence(
         Whether long work shows a bar; by default, if standard error is a terminal.
     device : {"cpu", "cuda"}, optional
         By default, where the data lies. Distance correlation and HSIC have a path for a GPU.
+
+    Returns
+    -------
+    float
+        The measure's score.
 
     Examples
     --------
@@ -119,7 +124,7 @@ def dcor(
     progress: bool | None = None,
     device: Device = None,
 ) -> float:
-    """Distance correlation: 0 only under independence, and 1 for a straight line.
+    """Compute distance correlation: 0 only under independence, and 1 for a straight line.
 
     It is exact, ties included, and takes O(n log n) time for scalars and categories. Vectors, and
     exponents other than 1, take O(n^2) time. Memory is O(n). A constant variable gives 0.
@@ -135,6 +140,11 @@ def dcor(
         Return the square. With `bias_corrected`, that is `bcdcor` of R's energy.
     exponent : float
         The power of the distances, above 0 and at most 2.
+
+    Returns
+    -------
+    float
+        The correlation, from 0 to 1. A bias-corrected one can be negative.
 
     References
     ----------
@@ -167,9 +177,14 @@ def dcov(
     progress: bool | None = None,
     device: Device = None,
 ) -> float:
-    """Distance covariance, whose square is in the units of x times those of y.
+    """Compute distance covariance, whose square is in the units of x times those of y.
 
     The parameters are those of `dcor`. Timestamps and durations count in seconds.
+
+    Returns
+    -------
+    float
+        The covariance, or its square.
 
     Examples
     --------
@@ -196,10 +211,15 @@ def partial_dcor(
     progress: bool | None = None,
     device: Device = None,
 ) -> float:
-    """The distance correlation of x and y that is left once z is projected out.
+    """Compute the distance correlation of x and y that is left once z is projected out.
 
     It is on the squared scale, from -1 to 1, as `pdcor` of R's energy is. Zero does not mean
     conditional independence, nor the reverse. The cost and the parameters are those of `dcor`.
+
+    Returns
+    -------
+    float
+        The partial distance correlation.
 
     References
     ----------

@@ -47,7 +47,7 @@ class Transformations(Result):
 def ace_transformations(
     x: Any, y: Any, *, measure: MeasureLike = "ace", nan_policy: NanPolicy = "raise"
 ) -> Transformations:
-    """The smooth functions of x and of y that ACE finds to be most correlated, at each row.
+    """Fit the smooth functions of x and of y that are most correlated, by ACE.
 
     Parameters
     ----------
@@ -55,6 +55,11 @@ def ace_transformations(
         As in `dependence`. Several columns of x get one additive term each.
     measure : ACE, optional
         To set its options, as in `covaria.measures.ACE(bass=0)`.
+
+    Returns
+    -------
+    Transformations
+        The values of both functions, their correlation, and the rows that were used.
 
     Examples
     --------

@@ -61,6 +61,11 @@ def two_sample_test(
     method, n_resamples, rng, nan_policy, n_jobs, progress
         As in `independence_test`.
 
+    Returns
+    -------
+    HypothesisTest
+        The statistic and its p-value.
+
     Examples
     --------
     >>> narrow, wide = np.linspace(-1, 1, 60), np.linspace(-3, 3, 80)
