@@ -1,0 +1,148 @@
+"""What each statistical heuristic buys on real tables: the true findings that it adds, plus the
+false ones that it prevents, in points. Each is switched off alone.
+To judge a new one, add a line to `HEURISTICS`."""
+
+from functools import cache
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import covaria as cv
+from benchmarks import real_tables
+from benchmarks.harness import Figure
+
+
+@cache
+def tables():
+    return list(real_tables.cross_sections())[::2]
+
+
+def standardised(values):
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def number_tables(rows, least_columns):
+    rng = np.random.default_rng(0)
+    for table in (one.select_dtypes("number") for one in tables() if len(one) >= rows):
+        sample = table.sample(rows, random_state=rng)
+        if (sample := sample.loc[:, sample.nunique() > 1]).shape[1] >= least_columns:
+            yield standardised(sample.to_numpy(float))
+
+
+def dated_series():
+    """Unrelated series; and the same with a share of one added to the other, at 0.05."""
+    false, true = [], []
+    for x, y in real_tables.unrelated_series(600):
+        x, y = x / np.diff(x).std().clip(1e-12), y / np.diff(y).std().clip(1e-12)
+        dates = pd.date_range("2000-01-01", periods=len(x))
+        table = pd.DataFrame(np.c_[y, y + 5 * x / len(x) ** 0.5], dates)
+        unrelated, related = cv.screen(table, x).pvalues <= 0.05
+        false, true = [*false, unrelated], [*true, related]
+    return false, true
+
+
+def undated_rows():
+    """Unrelated series with no dates; and all pairs of sorted cross-sections, at 0.05."""
+    rng = np.random.default_rng(0)
+    false = [cv.independence_test(*pair).pvalue for pair in real_tables.unrelated_series(600)]
+    rows = (real_tables.sorted_by_two(table, rng) for table in tables())
+    true = np.concatenate([cv.matrix(one, pvalues=True).table()["pvalue"] for one in rows])
+    return np.less_equal(false, 0.05), true <= 0.05
+
+
+def samples(spoil=lambda X, rng: X):
+    """100 rows of each table against shuffles of themselves, and as they are, at 0.01."""
+    rng, false, true = np.random.default_rng(0), [], []
+    for X in number_tables(100, 2):
+        shuffled = np.hstack([rng.permutation(X) for _ in range(5)])
+        both = spoil(np.c_[X, shuffled], rng)
+        pvalues, k = cv.matrix(both, pvalues=True).pvalues, X.shape[1]
+        false += list(pvalues[:k, k:].ravel())
+        true += list(pvalues[np.triu_indices(k, 1)])
+    return np.less_equal(false, 0.01), np.less_equal(true, 0.01)
+
+
+def dirty_samples():
+    """The same, with three rows that hold -999 throughout."""
+    return samples(lambda X, rng: np.where(np.c_[rng.permutation(len(X)) < 3], -999, X))
+
+
+def copied_samples():
+    """The same, with each row three times."""
+    return samples(lambda X, rng: rng.permutation(np.tile(X, (3, 1))))
+
+
+def given_covariates():
+    """A made-up target that follows two real covariates; and one more column too, at 0.05."""
+    rng, false, true = np.random.default_rng(0), [], []
+    for table in 4 * list(number_tables(300, 4)):
+        z, X = np.split(rng.permutation(table, axis=1), [2], axis=1)
+        a, b = np.tanh(z).T
+        mean = [a + b, 2 * a * b + a, np.sin(3 * a) + b**2][rng.integers(3)]
+        y = 2 * mean + rng.normal(size=len(X)) * (1 + (a > 0) * rng.integers(2))
+        both = np.array([y, y + 0.3 * X[:, 0]])
+        y, shifted = both > 0 if rng.random() < 0.3 else both
+        if y.min() != y.max() and shifted.min() != shifted.max():
+            false += list(cv.screen(X, y, given=z).pvalues)
+            true += list(cv.screen(X[:, :1], shifted, given=z).pvalues)
+    return np.less_equal(false, 0.05), np.less_equal(true, 0.05)
+
+
+def selections():
+    """The needless and the true columns that are chosen for a made-up target."""
+    rng, false, true = np.random.default_rng(0), [], []
+    for table in 3 * list(number_tables(200, 5)):
+        X = rng.permutation(np.hstack([table, rng.permutation(table)]), axis=1)
+        a, b, c = np.tanh(X[:, :3]).T
+        y = a + b * [1, b, c][rng.integers(3)] + c / 2 + rng.standard_t(4, len(X)) / 2
+        is_chosen = np.isin(range(X.shape[1]), cv.screen(X, y, iterative=True).needed())
+        false, true = [*false, *is_chosen[3:]], [*true, *is_chosen[:3]]
+    return false, true
+
+
+def unchanged(first, *_):
+    return first
+
+
+HEURISTICS = [
+    ("the guard", dirty_samples, "tasks.question.Question.guarded", unchanged),
+    ("copies count once", copied_samples, "tasks.preparing.find_originals", lambda *_: None),
+    ("the chance of ties", samples, "tasks.scoring.allow_for_ties", unchanged),
+    ("the rule that tells a series", undated_rows, "structure.detection.INTERCEPT", -np.inf),
+    ("memory alone is no series", undated_rows, "structure.detection.INTERCEPT", np.inf),
+    ("only pairs with memory", dated_series, "structure.detection.REMEMBERS", -np.inf),
+    ("seasons from the data", dated_series, "inference.series.find_periods", lambda *_: {}),
+    ("coarse views", dated_series, "inference.series._LEAST_TERMS", np.inf),
+    ("clipped jumps", dated_series, "inference.series._CLIP", 1e6),
+    ("variance over stretches", dated_series, "inference.series._EXCESS", 0.0),
+    ("kinks at the ends", dated_series, "inference.series._kinks", lambda *_: 0.0),
+    ("curves of the fit itself", given_covariates, "inference.adjustment._LINK_NEEDS", np.inf),
+    ("penalised terms", given_covariates, "inference.covariates.Covariates.terms", lambda _: []),
+    (
+        "effects that covariates modify",
+        given_covariates,
+        "inference.products._MODIFIED_SHARE",
+        1e-9,
+    ),
+    ("shrinking a lucky column", selections, "search.forward.SHRINK", 1.0),
+    ("steps past the last that pays", selections, "search.forward.PATIENCE", 1),
+    ("long tails of products", selections, "search.luck._LONG_TAILS", np.inf),
+]
+
+
+def rates(trial):
+    return 100 * np.array([np.mean(one) for one in trial()])
+
+
+def run():
+    usual = cache(rates)
+    for label, trial, name, value in HEURISTICS:
+        with_it = usual(trial)
+        with patch(f"covaria.{name}", value):
+            without = rates(trial)
+        detail = (
+            f"{trial.__name__}: false {with_it[0]:.1f}% with it and {without[0]:.1f}% without; "
+            f"true {with_it[1]:.1f}% and {without[1]:.1f}%"
+        )
+        yield Figure(label, (with_it - without) @ [-1, 1], "points", at_least=0, detail=detail)
