@@ -14,6 +14,7 @@ from patsy import dmatrix
 import covaria as cv
 from benchmarks import real_tables
 from benchmarks.harness import Figure, duration
+from covaria.tasks.describing import Explained
 
 ONE = {"n_jobs": 1, "progress": False}
 CENSORED = [  # the table, its time and status, the status of an event, its flags and covariates
@@ -157,7 +158,7 @@ def speed(rng):
 
         def without(X=X, y=y):
             def nothing(scores, block, *_):
-                return np.full(block.width, np.nan)
+                return Explained(np.full(block.width, np.nan), {})
 
             with patch("covaria.tasks.tables.against_target.explain", nothing):
                 cv.screen(X, y, **ONE)

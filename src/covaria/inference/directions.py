@@ -1,70 +1,101 @@
-"""Which way a relation goes: up, down or neither; or the class in which a variable is highest."""
+"""Which way a relation goes: up, down or neither; or the class in which a variable is highest.
+
+A number is cut into slices by rank, and the other side's trend is averaged in each. A relation
+turns if those means surely go both up and down, which they cannot do along a flag.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, IntArray, RowArray
-from covaria.data.variables import Variables
-from covaria.inference.explained import in_order
-from covaria.inference.features import TREND, UNFITTED, Features, running_sums
-from covaria.inference.products import shared_rows
+from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.variables import Kind, Variables
+from covaria.inference.explained import Sorted
+from covaria.inference.features import TREND, Features
 from covaria.kernels.cpu.cells import sum_by_class
-from covaria.kernels.cpu.rank_scores import RIDGE, correlate_scores
+from covaria.kernels.cpu.slicing import read_slices
 
 Directions = NDArray[np.int8]
-Orthonormal = NDArray[np.float32]
 
-_NOTICEABLE = 4.0
-"""A trend's square, in standard errors."""
-_DOMINANCE = 1.5
-"""How many times the bends and waves the trend must explain."""
+_NOTICEABLE = 2.0
+"""A trend, in standard errors."""
 
 
-def orthonormal_features(features: Features) -> Orthonormal:
-    """(features, variables, rows): the trend, and what each later feature adds to those before."""
-    ridge = RIDGE * features.counts[:, None, None] * np.eye(len(features.shapes))
-    whitening = np.linalg.inv(np.linalg.cholesky(features.gram + ridge))
-    return np.ascontiguousarray((whitening @ features.values).swapaxes(0, 1), np.float32)
+class Trends:
+    """The trends of some numbers, laid out for `read_slices`."""
+
+    def __init__(self, features: Features) -> None:
+        trends, self.count = features.values[:, TREND], len(features)
+        self.variances = np.vecdot(trends, trends) / features.counts
+        parts = [trends] if features.present is None else [trends, features.present]
+        self.columns = np.ascontiguousarray(np.vstack(parts).T, np.float32)
+        self.totals = self.columns.sum(axis=0, dtype=np.float64)
+
+    def along(self, x: Sorted) -> tuple[FloatArray, BoolArray]:
+        """For each x and each of these: the trend in standard errors, and whether it turns."""
+        shape = len(x[0]), self.count
+        deviates, turns = np.empty(shape), np.empty(shape, np.bool_)
+        read_slices(*x, self.columns, self.totals, self.variances, deviates, turns)
+        return deviates, turns
 
 
-def directions(x: Orthonormal, y: Orthonormal, chance: FloatArray) -> Directions:
-    """For each pair of numbers: +1 or -1 if the trends explain most of what the features do."""
-    of_x, of_y = x @ y[TREND].T, x[TREND] @ y[1:].swapaxes(1, 2)
-    return _decide(of_x[TREND], of_x[1:], of_y, chance.astype(np.float32))
+def directions_against(x: Sorted, y: Trends, amounts: Trends | None = None) -> Directions:
+    """Give +1 or -1 where one target rises or falls along x, and 0 where it turns or is flat.
 
-
-def chance_squares(x: Features, y: Features) -> FloatArray:
-    return shared_rows(x, y) / np.outer(x.counts, y.counts)
-
-
-def directions_against(
-    x: Variables, which: IntArray, y: FloatArray, order: RowArray | None
-) -> Directions:
-    """The same for some of x, against the (n, 3) features of one complete y.
-
-    None are written out for x. If x is complete, its `order` saves a sort.
+    Where the target's ranks show no trend, its `amounts` may, as when only its tail grows.
     """
-    rising, rows, counts = in_order(x, which, order)
-    found, hidden = np.empty((5, len(which))), x.n - rising.shape[1]
-    correlate_scores(rising, rows, counts, hidden, running_sums(x.n, UNFITTED), y, found)
-    return _decide(found[0], found[3:], found[1:3], 1 / x.n)
+    deviates, turns = y.along(x)
+    if (
+        amounts is not None
+        and (flat := (np.abs(deviates) <= _NOTICEABLE)[:, 0] & ~turns[:, 0]).any()
+    ):
+        deviates[flat], turns[flat] = amounts.along((x[0][flat], x[1][flat], x[2][flat]))
+    return _signs(deviates, turns)
 
 
-def _decide(trend: Any, x_bends: Any, y_bends: Any, chance: Any) -> Directions:
-    """From correlations, whose square is `chance` on average under independence."""
-    bends = np.maximum(np.square(x_bends).sum(axis=0), np.square(y_bends).sum(axis=0))
-    needed = np.maximum(_DOMINANCE * (bends - 2 * chance), _NOTICEABLE * chance)
-    return (np.sign(trend) * (trend * trend > needed)).astype(np.int8)
+def directions_between(x: Sorted, y: Sorted, x_trends: Trends, y_trends: Trends) -> Directions:
+    """Do the same with neither as the target. One of a pair that has two values cannot turn."""
+    (forth, y_turns), (back, x_turns) = y_trends.along(x), x_trends.along(y)
+    can_turn = np.outer(_has_middle(x), _has_middle(y))
+    return _signs((forth + back.T) / 2, (y_turns | x_turns.T) & can_turn)
 
 
-def highest_classes(values: FloatArray, codes: FloatArray, rows: Any = None) -> IntArray:
-    """For each row of `values`, the class with the greatest mean. `rows` places sparse entries."""
+def _has_middle(x: Sorted) -> BoolArray:
+    rising, _, counts = x
+    highest = np.take_along_axis(rising, counts[:, None] - 1, 1)
+    return np.asarray(((rising > rising[:, :1]) & (rising < highest)).any(axis=1))
+
+
+def _signs(deviates: FloatArray, turns: BoolArray) -> Directions:
+    return (np.sign(deviates) * ((np.abs(deviates) > _NOTICEABLE) & ~turns)).astype(np.int8)
+
+
+def class_sums(
+    values: FloatArray, codes: FloatArray, rows: Any = None
+) -> tuple[FloatArray, FloatArray]:
+    """Sum and count each row of `values` within each class. `rows` places sparse entries."""
     classes = codes.astype(np.uint32)
     sizes = np.bincount(classes)
     sums, gaps = np.zeros((2, len(values), len(sizes)))
-    labels = classes[None] if rows is None else classes[rows]
-    sum_by_class(values, labels, sums, gaps)
-    counts = sizes - gaps
+    sum_by_class(values, classes[None] if rows is None else classes[rows], sums, gaps)
+    return sums, sizes - gaps
+
+
+def highest_classes(values: FloatArray, codes: FloatArray, rows: Any = None) -> IntArray:
+    """For each row of `values`, find the class with the greatest mean."""
+    sums, counts = class_sums(values, codes, rows)
     return np.where(counts > 0, sums / np.maximum(counts, 1), -np.inf).argmax(axis=1)
+
+
+def solid_levels(counts: Any) -> BoolArray:
+    """Mark the levels that have the rows to count as the highest or the lowest: at least two."""
+    return np.asarray(counts >= min(10, np.sort(counts)[-2], np.median(counts[counts > 0])))
+
+
+def extreme_levels(codes: FloatArray, y: FloatArray) -> IntArray:
+    """Find a row of the level in which y is highest, and one of that in which it is lowest."""
+    known = np.flatnonzero(~np.isnan(codes))
+    (sums,), (counts,) = class_sums(Variables(Kind.NUMBER, y[None, known]).values, codes[known])
+    means = np.where(solid_levels(counts), sums / np.maximum(counts, 1), np.nan)
+    return np.argmax(codes == np.array([[np.nanargmax(means)], [np.nanargmin(means)]]), axis=1)

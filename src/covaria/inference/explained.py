@@ -21,10 +21,11 @@ Sorted = tuple[FloatArray, RowArray, IntArray]
 
 
 def outputs_of(y: Variables) -> Outputs:
-    """Each class is an output, and each coordinate of a vector weighs the same."""
-    if y.kind is Kind.CATEGORY:
+    """With three classes or more, each is an output. A vector's coordinates weigh the same."""
+    if y.kind is Kind.CATEGORY and len(np.unique(y.values)) > 2:
         return np.ones((1, y.n)), y.values[0].astype(np.uint32)
-    return unit_rows(np.ascontiguousarray(y.coordinates().T)).copy(), np.zeros(0, np.uint32)
+    values = np.ascontiguousarray(y.values[0].reshape(y.n, -1).T)
+    return unit_rows(values).copy(), np.zeros(0, np.uint32)
 
 
 def in_order(x: Variables, which: IntArray, order: RowArray | None) -> Sorted:

@@ -1,30 +1,30 @@
-"""What a score does not say: which way a relation goes, and where a column is highest."""
+"""What a score does not say: which way a relation goes, and how much of the target it explains."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.scaling import unit_rows
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
-from covaria.inference.adjustment import Adjustment
 from covaria.inference.directions import (
-    Orthonormal,
-    chance_squares,
-    directions,
+    Trends,
     directions_against,
+    directions_between,
+    extreme_levels,
     highest_classes,
-    orthonormal_features,
 )
-from covaria.inference.explained import Outputs, explained_shares, in_order, outputs_of
+from covaria.inference.explained import Outputs, Sorted, explained_shares, in_order, outputs_of
 from covaria.inference.features import TREND, Features, gaps_of
 from covaria.tasks.batches import Batch, CheckedBlock, Scores
-from covaria.tasks.rows import Rows
+from covaria.tasks.significance.nulls import Null
 
-_SHOWS = np.log(0.02)
+_SHOWS = np.log(0.01)
 
 
 def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
-    """Only columns that show some dependence are ranked, which keeps this cheap."""
+    """Only columns that show some dependence are sliced, which keeps this cheap."""
     if scores.directions is None or xs.variables.kind is not Kind.NUMBER:
         return
     if scores.highest is not None:
@@ -32,81 +32,117 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
         scores.highest[xs.places, 0] = highest_classes(
             xs.variables.values, ys.variables.values[0], rows
         )
-    if ys.variables.kind is not Kind.NUMBER:
+    if ys.variables.kind is not Kind.NUMBER or not (shows := _shows(scores, xs, ys)).any():
         return
-    cells = scores.cells(xs, ys)
-    strength = xs.measure.strength(scores.values[cells])
-    shows = strength * np.abs(strength) * scores.n[cells] >= xs.measure.noticeable
-    if not len(which := np.flatnonzero(shows.any(axis=1))):
-        return
-    y = _orthonormal(ys)
-    if len(ys.places) == 1 and ys.complete:
-        columns = ys.derived("columns", lambda: np.ascontiguousarray(y[:, 0].T, np.float64))
-        found = directions_against(xs.variables, which, columns, xs.order)
-        scores.directions[xs.places[which], ys.places[0]] = found
+    if ys.is_target:
+        which = np.flatnonzero(shows)
+        amounts = ys.derived("amounts", lambda: _amounts(ys.variables))
+        found = directions_against(_leading(xs, which), _trends(ys), amounts)
+        scores.directions[xs.places[which], ys.places[0]] = found[:, 0]
     else:
-        chance = chance_squares(xs.features, ys.features)
-        scores.directions[cells] = directions(_orthonormal(xs), y, chance) * shows
+        found = directions_between(_sorted(xs), _sorted(ys), _trends(xs), _trends(ys))
+        scores.directions[scores.cells(xs, ys)] = found * shows
 
 
-def explain(scores: Scores, block: CheckedBlock, ys: Batch, held: Rows | None) -> FloatArray:
-    """Find the share of the one target's variance that each column explains, or else NaN.
-
-    A column that shows no dependence gets 0 without a fit. If covariates are `held`, it is a
-    share of what they leave.
-    """
-    measure, shares = ys.measure, np.full(block.width, np.nan)
-    if measure.name not in ("dcor", "dcor_bc") or (held and held.events is not None):
-        return shares
-    adjustment = held.adjustment if held else None
-    values = scores.values[:, 0]
-    shows = values * np.abs(values) * scores.n[:, 0] >= measure.noticeable
-    if scores.log_pvalues is not None and (measure.weighs_shapes or held):
-        shows |= scores.log_pvalues[:, 0] < _SHOWS
-    y = ys.derived("outputs", lambda: _outputs(ys.variables, adjustment))
-    for xs in (one for one in block.batches if one.variables.kind is not Kind.VECTOR):
-        x, order, shares[xs.places] = xs.variables, xs.order, 0.0
-        if len(which := np.flatnonzero(shows[xs.places])):
-            places = xs.places[which]
-            if adjustment is not None and x.kind is Kind.NUMBER:
-                x, which, order = _left_of(x.select(which), adjustment), np.arange(len(which)), None
-            shares[places] = explained_shares(in_order(x, which, order), x.kind, y)
-    return np.where(np.isnan(values), np.nan, shares)
+def _shows(scores: Scores, xs: Batch, ys: Batch) -> BoolArray:
+    """Mark the pairs that may depend on each other. The default's test sees more than its score."""
+    cells, measure = scores.cells(xs, ys), xs.measure
+    strength = measure.strength(scores.values[cells])
+    shows = strength * np.abs(strength) * scores.n[cells] >= measure.noticeable
+    if measure.weighs_shapes and ys.is_target and scores.log_pvalues is not None:
+        shows |= scores.log_pvalues[cells] < _SHOWS
+    return np.asarray(shows)
 
 
-def _outputs(y: Variables, adjustment: Adjustment | None) -> Outputs:
-    if adjustment is None:
-        return outputs_of(y)
-    values = y.coordinates().T if y.kind is Kind.CATEGORY else outputs_of(y)[0]
-    return adjustment.refined(np.ascontiguousarray(values))[0].copy(), np.zeros(0, np.uint32)
+def _trends(batch: Batch) -> Trends:
+    return batch.derived("trends", lambda: Trends(batch.features))
 
 
-def _left_of(x: Variables, adjustment: Adjustment) -> Variables:
-    present = gaps_of(x)
-    left = adjustment.residuals(unit_rows(x.filled().values), present).round(12)
-    return x.with_values(left if present is None else np.where(present, left, np.nan))
+def _amounts(y: Variables) -> Trends:
+    return Trends(Features(unit_rows(y.values)[None] * np.sqrt(y.n), np.array([TREND])))
 
 
-def _orthonormal(batch: Batch) -> Orthonormal:
-    return batch.derived("orthonormal", lambda: orthonormal_features(batch.features))
+def _sorted(batch: Batch) -> Sorted:
+    return _leading(batch, np.arange(len(batch.places)))
+
+
+def _leading(batch: Batch, which: IntArray) -> Sorted:
+    """A batch is always asked for the same columns: all, or those that show against its target."""
+    return batch.derived("sorted", lambda: in_order(batch.variables, which, batch.order))
 
 
 def describe_residuals(
     scores: Scores, places: IntArray, x: Features, kind: Kind, ys: Batch, y: Features
 ) -> None:
-    """The same, of what is left of some columns once the covariates are taken out."""
+    """Do the same for what is left of some columns once the covariates are taken out."""
     if scores.directions is None or kind is not Kind.NUMBER:
         return
     if scores.highest is not None:
-        trends = (
-            x.values[:, TREND]
-            if x.present is None
-            else np.where(x.present, x.values[:, TREND], np.nan)
-        )
-        scores.highest[places, 0] = highest_classes(
-            Variables(kind, trends).values, ys.variables.values[0]
-        )
-    if ys.variables.kind is Kind.NUMBER:
-        scores.directions[np.ix_(places, ys.places)] = directions(
-            orthonormal_features(x), orthonormal_features(y), chance_squares(x, y)
-        )
+        scores.highest[places, 0] = highest_classes(_numbers(x).values, ys.variables.values[0])
+    if ys.variables.kind is not Kind.NUMBER:
+        return
+    along_x = in_order(_numbers(x), np.arange(len(x)), None)
+    trends = ys.derived("residual trends", lambda: Trends(y))
+    if ys.is_target:
+        found = directions_against(along_x, trends)
+    else:
+        along_y = in_order(_numbers(y), np.arange(len(y)), None)
+        found = directions_between(along_x, along_y, Trends(x), trends)
+    scores.directions[np.ix_(places, ys.places)] = found
+
+
+def _numbers(features: Features) -> Variables:
+    trends, present = features.values[:, TREND].round(9), features.present
+    return Variables(Kind.NUMBER, trends if present is None else np.where(present, trends, np.nan))
+
+
+@dataclass(frozen=True)
+class Explained:
+    """What some columns say of one target."""
+
+    shares: FloatArray
+    """The share of the target's variance that each explains; NaN where that is not known."""
+    extremes: dict[int, IntArray]
+    """By a category's place: a row of the level where the target is highest, and of the lowest."""
+
+
+def explain(scores: Scores, block: CheckedBlock, ys: Batch, null: Null | None) -> Explained:
+    """A column that shows no dependence explains 0. With covariates, y is what they leave."""
+    found = Explained(np.full(block.width, np.nan), {})
+    if ys.measure.name not in ("dcor", "dcor_bc"):
+        return found
+    held = null if null is not None and null.gives_scores else None
+    y = ys.derived("outputs", lambda: _outputs(ys, held))
+    for xs in (one for one in block.batches if one.variables.kind is not Kind.VECTOR):
+        x, which = xs.variables, np.flatnonzero(_shows(scores, xs, ys))
+        if x.kind is Kind.CATEGORY and len(y[0]) == 1 and not len(y[1]):
+            found.extremes.update(
+                {int(xs.places[at]): extreme_levels(x.values[at], y[0][0]) for at in which}
+            )
+        if held is not None and held.rows.events is not None:
+            continue
+        found.shares[xs.places] = np.where(np.isnan(scores.values[xs.places, 0]), np.nan, 0.0)
+        if not len(which):
+            continue
+        if held is not None and x.kind is Kind.NUMBER:
+            along = in_order(_left_of(x.select(which), held), np.arange(len(which)), None)
+        else:
+            along = _leading(xs, which)
+        found.shares[xs.places[which]] += explained_shares(along, x.kind, y)
+    return found
+
+
+def _outputs(ys: Batch, held: Null | None) -> Outputs:
+    values, classes = outputs_of(ys.variables)
+    if held is None:
+        return values, classes
+    if held.rows.events is not None:
+        return held.plain.features(ys).values[:, TREND], classes
+    values = np.ascontiguousarray(ys.variables.coordinates().T) if len(classes) else values
+    return held.rows.adjustment.refined(values)[0].copy(), classes[:0]
+
+
+def _left_of(x: Variables, held: Null) -> Variables:
+    present = gaps_of(x)
+    left = held.rows.adjustment.residuals(unit_rows(x.filled().values), present).round(12)
+    return x.with_values(left if present is None else np.where(present, left, np.nan))

@@ -1,10 +1,14 @@
-"""Least squares on a straight line in each slice of a column's sorted rows."""
+"""Slices of a column's sorted rows: a straight line in each, or the course of their means."""
 
 import numpy as np
 from numba import uint64
+from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, IntArray, RowArray
-from covaria.kernels.cpu.compiler import kernel
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
+from covaria.kernels.cpu.compiler import inlined, kernel
+
+_SLICES, _SURE, _LEAST_TURN = 10, 2.9, 0.2
+"""Means turn if they go back by so many standard errors, and by this share of their range."""
 
 
 @kernel
@@ -67,3 +71,110 @@ def fit_slices(
             fitted,
             spent,
         )
+
+
+@inlined
+def _judge(
+    means: FloatArray, sizes: FloatArray, places: FloatArray, variance: float
+) -> tuple[float, bool]:
+    """Return the trend of some slices' means in standard errors, and whether they turn."""
+    n = total = centre = product = spread = between = rise = fall = 0.0
+    highest, lowest = -np.inf, np.inf
+    for k in range(_SLICES):
+        size, mean, place = sizes[k], means[k], places[k]
+        if size > 0:
+            n, total, centre = n + size, total + size * mean, centre + size * place
+            product, spread = product + size * place * mean, spread + size * place * place
+            between, highest, lowest = (
+                between + size * mean * mean,
+                max(highest, mean),
+                min(lowest, mean),
+            )
+            rise, fall = max(rise, mean - lowest), max(fall, highest - mean)
+    product, spread = product - total * centre / n, spread - centre * centre / n
+    if not spread * variance > 1e-9:
+        return 0.0, False
+    least, turns = _LEAST_TURN * (highest - lowest), False
+    retreat = fall if product > 0 else rise
+    if retreat > least:
+        noise = max(variance * n - between + total * total / n, 0.0) / max(n - _SLICES, n / 2)
+        for later in range(_SLICES):
+            for k in range(later):
+                back, both = (means[k] - means[later]) * np.sign(product), sizes[k] * sizes[later]
+                turns |= (back > least) & (
+                    back**2 * both > _SURE**2 * noise * (sizes[k] + sizes[later])
+                )
+    return product / np.sqrt(spread * variance), turns
+
+
+@inlined
+def _add_rows(ys: NDArray[np.float32], rows: RowArray, sums: NDArray[np.float32]) -> None:
+    """Four at a time spare most of the passes over the sums."""
+    for at in range(0, len(rows) - 3, 4):
+        a, b, c, d = ys[rows[at]], ys[rows[at + 1]], ys[rows[at + 2]], ys[rows[at + 3]]
+        for j in range(len(sums)):
+            sums[j] += (a[j] + b[j]) + (c[j] + d[j])
+    for at in range(len(rows) // 4 * 4, len(rows)):
+        for j in range(len(sums)):
+            sums[j] += ys[rows[at], j]
+
+
+@kernel
+def read_slices(
+    rising: FloatArray,
+    order: RowArray,
+    counts: IntArray,
+    ys: NDArray[np.float32],
+    totals: FloatArray,
+    variances: FloatArray,
+    deviates: FloatArray,
+    turns: BoolArray,
+) -> None:
+    """Judge each column of `ys` along slices of each sorted column. Ties go by their middle rank.
+
+    If the ys have gaps, as many columns follow that are 1 where they are present. A sorted column
+    that is shorter than they are is sparse, and the rows that it lacks are zeros.
+    """
+    width, m, hidden = ys.shape[1], len(variances), len(ys) - rising.shape[1]
+    sums, sizes, places = (
+        np.empty((_SLICES, width), np.float32),
+        np.empty(_SLICES),
+        np.empty(_SLICES),
+    )
+    own, own_sizes = np.empty(_SLICES), np.empty(_SLICES)
+    for column in range(len(rising)):
+        values, rows, count = rising[column][: counts[column]], order[column], counts[column]
+        sums[:], sizes[:], places[:] = 0.0, 0.0, 0.0
+        start, n, of_zeros = 0, count + hidden, -1
+        while start < count:
+            stop = np.searchsorted(values, values[start], "right")
+            is_hidden = hidden > 0 and values[start] == 0
+            first = start + hidden * (values[start] > 0)
+            k = int((first + (stop - start + hidden * is_hidden) / 2) * _SLICES / n)
+            # Every value that ends within this slice goes with it.
+            edge = min((k + 1) * n // _SLICES - (first - start), count)
+            if edge > stop and not is_hidden:
+                stop = count if edge == count else np.searchsorted(values, values[edge])
+                if hidden and values[start] < 0:
+                    stop = min(stop, np.searchsorted(values, 0.0))
+            size = stop - start + hidden * is_hidden
+            sizes[k], places[k] = sizes[k] + size, places[k] + size * (first + size / 2) / n
+            if is_hidden:
+                of_zeros = k
+            elif width == 1:
+                total = 0.0
+                for place in range(start, stop):
+                    total += ys[rows[uint64(place)], 0]
+                sums[k, 0] += total
+            else:
+                _add_rows(ys, rows[start:stop], sums[k])
+            start = stop
+        for j in range(width if of_zeros >= 0 else 0):
+            sums[of_zeros, j] += totals[j] - sums[:, j].sum()
+        for k in range(_SLICES):
+            places[k] /= max(sizes[k], 1.0)
+        for j in range(m):
+            for k in range(_SLICES):
+                own_sizes[k] = sums[k, m + j] if width > m else sizes[k]
+                own[k] = sums[k, j] / max(own_sizes[k], 1.0)
+            deviates[column, j], turns[column, j] = _judge(own, own_sizes, places, variances[j])

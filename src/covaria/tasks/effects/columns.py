@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import BoolArray, FloatArray, IntArray
-from covaria.data.outliers import Guarded, set_aside
-from covaria.data.sources import Source, Subset
+from covaria.data.outliers import set_aside
+from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
+from covaria.tasks.tables.classes import fills_its_class
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,9 @@ class Column:
         if not self.is_stray.any():
             return self.is_stray
         groups = np.unique(codes, return_inverse=True)[1]
-        strays = np.bincount(groups, self.is_stray & np.isfinite(self.values))
-        is_explained = (strays > 1) & (2 * strays > np.bincount(groups))
-        return np.asarray(self.is_stray & ~(is_explained[groups] & np.isfinite(self.values)))
+        finite = self.is_stray & np.isfinite(self.values)
+        return self.is_stray & ~fills_its_class(finite, groups, np.bincount(groups))
 
 
 def _naive(moment: Any) -> Any:
     return moment.replace(tzinfo=None) if hasattr(moment, "tzinfo") else moment
-
-
-def unguarded(source: Source) -> Source:
-    """Take the guard's view off again."""
-    if isinstance(source, Subset):
-        return source.over(unguarded(source.source))
-    return source.source if isinstance(source, Guarded) else source

@@ -19,7 +19,7 @@ from covaria.structure import Panel, Structure
 from covaria.structure.intervals import Intervals
 from covaria.tasks.asking import Asked, asking
 from covaria.tasks.batches import Batch
-from covaria.tasks.effects.columns import Column, unguarded
+from covaria.tasks.effects.columns import Column
 from covaria.tasks.effects.reading import Points, read_effect
 from covaria.tasks.effects.results import Effect, Effects, Scale
 from covaria.tasks.options import Duplicates, Switch
@@ -27,6 +27,7 @@ from covaria.tasks.question import column_names, no_usable_column
 from covaria.tasks.scoring import rows_needed
 from covaria.tasks.significance.structured import Structured
 from covaria.tasks.tables.against_target import check_target
+from covaria.tasks.tables.classes import unguarded
 from covaria.text import excerpt, some
 
 MOST_CLASSES = 30

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.inference.directions import solid_levels
 from covaria.structure.intervals import Intervals
 from covaria.tasks.effects.results import Effect, Scale, Shape
 
 _TAIL, _STEPS = 0.025, 60
 """A curve leaves out this share of the rows at either end, where it would be mostly a guess."""
-_FEW_VALUES, _ENOUGH_ROWS = 12, 10
+_FEW_VALUES = 12
 _MOVE, _TURN, _LEAST_MOVE = 2.8, 2.0, 0.15
 """A rise or a fall counts from so many standard errors, and from this share of the whole range.
 Once there is one, a turn needs less."""
@@ -36,7 +37,7 @@ class Points:
     def of(cls, values: FloatArray, order: IntArray, is_number: bool) -> "Points":
         firsts = np.flatnonzero(np.diff(values[order], prepend=-np.inf))
         distinct, counts = values[order[firsts]], np.diff(firsts, append=len(values))
-        is_solid = counts >= min(_ENOUGH_ROWS, np.sort(counts)[-2], np.median(counts))
+        is_solid = solid_levels(counts)
         if not is_number:
             return cls(order[firsts], is_solid, None)
         # Where one value fills both percentiles, it counts as half of the rows.

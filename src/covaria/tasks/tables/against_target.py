@@ -15,7 +15,7 @@ from covaria.data.variables import Block, Kind, Variables
 from covaria.executors.jobs import Job, executor, map_job
 from covaria.measures.protocol import Measure
 from covaria.tasks.batches import CheckedBlock, Scores
-from covaria.tasks.describing import explain
+from covaria.tasks.describing import Explained, explain
 from covaria.tasks.scoring import CALL_SECONDS, Scorer
 from covaria.tasks.significance.nulls import Null
 from covaria.tasks.significance.resampling import ScoredPairs
@@ -45,7 +45,7 @@ class Findings:
     pulled_in: dict[int, int]
     gap_log_pvalues: FloatArray
     kinds: frozenset[Kind]
-    explained: FloatArray
+    explained: Explained
 
 
 def score_columns(
@@ -81,7 +81,10 @@ def score_columns(
         pulled_in=by_place(block.pulled_in for block in blocks),
         gap_log_pvalues=np.concatenate([block.gap_log_pvalues for block in blocks]),
         kinds=right.kinds.union(*(block.kinds for block in blocks)),
-        explained=np.concatenate([block.explained for block in blocks]),
+        explained=Explained(
+            np.concatenate([block.explained.shares for block in blocks]),
+            by_place(block.explained.extremes for block in blocks),
+        ),
     )
     sides = source, OneVariable(target, "target"), positions, np.zeros_like(positions)
     return ScoredPairs(measure, *sides, scores, findings.kinds), findings
@@ -120,7 +123,5 @@ class _ScreenBlock(Job[IntArray, Findings]):
         has_gaps = checked.skipped or not all(batch.complete for batch in checked.batches)
         if has_gaps and self.gap_null and self.gap_target:
             gaps = gap_log_pvalues(block, self.gap_target, self.gap_null)
-        null = self.scorer.null
-        held = null.rows if null and null.gives_scores else None
-        shares = explain(scores, checked, self.target.batches[0], held)
-        return Findings(scores, checked.skipped, block.pulled_in, gaps, checked.kinds, shares)
+        found = explain(scores, checked, self.target.batches[0], self.scorer.null)
+        return Findings(scores, checked.skipped, block.pulled_in, gaps, checked.kinds, found)

@@ -19,6 +19,7 @@ from covaria.messages import Option
 from covaria.tasks.asking import Asked, asking
 from covaria.tasks.question import Question
 from covaria.tasks.results import LEVEL
+from covaria.tasks.tables.classes import expression, guarded_by_class
 from covaria.tasks.tables.results import TableResult
 from covaria.tasks.tables.screening import Screening, screen, screen_question
 from covaria.text import counted
@@ -26,6 +27,7 @@ from covaria.text import counted
 MOST_CLASSES = 500
 _FIGURES = "scores", "n", "directions", "pvalues", "log10_pvalues", "qvalues", "other_pvalues"
 _ARRAYS = dict.fromkeys(_FIGURES, np.nan) | {"doubtful": False}
+_LATER = "explained", "direction"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +39,12 @@ class Markers(TableResult):
     scores: FloatArray
     screenings: dict[Hashable, Screening]
     """For each class, against the rest. A direction of +1 means higher in the class."""
+    log2_fold_changes: FloatArray
+    """The class's mean over that of the rest, unadjusted. It is NaN for a category, and for a
+    column that has a negative value."""
+    shares_in_class: FloatArray
+    """The share of the class's rows that are above zero."""
+    shares_in_rest: FloatArray
 
     def top(self, k: int = 10) -> dict[Hashable, list[Hashable]]:
         """Name the k best columns of each class, among those that are higher in it."""
@@ -57,8 +65,14 @@ class Markers(TableResult):
             order = np.argsort(_directions(one) <= 0, kind="stable")
             about = {"class": name_column([label] * len(order)), "rank": np.arange(len(order)) + 1}
             own = {name: cells[order] for name, cells in one.table().items()}
-            leading = dict(takewhile(lambda item: item[0] != "direction", own.items()))
-            parts.append(about | leading | self.figures((row, one.ranking[order])))
+            leading = dict(takewhile(lambda item: item[0] not in _LATER, own.items()))
+            figures = self.figures(cells := (row, one.ranking[order]))
+            sizes = {
+                "log2_fold_change": self.log2_fold_changes[cells],
+                "share_in_class": self.shares_in_class[cells],
+                "share_in_rest": self.shares_in_rest[cells],
+            }
+            parts.append(about | leading | figures | sizes)
         whole = {name: np.concatenate([one[name] for one in parts]) for name in parts[0]}
         order = np.argsort(whole["rank"], kind="stable")
         return {name: cells[order] for name, cells in whole.items()}
@@ -103,9 +117,11 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
         question, own = asked.question, (given["min_rows"], given["iterative"], given["layer"])
         classes = np.unique(question.y.values[0], return_inverse=True)[1]
         question = replace(question, rows=replace(question.rows, classes=classes))
+        question = replace(question, candidates=guarded_by_class(question.candidates, classes))
         for label, flags in _classes(question).items():
             flagged = replace(question, targets=OneVariable(flags, "y"), target_names=())
             screenings[label] = screen_question(asked, flagged, *own)
+        changes, in_class, in_rest = expression(question.candidates, classes)
     screenings = dict(zip(screenings, _corrected(list(screenings.values()), asked), strict=True))
     first, *_ = each = list(screenings.values())
     stacked = {name: _stacked(each, name, blank) for name, blank in _ARRAYS.items()}
@@ -117,6 +133,9 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
         names=first.names,
         classes=list(screenings),
         screenings=screenings,
+        log2_fold_changes=changes,
+        shares_in_class=in_class,
+        shares_in_rest=in_rest,
         skipped={name: why for one in each for name, why in one.skipped.items()},
         measure=first.measure,
         estimator=first.estimator,

@@ -8,6 +8,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, InputError, IntArray, lazy
 from covaria.checks import check_count, check_positive
+from covaria.data.sources import Source
 from covaria.decisions import InformativeGaps
 from covaria.display import Table, name_column
 from covaria.inference.fdr import Procedure
@@ -47,6 +48,10 @@ class Screening(TableResult):
     """The share of the target's variance that each column alone accounts for, beyond chance. Given
     covariates, it is a share of what they leave. A group has NaN. It is None for a censored time,
     and for a named measure other than distance correlation."""
+    levels: Mapping[Hashable, tuple[Any, Any]] = field(default_factory=dict)
+    """For each category that shows a dependence: its levels with the highest and the lowest target.
+    That is the longest and the shortest of a censored time, and the rate of the later of two
+    classes."""
     highest_in: list[Any] | None = None
     """Against classes: that in which each column is highest; None for a category or a group."""
     gains: FloatArray | None = None
@@ -115,6 +120,9 @@ class Screening(TableResult):
             labels = name_column("" if one is None else one for one in self.highest_in)
             scores["highest_in"] = labels[best]
             del figures["direction"]
+        for at, end in enumerate(["highest_level", "lowest_level"] * bool(self.levels)):
+            ends = (self.levels.get(name, ("", ""))[at] for name in scores["column"])
+            figures[end] = name_column(ends)
         return scores | figures
 
     def summary(self) -> list[str]:
@@ -241,9 +249,9 @@ def screen_question(
     pairs, found = score_columns(testing.scorer(min_rows), source, target, gap_null)
     tested = len(names) - len(found.skipped)
     significance = testing.run(pairs, tested)
-    strengths = pairs.scores
+    strengths, shares = pairs.scores, found.explained.shares
     if asked.chosen.is_default:
-        roots = np.sqrt(found.explained)
+        roots = np.sqrt(shares)
         is_larger = roots > np.maximum(strengths.values, 0)
         strengths = replace(strengths, values=np.where(is_larger, roots, strengths.values))
     ranking = testing.ranking(strengths, significance)[:tested]
@@ -259,7 +267,10 @@ def screen_question(
         names=names,
         scores=pairs.scores.values,
         n=pairs.scores.n,
-        explained=None if np.isnan(found.explained).all() else found.explained,
+        explained=None if np.isnan(shares).all() else shares,
+        levels={
+            names[at]: _labels(source, at, rows) for at, rows in found.explained.extremes.items()
+        },
         ranking=steps.ranking if steps else ranking,
         residual_scores=steps.shares if steps else None,
         **(steps.fields(names) if steps else {}),
@@ -279,6 +290,12 @@ def _limits(iterative: Any, n: int) -> range:
     if isinstance(iterative, bool | np.bool_):
         return range(model_size(n), MOST_CHOSEN)
     return range(iterative, iterative)
+
+
+def _labels(source: Source, position: int, rows: IntArray) -> tuple[Any, Any]:
+    cells = source.cells(position)
+    cells = source.variable(np.array([position])).values[0] if cells is None else cells
+    return tuple(cells[rows].tolist())
 
 
 def _class_labels(question: Question, codes: IntArray | None) -> list[Any] | None:
