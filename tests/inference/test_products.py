@@ -96,7 +96,7 @@ def test_a_censored_flag_agrees_with_the_log_rank_test():
 
 @pytest.mark.parametrize("kind", ["AR(0.9)", "random walk", "subjects, half between"])
 def test_the_series_test_follows_its_definition(kind):
-    x, noise = SERIES[kind](np.random.default_rng(5), 120, 2).T
+    x, noise = SERIES[kind](np.random.default_rng(6), 200, 2).T
     for y in (noise, noise + 0.5 * x):
         found = cv.independence_test(x, y, serial=True, measure="dcor").pvalue
         assert found == pytest.approx(oracle.series_pvalue(x, y), rel=1e-4)
@@ -107,4 +107,5 @@ def test_seasons_are_found(periods):
     rng, ticks = np.random.default_rng(6), np.flatnonzero(np.arange(3000) % 97 > 3)
     series = rng.normal(size=len(ticks)) + 0.02 * rng.normal(size=len(ticks)).cumsum()
     series += sum(2 * np.sin(2 * np.pi * ticks / period) for period in periods)
-    assert sorted(find_periods(series - series.mean(), ticks)) == pytest.approx(periods, rel=0.02)
+    found = find_periods(series[None] - series.mean(), ticks).get(0, [])
+    assert sorted(found) == pytest.approx(periods, rel=0.02)

@@ -52,43 +52,56 @@ def cox_risks(times, events, design):
     return np.exp(design @ minimize(loss, np.zeros(design.shape[1])).x)
 
 
-def cosine_terms(series):
-    n = len(series)
-    basis = np.cos(np.pi * np.outer(np.arange(1, n), np.arange(n) + 0.5) / n)
-    return basis @ series * np.sqrt(2 / n)
+def cosine_basis(n):
+    basis = np.cos(np.pi * np.outer(np.arange(n), np.arange(n) + 0.5) / n)
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
 
 
-def series_deviate(e, f):
-    """For one feature of each variable."""
+def with_powers(series, more=0.0):
+    return series, (cosine_basis(len(series)) @ series) ** 2 + more
+
+
+def series_deviate(left, right):
+    """Each side is one feature, with the powers of its cosine terms."""
+    (e, e_powers), (f, f_powers) = left, right
     count = int(np.clip(len(e) // 16, 2, 32))
     stretches = (e * f)[: len(e) // count * count].reshape(count, -1).sum(axis=1)
-    variance = max(((cosine_terms(e) * cosine_terms(f)) ** 2).sum(), ((e * f) ** 2).sum())
+    variance = max(e_powers @ f_powers, ((e * f) ** 2).sum())
     variance += 2 * max(count * stretches.var(ddof=1) - variance, 0)
     return e @ f / np.sqrt(variance)
 
 
-def innovations(series):
-    """Of an evenly spaced series, by an autoregression of order 2."""
-    now, past = series[2:], np.column_stack([series[1:-1], series[:-2]])
-    left = now - past @ np.linalg.lstsq(past, now)[0]
-    rho = now @ past[:, 0] / np.linalg.norm(now) / np.linalg.norm(past[:, 0])
-    second = (series[1] - rho * series[0]) / np.sqrt(1 - rho**2)
-    whitened = np.r_[series[0], second, left / np.sqrt(left @ left / (now @ now))]
-    whitened = whitened.clip(-4 * np.abs(whitened).mean(), 4 * np.abs(whitened).mean())
-    return whitened - whitened.mean()
+def flattened(series, count):
+    """Divide the first terms by their neighbours' size. A coarse view loses its ends' slopes."""
+    terms, is_coarse = (cosine_basis(len(series)) @ series)[:count], count < len(series)
+    width, kinks = 5 if is_coarse else 13, np.zeros(count)
+    mirrored = np.pad(terms**2, width // 2, "symmetric")
+    weights = np.array([mirrored[at : at + width].mean() for at in range(count)]) ** -0.5
+    for first in (1, 2) * is_coarse:
+        at = np.arange(first, count, 2)
+        kinks[at] = (terms * weights)[at]
+        kinks[at] -= residuals(kinks[at], (weights[at] / at**2)[:, None])
+    flat = (terms * weights - kinks) @ cosine_basis(count)
+    flat = flat.clip(-3 * np.abs(flat).mean(), 3 * np.abs(flat).mean())
+    return with_powers(flat - flat.mean(), kinks**2)
 
 
 def series_pvalue(x, y):
-    es, fs = (rank_features(one, RAMP_BEND_WAVE) for one in (x, y))
-    weights, halves = np.array([1, 0.13, 0.04]), []
-    quick = [[innovations(v - v.mean()), innovations(own[1])] for v, own in [(x, es), (y, fs)]]
-    for left, right in [(es, fs), quick]:
+    """The series are untied, have no season, and are just long enough for one coarse view."""
+
+    def views(values):
+        ranked = rank_features(values, RAMP_BEND_WAVE)
+        yield list(map(with_powers, ranked))
+        for count in (len(values), len(values) // 8):
+            yield [flattened(one, count) for one in (stats.zscore(values), ranked[1])]
+
+    weights, tests = np.array([1, 0.13, 0.04]), []
+    for left, right in zip(views(x), views(y), strict=True):
         deviates = np.abs([[series_deviate(e, f) for f in right] for e in left])
-        used = weights[: len(left)]
-        both = np.outer(used, used)
+        both = np.outer(weights[: len(left)], weights[: len(left)])
         both[1, 1] = 0.1
-        halves.append(cauchy(2 * stats.norm.sf(deviates), both))
-    return cauchy(halves, [1, 1])
+        tests.append(cauchy(2 * stats.norm.sf(deviates), both))
+    return cauchy(tests, np.ones(len(tests)))
 
 
 def least_squares_pvalues(X, y, z):
