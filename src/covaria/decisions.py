@@ -95,6 +95,15 @@ class Censored(Decision):
 
 
 @dataclass(frozen=True)
+class Rescaled(Decision):
+    scale: str
+    """What a selection judged in place of a skewed target: "logarithm" or "normal scores"."""
+
+    def note(self) -> str:
+        return f"The target is skewed, so the selection explains its {self.scale}."
+
+
+@dataclass(frozen=True)
 class TakenAsSeries(Decision):
     clock: str | None
     """What gave the times. None means the order of the rows."""

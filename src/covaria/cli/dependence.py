@@ -32,6 +32,7 @@ from covaria.cli.output import check_destinations, emit, format_of
 from covaria.cli.run import Run, save_table
 from covaria.display import Table, name_column
 from covaria.measures.catalogue import CATALOGUE
+from covaria.search.effects import needed
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.tables import screening
 from covaria.tasks.tables.markers import Markers, markers as class_markers
@@ -57,7 +58,10 @@ def screen(
     ] = False,
     top: Annotated[int | None, Option(min=1, metavar="K", help="Keep only the K best.")] = None,
     max_qvalue: Annotated[
-        float | None, Option(min=0, max=1, metavar="Q", help="Keep only q-values up to Q.")
+        float | None,
+        Option(
+            min=0, max=1, metavar="Q", help="Keep q-values up to Q; if --iterative, the needed."
+        ),
     ] = None,
     min_rows: MinRows = None,
     reduced: Reduced = None,
@@ -74,7 +78,7 @@ def screen(
     targets, groups = run.names(target), {k: run.names([v]) for k, v in members.items()}
     named = run.named(about)
     arguments = tests.arguments() | held.arguments() | work.arguments() | named
-    if max_qvalue is not None:
+    if max_qvalue is not None and not iterative:
         arguments["pvalues"] = True
     result = screening.screen(
         run.table(),
@@ -89,7 +93,9 @@ def screen(
     )
     table = result.table()
     rows = np.arange(len(result.ranking))
-    if max_qvalue is not None:
+    if max_qvalue is not None and iterative:
+        rows = np.sort(needed(table["inclusion"], max_qvalue))
+    elif max_qvalue is not None:
         rows = np.flatnonzero(table.get("qvalue", np.ones(len(rows))) <= max_qvalue)
     table = {name: cells[rows[:top]] for name, cells in table.items()}
     question = f"What goes with {', '.join(targets)}"

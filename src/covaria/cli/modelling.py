@@ -9,6 +9,7 @@ from typer import Option
 
 from covaria.basics import InputError
 from covaria.cli.options import (
+    HeldFixed,
     Input,
     MinRows,
     Names,
@@ -53,7 +54,7 @@ def noise(
     neighbours: Annotated[int | None, Option(help="How many gamma uses.")] = None,
     smoothing: Annotated[float | None, Option(help="The penalty of spline.")] = None,
 ) -> None:
-    """Estimate the error that no model of these inputs can beat.
+    """Estimate the error of the best model of these inputs, or an upper bound on it.
 
     Plots: variance, m_test; with --method gamma: m_test, line, variance.
     """
@@ -83,7 +84,7 @@ def _whole_rows(run: Run, source: Input) -> dict[str, Any]:
 def select(
     source: Input,
     target: Target,
-    rows: RowOptions,
+    rows: HeldFixed,
     searching: Searching,
     output: Output,
     work: Work,
@@ -104,8 +105,8 @@ def select(
     Plots: path, importance, scatter; with --weights: weights, path, scatter.
     """
     options = searching.arguments() | given(threshold=threshold, max_candidates=max_candidates)
-    if weights and options.keys() & {"search", "max_inputs"}:
-        raise InputError("--search and --max-inputs do not apply with --weights")
+    if weights and (options.keys() & {"search", "max_inputs"} or rows.given or rows.strata):
+        raise InputError("--search, --max-inputs, --given and --strata do not apply with --weights")
     if threshold is not None and not weights:
         raise InputError("--threshold applies only with --weights")
     kind, required = Weighting if weights else Selection, [target, *rows.columns().values()]

@@ -2,8 +2,9 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Hashable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import narwhals
 import numpy as np
@@ -27,17 +28,35 @@ from covaria.tasks.measuring import ChosenMeasure
 from covaria.tasks.modelling.candidates import LEAST_ROWS
 from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.options import Duplicates, Switch
+from covaria.tasks.results import Result
 from covaria.tasks.tables.screening import model_size, screen
 
 
 class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Frames reach Covaria as they are, so that text and dates keep their meaning."""
 
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A selector from an earlier release gets the defaults of the parameters that it lacks."""
         super().__setstate__(vars(type(self)()) | state)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Choose the features.
+
+        Parameters
+        ----------
+        X, y : array or frame
+            The features, and the target.
+        groups : array, optional
+            The subject of each row, in place of `clusters`. Metadata routing passes it unasked.
+
+        Returns
+        -------
+        self
+        """
+        if groups is not None and self.clusters is not None:
+            raise InputError("groups and clusters both name the subjects; pass one of the two")
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -51,7 +70,7 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 "ensure_min_samples": 2,
             }
             X = validate_data(self, X, **options)
-        self.support_ = self._select(X, by_position(y))
+        self.support_ = self._select(X, by_position(y), self._shared_options(groups))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -64,13 +83,22 @@ class _Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, skip_check_array=True, reset=False)
         return frame[:, self.get_support(indices=True).tolist()].to_native()
 
-    def _shared_options(self) -> dict[str, Any]:
-        names = "serial", "time", "clusters", "guard", "duplicates", "categorical", "min_rows"
-        running = {"rng": seed_from(self.random_state), "n_jobs": threads_from(self.n_jobs)}
-        return {name: getattr(self, name) for name in names} | running | {"progress": False}
+    def _shared_options(self, groups: Any) -> dict[str, Any]:
+        names = "given", "serial", "time", "guard", "duplicates", "categorical", "min_rows"
+        return {name: getattr(self, name) for name in names} | {
+            "clusters": self.clusters if groups is None else by_position(groups),
+            "rng": seed_from(self.random_state),
+            "n_jobs": threads_from(self.n_jobs),
+            "progress": False,
+        }
+
+    def _covariates(self, X: Any, result: Result) -> list[Hashable]:
+        """Name the features that were held fixed, which a model needs too."""
+        is_data = hasattr(self.given, "shape") and len(self.given) == X.shape[0]
+        return [] if is_data else list(result.given)
 
     @abstractmethod
-    def _select(self, X: Any, y: Any) -> BoolArray: ...
+    def _select(self, X: Any, y: Any, options: dict[str, Any]) -> BoolArray: ...
 
     def _get_support_mask(self) -> BoolArray:
         check_is_fitted(self)
@@ -94,7 +122,8 @@ class DependenceSelector(_Selector):
         The most features to keep. The default is n / log n; no limit if `fdr` is given; and if
         `iterative`, those that are worth adding.
     fdr : float, optional
-        Keep only features whose Benjamini-Hochberg q-value is at most this.
+        The false-discovery rate. Keep only features whose Benjamini-Hochberg q-value is at most
+        this; or if `iterative`, those that are needed beside the others at this rate.
     target_type : {"auto", "classes", "numeric"}
         "auto" takes text, and up to 20 often repeated whole numbers, for class labels.
     measure, iterative, guard, duplicates, categorical, min_rows, n_jobs
@@ -111,6 +140,8 @@ class DependenceSelector(_Selector):
         NaN for a skipped feature.
     pvalues_, qvalues_ : array or None
         None unless `fdr` is given.
+    inclusion_ : array or None
+        If `iterative`, the probability that each feature is needed.
     result_ : Screening
     """
 
@@ -154,7 +185,7 @@ class DependenceSelector(_Selector):
         is_limited = self.iterative and isinstance(self.k, Integral) and self.fdr is None
         return max(int(self.k), 1) if is_limited else bool(self.iterative)  # type: ignore[arg-type]
 
-    def _select(self, X: Any, y: Any) -> BoolArray:
+    def _select(self, X: Any, y: Any, options: dict[str, Any]) -> BoolArray:
         check_count("k", None if self.k == "all" else self.k, 0)
         check_positive("fdr", self.fdr, 1)
         y, event = split_survival(y)
@@ -163,11 +194,10 @@ class DependenceSelector(_Selector):
             X,
             as_target(y, self.target_type if event is None else "numeric", takes_categories),
             measure=self.measure,
-            given=self.given,
             event=event,
             pvalues=self.fdr is not None,
             iterative=self._steps(),
-            **self._shared_options(),
+            **options,
         )
         features, places = result.names, np.arange(len(result.names))
         if len(features) < X.shape[1]:  # some columns describe the rows
@@ -179,21 +209,22 @@ class DependenceSelector(_Selector):
             whole[places] = figures
             return None if figures is None else whole
 
-        figures = result.scores, result.pvalues, result.qvalues
-        self.scores_, self.pvalues_, self.qvalues_ = map(by_feature, figures)
+        figures = result.scores, result.pvalues, result.qvalues, result.inclusion
+        self.scores_, self.pvalues_, self.qvalues_, self.inclusion_ = map(by_feature, figures)
         kept = result.ranking
         if result.residual_scores is not None:
             kept = kept[~np.isnan(result.residual_scores[kept])]
-        if self.fdr is not None and result.qvalues is not None:
+        if self.fdr is not None and self.iterative:
+            kept = find_columns(result.names, result.needed(self.fdr))
+        elif self.fdr is not None and result.qvalues is not None:
             kept = kept[result.qvalues[kept] <= self.fdr]
         if isinstance(self.k, Integral):
             kept = kept[: int(self.k)]
         elif self.k is None and self.fdr is None:
             enough = result.n_worthwhile
             kept = kept[: model_size(result.n_rows) if enough is None else enough]
-        covariates = [at for at, name in enumerate(features) if name in result.given]
-        is_own = not hasattr(self.given, "shape") or len(self.given) != X.shape[0]
-        return np.isin(np.arange(len(features)), [*places[kept], *covariates * is_own])
+        covariates = [at for at, name in enumerate(features) if name in self._covariates(X, result)]
+        return np.isin(np.arange(len(features)), [*places[kept], *covariates])
 
 
 class InputSelector(_Selector):
@@ -206,8 +237,9 @@ class InputSelector(_Selector):
     ----------
     search, max_inputs, guard, duplicates, categorical, min_rows, n_jobs
         As in `covaria.select_inputs`.
-    serial, time, clusters
-        As there. Name columns of X, so that they follow the rows into each fold.
+    given, serial, time, clusters
+        As there. Name columns of X, so that they follow the rows into each fold. The columns in
+        `given` are kept too.
     target_type : {"auto", "classes", "numeric"}
         As in `DependenceSelector`.
     random_state : int, RandomState or None
@@ -225,6 +257,7 @@ class InputSelector(_Selector):
         max_inputs: int | None = None,
         *,
         search: str = "auto",
+        given: Any = None,
         serial: Switch = "auto",
         time: Any = None,
         clusters: Any = None,
@@ -238,6 +271,7 @@ class InputSelector(_Selector):
     ) -> None:
         self.max_inputs = max_inputs
         self.search = search
+        self.given = given
         self.serial = serial
         self.time = time
         self.clusters = clusters
@@ -249,7 +283,7 @@ class InputSelector(_Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, X: Any, y: Any) -> BoolArray:
+    def _select(self, X: Any, y: Any, options: dict[str, Any]) -> BoolArray:
         if X.shape[0] < LEAST_ROWS:
             message = f"keeping every feature: choosing among them needs {LEAST_ROWS} rows"
             warnings.warn(message, UserWarning, stacklevel=3)
@@ -260,7 +294,7 @@ class InputSelector(_Selector):
             as_target(y, self.target_type, takes_categories=True),
             search=self.search,
             max_inputs=self.max_inputs,
-            **self._shared_options(),
+            **options,
         )
-        selected = set(result.selected)
+        selected = {*result.selected, *self._covariates(X, result)}
         return np.array([name in selected for name in as_source(X).names])

@@ -20,6 +20,9 @@ from covaria.inference.features import MOST_LEVELS, RankScores, features_of
 CURVES = np.array([0.6, 0.5, 0.3, 0.3, 0.08])
 """The prior size of the trend, bend, wave, and squares of the first two, beside 1 for the value."""
 NUMBER_WIDTH = 1 + len(CURVES)
+_FIRST_WAVE, _LAST_WAVE, _WAVE_SIZE = 5, 16, 3.0
+"""A long table adds faster cosines, whose prior size is `_WAVE_SIZE` over their order squared."""
+_MOST_WAVE_CELLS = 1 << 23
 FLAG, NUMBER, LEVELS, MANY_LEVELS, GROUP = range(5)
 
 
@@ -89,16 +92,25 @@ class Blocks:
         return np.maximum.reduceat(by_feature, self.starts[order])[np.argsort(order)]
 
 
-def parts_of(block: Block) -> Iterator[Part]:
+def waves_for(n: int, width: int) -> int:
+    """Count the faster cosines that so many rows can fit, and that so many columns have room for.
+
+    Where a curve is fitted too coarsely, any noisy copy of its column seems to add something.
+    """
+    wanted = min(round(n ** (1 / 3)), _LAST_WAVE) + 1 - _FIRST_WAVE
+    return max(min(wanted, _MOST_WAVE_CELLS // (n * width)), 0)
+
+
+def parts_of(block: Block, waves: int) -> Iterator[Part]:
     """A category with many levels gets one blank feature, since a fit must `encode` it."""
     for places, variables in block.parts:
         if variables.kind is Kind.NUMBER:
-            yield from _of_numbers(places, variables.values)
+            yield from _of_numbers(places, variables.values, waves)
             continue
         for index, values in enumerate(variables.values):
             at = places[index : index + 1]
             if variables.kind is Kind.VECTOR:
-                each = list(_of_numbers(np.arange(values.shape[1]), values.T))
+                each = list(_of_numbers(np.arange(values.shape[1]), values.T, 0))
                 firsts = [part.values[:, 0] for part in each]
                 rest = [part.values[:, 1:].reshape(-1, len(values)) for part in each]
                 yield Part(at, GROUP, np.vstack(firsts + rest)[None], values.shape[1])
@@ -132,7 +144,7 @@ def encode(
     return unit_rows(np.array(list(map(of_others, errors))) / (counts + 2)) * sqrt(len(codes))
 
 
-def _of_numbers(places: IntArray, values: FloatArray) -> Iterator[Part]:
+def _of_numbers(places: IntArray, values: FloatArray, waves: int) -> Iterator[Part]:
     missing = np.isnan(values)
     low, high = np.fmin.reduce(values, axis=1)[:, None], np.fmax.reduce(values, axis=1)[:, None]
     is_flag, has_gaps = ((values == low) | (values == high) | missing).all(axis=1), missing.any(1)
@@ -140,14 +152,15 @@ def _of_numbers(places: IntArray, values: FloatArray) -> Iterator[Part]:
         if not len(which := np.flatnonzero((is_flag == flags) & (has_gaps == gaps))):
             continue
         some, absent = values[which], missing[which]
-        out = np.empty((len(which), (1 if flags else NUMBER_WIDTH) + gaps, values.shape[1]))
+        out = np.empty((len(which), (1 if flags else NUMBER_WIDTH + waves) + gaps, values.shape[1]))
         if flags:  # not standardised: a rare flag's effect is no larger than a common one's
             out[:, 0] = 2.0 * (some == high[which])
         else:
             out[:, 1:4] = RankScores(some, ~absent if gaps else None).of()
             np.square(out[:, 1:3], out=out[:, 4:6])
-            out[:, 1:NUMBER_WIDTH] *= CURVES[:, None]
             out[:, 0] = unit_rows(np.where(absent, low[which], some) if gaps else some)
+            _write_waves(out[:, 0], out[:, 1], out[:, NUMBER_WIDTH:][:, :waves])
+            out[:, 1:NUMBER_WIDTH] *= CURVES[:, None]
         if gaps:
             known = ~absent[:, None]
             out[:, -1] = 0.0
@@ -158,6 +171,21 @@ def _of_numbers(places: IntArray, values: FloatArray) -> Iterator[Part]:
         if not flags:
             out[:, 0] /= out[:, 0].std(axis=1, keepdims=True) + 1e-300
         yield Part(places[which], FLAG if flags else NUMBER, out, 1)
+
+
+def _write_waves(values: FloatArray, scores: FloatArray, out: FloatArray) -> None:
+    """Their argument lies halfway between rank and value, to resolve the bulk and the tails."""
+    from scipy.special import ndtr
+
+    if not out.size:
+        return
+    spans = np.ptp(values, axis=1, keepdims=True) + 1e-300
+    angles = np.pi * (ndtr(scores) + (values - values.min(axis=1, keepdims=True)) / spans) / 2
+    before, wave = 1.0, (first := np.cos(angles))
+    for order in range(2, _FIRST_WAVE + out.shape[1]):
+        before, wave = wave, 2 * first * wave - before
+        if order >= _FIRST_WAVE:
+            out[:, order - _FIRST_WAVE] = _WAVE_SIZE / order**2 * wave
 
 
 def are_copies(variables: Variables, column: Variables) -> BoolArray:

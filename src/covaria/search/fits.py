@@ -4,12 +4,13 @@ Neighbours cannot afford many inputs, follow a thin direction or extrapolate. Th
 their held-out error is an upper bound on the noise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
 from covaria.data.variables import Block
+from covaria.inference.adjustment import Adjustment
 from covaria.search.blocks import (
     GROUP,
     MANY_LEVELS,
@@ -20,8 +21,9 @@ from covaria.search.blocks import (
     level_codes,
     parts_of,
 )
+from covaria.search.forward import Forward
 from covaria.search.pairs import pair_features
-from covaria.search.ridge import LEAST_RIDGE, Term
+from covaria.search.ridge import LEAST_RIDGE
 from covaria.structure import Fold, Structure
 
 Subset = tuple[int, ...]
@@ -79,16 +81,23 @@ class Fits:
 
     def __init__(
         self,
+        forward: Forward,
+        places: IntArray,
         columns: Block,
-        terms: list[Term],
-        noise: float,
         y: FloatArray,
         structure: Structure,
         training: IntArray,
+        adjustment: Adjustment | None = None,
     ) -> None:
-        self.terms, self.y, self.structure, self.training = terms, y, structure, training
-        self.blocks, self.columns = Blocks(list(parts_of(columns))), columns.split()
-        self.noise = noise
+        """The `columns` stand at these `places` of the selection's pool."""
+        index = {place: at for at, place in enumerate(places.tolist())}
+        self.terms = [
+            replace(term, columns=tuple(index[place] for place in term.columns))
+            for term in forward.worthwhile
+        ]
+        self.noise, self.waves = forward.noise(forward.fit), forward.pool.waves
+        self.y, self.structure, self.training, self.adjustment = y, structure, training, adjustment
+        self.blocks, self.columns = Blocks(list(parts_of(columns, self.waves))), columns.split()
         self.folds = structure.take(training).folds()
 
     def additive(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
@@ -109,7 +118,11 @@ class Fits:
         for place in subset:
             features = self.blocks.raw[self.blocks.rows(place)]
             is_number = self.blocks.forms[place] in (NUMBER, GROUP)
-            features = np.delete(features, np.s_[1:NUMBER_WIDTH], 0) if is_number else features
+            features = (
+                np.delete(features, np.s_[1 : NUMBER_WIDTH + self.waves], 0)
+                if is_number
+                else features
+            )
             parts.append((features, 0.0 if is_number else 1.0))
         return self._fit(parts, list(subset), held_out)
 
@@ -132,6 +145,8 @@ class Fits:
     ) -> FloatArray:
         known = self.training
         features = np.vstack([np.empty((0, len(y))), *(features for features, _ in parts)])
+        if self.adjustment is not None:
+            features = self.adjustment.residuals(features)
         ridge = np.repeat([ridge for _, ridge in parts], [len(one) for one, _ in parts])
         if held_out is None:
             return held_out_predictions(features[:, known], ridge, y[known], self.folds)

@@ -16,7 +16,7 @@ from covaria.basics import FloatArray, IntArray
 from covaria.executors.threads import tracked
 from covaria.kernels.cpu.gains import update_grams, weigh_blocks
 from covaria.search.blocks import NUMBER, Blocks, Part, encode
-from covaria.search.luck import has_long_tails, marked_down
+from covaria.search.luck import marked_down
 from covaria.search.pairs import Factors, Product, cancelling, pair_features
 from covaria.search.pool import Pool
 from covaria.search.ridge import Ridge, Term, columns_of
@@ -29,9 +29,11 @@ PATIENCE = 3
 SHRINK = 0.05
 """A column that chance could have put first gets only this share of its best prior."""
 _MOST_PAIRS, _MOST_CHECKS, _MOST_REVISIONS = 8, 8, 3
-_FLOOR, _SWAP_MARGIN = 1e-10, 0.1
-_HOPELESS = -4.0
-"""Lower log odds are not worth marking down."""
+_FLOOR, _SWAP_MARGIN, _FEW_CHOSEN = 1e-10, 0.1, 4
+LEAST_GAIN, LEAST_SHARE = 0.001, 0.02
+"""A gain matters if it is this share of the target's variance, or that share of what is left."""
+_HOPELESS, _FAR_BEHIND = -4.0, 8.0
+"""Log odds that are so low, or so far behind a rival's, are not worth marking down."""
 
 
 class Forward:
@@ -110,6 +112,19 @@ class Forward:
         self.refit(sorted(self.fit.in_forward_order(), key=lambda one: one.evidence <= self.price))
         return self
 
+    @property
+    def mattering(self) -> list[Term]:
+        """The worthwhile terms, less the last ones if their gains are too small to matter."""
+        terms = self.worthwhile
+        gains, shares = (one[: len(terms)] for one in self.gains())
+        matter = np.flatnonzero((gains >= LEAST_GAIN) | (shares >= LEAST_SHARE))
+        return terms[: matter.max(initial=-1) + 1]
+
+    def gains(self) -> tuple[FloatArray, FloatArray]:
+        """Give each term's gain as a share of the target's variance, and of what was left."""
+        gains = self.fit.gains() / self.total
+        return gains, gains / np.maximum(1 - gains.cumsum() + gains, gains + _FLOOR)
+
     def extend(self, least: int) -> "Forward":
         """Rank further columns by taking them in turn, until there are so many."""
         while len(columns_of(self.terms)) < least and (step := self.best_columns(self.fit)):
@@ -122,7 +137,7 @@ class Forward:
             self.refit(self.terms)
 
     def refit(self, terms: list[Term]) -> None:
-        self.fit = replace(self.empty, noise=self.noise(self.fit)).plus(terms)
+        self.fit = self.fit.refitted(terms, replace(self.empty, noise=self.noise(self.fit)))
 
     def noise(self, fit: Ridge) -> float:
         left = max(self.total - float(fit.explained.trace()), 0.0)
@@ -160,7 +175,10 @@ class Forward:
         if term.factors is not None:
             product = term.columns, term.factors
             variants = self.pool.pairs.variants(product, self._on_rows(fit), self.closed(self.fit))
-            rivals += self._products(fit, [product, *variants])
+            each = self._weigh_products(fit, tries := [product, *variants])
+            rivals.append(own := self._term(fit, *product, each[:, 0]))
+            close = 1 + np.flatnonzero(each[0, 1:] > own.evidence - _FAR_BEHIND)
+            rivals += [self._term(fit, *tries[at], each[:, at]) for at in close]
         return sorted(rivals, key=lambda one: -round(one.evidence, 6)), weighed
 
     def closed(self, fit: Ridge) -> IntArray:
@@ -181,8 +199,23 @@ class Forward:
             encoded = [self._encoded(fit, place) for place in places]
             # Each pair of a level's rows enters twice.
             weighed[:, places] = self._weigh_more(fit, encoded, len(self.y), pool.freedom / 2)
-        weighed[0] -= log(pool.width)
+        weighed[0] -= self.against(fit)
         return weighed
+
+    def against(self, fit: Ridge) -> FloatArray:
+        """Give the log odds against each column, before the data.
+
+        A further term is about as likely to be of a chosen column as of all others together. So a
+        product takes a chosen column rather than its near copy.
+        """
+        chosen, width = columns_of(fit.terms), self.pool.width
+        against = np.full(len(self.pool.blocks), log(width))
+        against[chosen] = log(min(len(chosen) + _FEW_CHOSEN, width))
+        return against
+
+    def _against_term(self, fit: Ridge, columns: tuple[int, ...]) -> float:
+        against = float(self.against(fit)[list(columns)].sum())
+        return against + (self.pool.log_shapes if len(columns) > 1 else 0.0)
 
     def _weigh_more(
         self, fit: Ridge, each: Iterable[FloatArray], plain: int, freedom: float
@@ -231,13 +264,18 @@ class Forward:
         weighed = self.weigh(fit) if weighed is None else weighed
         odds, paired = weighed[0].round(7), columns_of(fit.terms)
         odds[paired] = np.where(odds[paired] > self.price, odds[paired], -np.inf)
-        first, *rest = np.argsort(-odds, kind="stable")[:_MOST_CHECKS].tolist()
-        if not (odds[first] > _HOPELESS and has_long_tails(fit.left)):
-            rest = []
-        places = dict.fromkeys([first, *(at for at in rest if odds[at] > _HOPELESS), *also])
-        terms = [self._column(fit, at, weighed[:, at]) for at in places if odds[at] > -np.inf]
-        if len(terms) >= _MOST_CHECKS:  # the unchecked ones are no better than the last checked
-            np.minimum(weighed[0], terms[_MOST_CHECKS - 1].evidence, out=weighed[0])
+        checked: dict[int, Term] = {}
+        bar = -np.inf
+        for at in np.argsort(-odds, kind="stable")[:_MOST_CHECKS].tolist():
+            if odds[at] <= bar:
+                break
+            checked[at] = last = self._term(fit, (at,), None, weighed[:, at])
+            is_exact = odds[at] <= _HOPELESS or not fit.has_long_tails
+            bar = np.inf if is_exact else max(bar, _HOPELESS, last.evidence - _FAR_BEHIND)
+        ceiling = last.evidence if len(checked) == _MOST_CHECKS else np.inf
+        more = (at for at in also if at not in checked and odds[at] > -np.inf)
+        terms = [*checked.values(), *(self._term(fit, (at,), None, weighed[:, at]) for at in more)]
+        np.minimum(weighed[0], ceiling, out=weighed[0])  # the rest are no better than the last
         weighed[0, columns_of(terms)] = [term.evidence for term in terms]
         return sorted(terms, key=lambda term: -round(term.evidence, 6))
 
@@ -259,22 +297,14 @@ class Forward:
         rows = pool.blocks.rows(place, width)
         return pool.blocks.values[rows], rows
 
-    def _column(self, fit: Ridge, place: int, weighed: FloatArray) -> Term:
-        return self._term(fit, (place,), None, weighed, log(self.pool.width))
-
     def _term(
-        self,
-        fit: Ridge,
-        columns: tuple[int, ...],
-        factors: Factors | None,
-        weighed: FloatArray,
-        against: float,
+        self, fit: Ridge, columns: tuple[int, ...], factors: Factors | None, weighed: FloatArray
     ) -> Term:
-        """`against` is the log odds against it before the data."""
+        against = self._against_term(fit, columns)
         odds, prior, width, _ = weighed.tolist()
         features, rows = self._features(fit, columns, factors, int(width))
         if odds > _HOPELESS:
-            odds = marked_down(odds + against, fit, features, prior, bool(factors)) - against
+            odds = marked_down(odds + against, fit, features, rows, prior, bool(factors)) - against
         prior *= self.noise(fit) * (1.0 if odds > min(self.price, 0.0) else SHRINK)
         return Term(columns, features, prior, odds, rows, factors)
 
@@ -285,7 +315,7 @@ class Forward:
         if self.modifiers or not chosen:
             tries = pool.pairs.interacting(self._on_rows(fit), closed)
             tries = [one for one in tries if len(set(one[0]) - chosen) <= room]
-            steps += [[term] for term in self._products(fit, tries, 1)]
+            steps += [[term] for term in self._best_product(tries)]
         numbers = np.setdiff1d(np.flatnonzero(pool.blocks.forms == NUMBER), [*chosen, *closed])
         if room > 1 and len(numbers) > 1:
             values = fit.residuals(
@@ -294,15 +324,23 @@ class Forward:
             steps += self._differences(fit, numbers[cancelling(values, fit.left)])
         return max(steps, key=lambda step: sum(t.evidence - PRICE for t in step), default=[])
 
-    def _products(self, fit: Ridge, tries: list[Product], most: int | None = None) -> list[Term]:
-        if not tries:
-            return []
+    def _weigh_products(self, fit: Ridge, tries: list[Product]) -> FloatArray:
         pool = self.pool
         each = (pool.changed(pair_features(pool.blocks, *one)) for one in tries)
         weighed = self._weigh_more(fit, each, 1, pool.freedom)
-        weighed[0] -= (against := log(max(pool.pairs.n_products, pool.width)))
-        best = np.argsort(-weighed[0].round(7), kind="stable")[:most]
-        return [self._term(fit, tries[at][0], tries[at][1], weighed[:, at], against) for at in best]
+        weighed[0] -= [self._against_term(fit, columns) for columns, _ in tries]
+        return weighed
+
+    def _best_product(self, tries: list[Product]) -> list[Term]:
+        """A long table has countless slight products, so one must matter to be taken."""
+        if not tries:
+            return []
+        weighed = self._weigh_products(self.fit, tries)
+        best = int(weighed[0].round(7).argmax())
+        share, left = weighed[3, best], self.noise(self.fit) / self.empty.noise
+        if share < LEAST_SHARE and share * left < LEAST_GAIN:
+            return []
+        return [self._term(self.fit, *tries[best], weighed[:, best])]
 
     def _differences(self, fit: Ridge, pairs: IntArray) -> list[list[Term]]:
         """The best of these pairs as two lines, which share its evidence; none if there is none."""
@@ -313,7 +351,7 @@ class Forward:
         best = int(weighed[0].round(7).argmax())
         factor, prior, _, _ = weighed[:, best]
         features = blocks.values[blocks.starts[pairs[best]]]
-        factor = marked_down(factor, fit, features, prior, True)
+        factor = marked_down(factor, fit, features, None, prior, True)
         odds = (factor + log(2)) / 2 - log(self.pool.width)
         steps = []
         for at in pairs[best].tolist():

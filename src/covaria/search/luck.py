@@ -3,33 +3,30 @@
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.search.ridge import Ridge
-
-_LONG_TAILS = 5.0
-"""The kurtosis from which the tail of a sum of products is no longer taken for normal."""
+from covaria.search.ridge import Ridge, has_long_tails
 
 
 def marked_down(
-    log_factor: float, fit: Ridge, features: FloatArray, prior: float, is_pair: bool
+    log_factor: float,
+    fit: Ridge,
+    features: FloatArray,
+    rows: slice | None,
+    prior: float,
+    is_pair: bool,
 ) -> float:
     """The log Bayes factor for adding these features, less what a few rows could give by luck."""
-    if log_factor <= 0 or not (is_pair or has_long_tails(fit.left)):
+    if log_factor <= 0 or not (is_pair or fit.has_long_tails):
         return log_factor
-    left = fit.residuals(features)
-    along = left @ fit.y.T
-    weights = np.linalg.solve(left @ features.T + np.eye(len(left)) / prior, along)
+    crosses = fit.features @ features.T if rows is None else fit.crosses[:, rows]
+    loadings, along = fit.directions @ crosses, features @ fit.left.T
+    gram = features @ features.T - (loadings.T * fit.signs) @ loadings
+    weights = np.linalg.solve(gram + np.eye(len(gram)) / prior, along)
     output = int((weights * along).sum(axis=0).argmax())
-    fitted, errors = weights[:, output] @ left, fit.left[output]
+    best = weights[:, [output]]
+    fitted, errors = fit.residuals(best.T @ features, crosses @ best)[0], fit.left[output]
     return (
         log_factor * tail_share(fitted, errors) * (spread_share(fitted, errors) if is_pair else 1)
     )
-
-
-def has_long_tails(values: FloatArray) -> bool:
-    """Whether any of these centred (count, rows) values has."""
-    squares = values * values
-    fourths = np.vecdot(squares, squares) * values.shape[-1]
-    return bool((fourths > _LONG_TAILS * np.square(squares.sum(axis=-1))).any())
 
 
 def spread_share(fit: FloatArray, errors: FloatArray) -> float:

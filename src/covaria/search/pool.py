@@ -1,13 +1,14 @@
 """The columns that a selection may take, as features that are built once for any target."""
 
 from copy import copy
+from math import log
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
 from covaria.data.variables import Block, Kind, Variables
 from covaria.inference.adjustment import Adjustment
-from covaria.search.blocks import MANY_LEVELS, Blocks, are_copies, level_codes, parts_of
+from covaria.search.blocks import MANY_LEVELS, Blocks, are_copies, level_codes, parts_of, waves_for
 from covaria.search.pairs import PairFinder
 from covaria.structure import Structure
 from covaria.structure.whitening import Whitening
@@ -25,7 +26,8 @@ class Pool:
     ) -> None:
         self.columns, self.structure, self.adjustment = columns, structure, adjustment
         self.whitening: Whitening | None = None
-        self.blocks = Blocks(list(parts_of(columns))).changed(self.changed)
+        self.waves = waves_for(structure.n, columns.width)
+        self.blocks = Blocks(list(parts_of(columns, self.waves))).changed(self.changed)
         self.width = width or len(self.blocks)
         self.freedom = structure.n - 1 if adjustment is None else adjustment.freedom
         self.codes = {
@@ -33,6 +35,8 @@ class Pool:
             for place in np.flatnonzero(self.blocks.forms == MANY_LEVELS).tolist()
         }
         self.pairs = PairFinder(self.blocks)
+        self.log_shapes = log(max(self.pairs.n_products, self.width) / self.width**2)
+        """The log of the number of products, over the square of the number of columns."""
         self._copies: dict[int, IntArray] = {}
 
     def whitened(self, whitening: Whitening | None) -> "Pool":

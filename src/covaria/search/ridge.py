@@ -7,7 +7,6 @@ and one product with the new directions brings every candidate up to date.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,8 @@ from covaria.search.pairs import Factors
 LEAST_RIDGE = 1e-12
 """The least penalty per row. It only keeps copies of a column from making the fit singular."""
 _MOST_RIDGE, _RETUNINGS = 1e3, 8
+_LONG_TAILS = 5.0
+"""From this kurtosis on, the tail of a sum of products is no longer taken for normal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,13 @@ class Term:
 
 def columns_of(terms: Sequence[Term]) -> list[int]:
     return list(dict.fromkeys(column for term in terms for column in term.columns))
+
+
+def has_long_tails(values: FloatArray) -> bool:
+    """Whether any of these centred (count, rows) values has."""
+    squares = values * values
+    fourths = np.vecdot(squares, squares) * values.shape[-1]
+    return bool((fourths > _LONG_TAILS * np.square(squares.sum(axis=-1))).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,33 +81,61 @@ class Ridge:
 
     def plus(self, terms: Sequence[Term]) -> "Ridge":
         """Add these terms to a fit from which none was withdrawn."""
-        known = len(self.features)
-        features = np.vstack([self.features, *(term.features for term in terms)])
-        crosses = np.vstack([self.crosses, *map(self._crosses, terms)])
-        count = len(features)
-        gram, directions = np.zeros((count, count + len(self.y))), np.zeros((count, count))
-        gram[:known, :known], directions[:known, :known] = self.gram[:, :known], self.directions
-        gram[:, count:] = np.vstack([self.gram[:, known:], features[known:] @ self.y.T])
-        start = known
-        for term in terms:
+        return self._stacked(terms)._solved(len(self.terms))
+
+    def refitted(self, terms: Sequence[Term], empty: "Ridge") -> "Ridge":
+        """Fit these terms to the `empty` fit, with the products that this one knows already."""
+        known = {id(term.features) for term in self.terms}
+        whole = self._stacked([term for term in terms if id(term.features) not in known])
+        places = {id(term.features): at for at, term in enumerate(whole.terms)}
+        spans = (np.flatnonzero(whole._owners == places[id(term.features)]) for term in terms)
+        rows = np.concatenate([np.empty(0, np.int64), *spans])
+        is_same = np.array_equal(rows, np.arange(len(whole.gram)))
+        return replace(
+            empty,
+            terms=list(terms),
+            features=whole.features if is_same else whole.features[rows],
+            crosses=whole.crosses if is_same else whole.crosses[rows],
+            gram=np.hstack([whole.gram[np.ix_(rows, rows)], whole._with_y[rows]]),
+        )._solved(0)
+
+    def _stacked(self, terms: Sequence[Term]) -> "Ridge":
+        """Append the terms' features and their products, and leave the solving for later."""
+        if not terms:
+            return self
+        blocks, known = self.blocks, len(self.features)
+        features = np.concatenate([self.features, *(term.features for term in terms)])
+        each = [
+            term.features @ blocks.values.T if term.rows is None else blocks.crosses(term.rows)
+            for term in terms
+        ]
+        crosses = np.concatenate([self.crosses, *each])
+        new = [
+            features @ term.features.T if term.rows is None else crosses[:, term.rows]
+            for term in terms
+        ]
+        gram = np.empty((len(features), len(features) + len(self.y)))
+        gram[:known, :known], gram[:known, len(gram) :] = self.gram[:, :known], self._with_y
+        gram[:, known : len(gram)] = np.concatenate(new, axis=1)
+        gram[known:, :known] = gram[:known, known : len(gram)].T
+        gram[known:, len(gram) :] = features[known:] @ self.y.T
+        every = [*self.terms, *terms]
+        return replace(self, terms=every, features=features, crosses=crosses, gram=gram)
+
+    def _solved(self, first: int) -> "Ridge":
+        """Find the directions of the terms from the `first` on."""
+        gram, known = self.gram, len(self.directions)
+        directions, start = np.zeros((len(gram), len(gram))), known
+        directions[:known, :known] = self.directions
+        for term in self.terms[first:]:
             own, seen = slice(start, start := start + term.width), slice(start)
-            new = (
-                features[seen] @ term.features.T if term.rows is None else crosses[seen, term.rows]
-            )
-            gram[seen, own], gram[own, seen] = new, new.T
-            loadings = directions[seen, seen] @ new
+            loadings = directions[seen, seen] @ gram[seen, own]
             sizes, axes = np.linalg.eigh(gram[own, own] - loadings.T @ loadings)
             left = -loadings.T @ directions[seen, seen]
             left[:, own] = np.eye(term.width)
             scales = np.sqrt(np.maximum(sizes, 0.0) + self.penalty(term))
             directions[own, seen] = (axes / scales).T @ left
-        stacks: dict[str, Any] = {"features": features, "crosses": crosses, "gram": gram}
-        grown = replace(self, terms=[*self.terms, *terms], directions=directions[:known], **stacks)
-        return grown._moved(directions[known:], 1.0)
-
-    def _crosses(self, term: Term) -> FloatArray:
-        blocks = self.blocks
-        return term.features @ blocks.values.T if term.rows is None else blocks.crosses(term.rows)
+        return replace(self, directions=directions[:known])._moved(directions[known:], 1.0)
 
     def without(self, term: Term) -> "Ridge":
         """Withdraw one term, and fit the others again."""
@@ -132,6 +168,10 @@ class Ridge:
     @lazy
     def left(self) -> FloatArray:
         return self.residuals(self.y, self._with_y)
+
+    @lazy
+    def has_long_tails(self) -> bool:
+        return has_long_tails(self.left)
 
     @lazy
     def explained(self) -> FloatArray:

@@ -77,6 +77,9 @@ class Search:
         self.tried = 0
         self.price = PRICE if candidates.smoothing == 1 else NOISY_PRICE
         self.price *= sqrt(candidates.rows_per_sample)
+        if candidates.held_fixed and self.pool:  # an input must beat the covariates' neighbours
+            alone = self._score([()], candidates.training, "")[0]
+            self.seen[()] = Step((), min(alone.cost, self.seen[()].cost), 0.0)
 
     def price_of_input(self, n: int) -> float:
         return self.price / sqrt(n * self.candidates.neighbours(n))

@@ -30,6 +30,8 @@ class Candidates:
 
     inputs: list[FloatArray]
     """The (n, d) coordinates of each, with NaN where it is missing."""
+    held_fixed: list[FloatArray]
+    """The coordinates of any covariates, in which neighbours must be near too."""
     slack: float
     y: FloatArray
     training: IntArray
@@ -134,7 +136,8 @@ class Candidates:
         return fit if (fit.y != fit.y[0]).any() else None
 
     def _complete(self, subset: Subset, rows: IntArray) -> tuple[FloatArray, IntArray]:
-        points = np.hstack([self.inputs[index].take(rows, axis=0) for index in subset])
+        columns = [*(self.inputs[index] for index in subset), *self.held_fixed]
+        points = np.hstack([one.take(rows, axis=0) for one in columns])
         if not np.isnan(points.sum()):
             return points, rows
         present: BoolArray = ~np.isnan(points.sum(axis=1))

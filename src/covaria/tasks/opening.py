@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import CONSTANT, INFINITE, BoolArray, FloatArray, InputError, IntArray
+from covaria.data.flags import WithFlags
 from covaria.data.inputs import (
     as_columns,
     as_source,
@@ -43,8 +44,10 @@ def open_table(X: Any, y: Any = ABSENT, options: DataOptions = _PLAIN, Y: Any = 
             own = as_source(X).names
             categorical = [name for name in wanted if name in own or name not in targets.names]
             targets = WithCategories(targets, [name for name in wanted if name in targets.names])
-    table = _Table(X, "X", as_source(executor().stage(X), "X", categorical, options.layer))
+    source = WithFlags(as_source(executor().stage(X), "X", categorical, options.layer))
+    table = _Table(X, "X", source)
     if targets is not None:
+        targets = WithFlags(targets)
         check_same_rows(X=(X, table.source.n_rows), Y=(Y, targets.n_rows))
     if y is not ABSENT:
         targets = table.take(y, "y")

@@ -114,7 +114,7 @@ def test_the_noise_is_never_above_that_of_a_line(rng):
     result = cv.estimate_noise(np.column_stack([a, a + 0.01 * d]), d + 0.01 * e)
     assert result.residual_variance <= result.linear_variance
     assert result.residual_variance**0.5 == pytest.approx(0.01, rel=0.1)
-    assert "linear or additive" in result.notes[0]
+    assert result.is_upper_bound.all() and "upper bound" in repr(result)
 
 
 def test_the_default_noise_sets_dirty_cells_aside(rng):

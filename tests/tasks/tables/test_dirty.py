@@ -122,7 +122,7 @@ def test_gaps_that_predict_the_target_are_named():
     X["tested if ill"] = np.where(y + chance[3] < 1, np.nan, rng.normal(size=400))
     X["ticked"] = np.where(y > 0.5, 1, np.nan)
     result = cv.screen(X, y)
-    assert set(result.informative_gaps) == {"tested if ill", "ticked"}
+    assert set(result.informative_gaps) == {"tested if ill"} and result.top(1) == ["ticked"]
     assert "Whether a cell is missing predicts the target" in result.notes[0]
 
 

@@ -52,7 +52,7 @@ def test_useless_columns_are_skipped_with_their_reason():
     target = np.where(row < 50, 0, y)
     table = {
         "good": target**2,
-        "constant": np.where(row % 2, np.nan, 3),
+        "constant": np.where(row == 1, np.nan, 3),
         "infinite": np.where(row == 5, np.inf, y),
         "rare": np.where(row < 95, np.nan, y),
         "empty": [None] * N,

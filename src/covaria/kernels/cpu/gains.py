@@ -11,6 +11,8 @@ from covaria.basics import FloatArray, IntArray
 from covaria.kernels.cpu.compiler import kernel
 
 _LEAST_LEFT = 1e-13
+N_PRIORS = 8
+"""It is fixed, so that the loops over the priors become vector instructions."""
 
 
 @kernel
@@ -48,19 +50,19 @@ def weigh_blocks(
 ) -> None:
     """To `out[:, b]`: the log Bayes factor, and the best prior, width and share explained.
 
-    The factor is averaged over the `priors`, the variances of a coefficient in units of the noise,
-    and over two models: the first `plain` features, and all. One Cholesky factor serves both.
-    `products` is (features, outputs), and `total` is what is left of them all. A block with
+    The factor is averaged over rising `priors`, the variances of a coefficient in units of the
+    noise, and over two models: the first `plain` features, and all. One Cholesky factor serves
+    both. `products` is (features, outputs), and `total` is what is left of them all. A block with
     no `freedom` is passed over.
     """
-    outputs, widest, each = products.shape[1], widths.max(), len(priors)
+    outputs, widest, each = products.shape[1], widths.max(), N_PRIORS
     lower = np.empty((widest + outputs, widest, each))  # the products are its last rows
     explained, volume, log_volume = np.empty(each), np.empty(each), np.empty(each)
-    logs = np.empty(2 * each)
+    logs, left, scale = np.empty(2 * each), np.empty(each), np.empty(each)
     for block in range(len(starts)):
         start, width, count = starts[block], widths[block] * (freedom[block] > 0), 0
         out[0, block] = best = -np.inf
-        for at in range(each):  # the priors are the innermost loops, so they do not wait in turn
+        for at in range(each):
             explained[at], volume[at], log_volume[at] = 0.0, 1.0, 0.0
         for column in range(width):
             for row in range(column, width + outputs):
@@ -69,28 +71,32 @@ def weigh_blocks(
                 else:
                     entry = products[start + column, row - width]
                 for at in range(each):
-                    left = entry
-                    for k in range(column):
-                        left -= lower[row, k, at] * lower[column, k, at]
-                    if row == column:
-                        left = max(left, 0.0) + 1 / priors[at]
-                        volume[at] *= left * priors[at]
-                        lower[row, column, at] = 1 / math.sqrt(left)
-                    else:
-                        lower[row, column, at] = left = left * lower[column, column, at]
-                        explained[at] += left * left * (row >= width)
-            for at in range(each):
-                is_model = column + 1 in (plain[block], width)
-                if is_model or volume[at] > 1e200:
-                    volume[at], log_volume[at] = 1.0, log_volume[at] + math.log(volume[at])
-                if is_model:
-                    share = min(explained[at] / total, 1 - _LEAST_LEFT)
-                    fit = -freedom[block] * math.log1p(-share)
-                    logs[count] = value = outputs * (fit - log_volume[at]) / 2
-                    count += 1
-                    if value > best:
-                        best = value
-                        out[1, block], out[2, block], out[3, block] = priors[at], column + 1, share
+                    left[at] = entry
+                for k in range(column):
+                    for at in range(each):
+                        left[at] -= lower[row, k, at] * lower[column, k, at]
+                if row == column:
+                    for at in range(each):
+                        pivot = max(left[at], 0.0) + 1 / priors[at]
+                        volume[at] *= pivot * priors[at]
+                        scale[at] = 1 / math.sqrt(pivot)
+                else:
+                    for at in range(each):
+                        lower[row, column, at] = left[at] * scale[at]
+            for row in range(width, width + outputs):
+                for at in range(each):
+                    explained[at] += lower[row, column, at] ** 2
+            is_model = column + 1 in (plain[block], width)
+            for at in range(each if is_model or volume[-1] > 1e200 else 0):
+                volume[at], log_volume[at] = 1.0, log_volume[at] + math.log(volume[at])
+            for at in range(each * is_model):
+                share = min(explained[at] / total, 1 - _LEAST_LEFT)
+                fit = -freedom[block] * math.log1p(-share)
+                logs[count] = value = outputs * (fit - log_volume[at]) / 2
+                count += 1
+                if value > best:
+                    best = value
+                    out[1, block], out[2, block], out[3, block] = priors[at], column + 1, share
         factors = 0.0
         for value in logs[:count]:
             factors += math.exp(value - best) if value > best - 20 else 0.0

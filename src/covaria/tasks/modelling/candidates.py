@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -11,18 +11,17 @@ import numpy as np
 from covaria.basics import FloatArray, InputError, IntArray
 from covaria.checks import check_count
 from covaria.data.names import find_columns
-from covaria.data.sources import OnRows, Source, Subset
+from covaria.data.sources import OnRows, Source
 from covaria.data.usable import reasons_to_skip, usable_columns
 from covaria.data.variables import Kind, Variables
 from covaria.decisions import Decision, Remark
 from covaria.executors.threads import running
+from covaria.inference.adjustment import Adjustment
 from covaria.inference.resampling import Rng, seed_of
 from covaria.measures.predictability import Predictability
 from covaria.measures.shared import regression as scales
 from covaria.messages import Option
 from covaria.search.fits import Fits
-from covaria.search.forward import Forward
-from covaria.search.ridge import columns_of
 from covaria.search.stepwise import MOST_CANDIDATES
 from covaria.search.subsets import Candidates
 from covaria.structure import Structure
@@ -30,8 +29,9 @@ from covaria.tasks.opening import open_table
 from covaria.tasks.options import DataOptions
 from covaria.tasks.preparing import prepared, structure_for_fit
 from covaria.tasks.question import Question
+from covaria.tasks.rows import Rows
 from covaria.tasks.scoring import rows_needed
-from covaria.tasks.tables.iterative import choose, target_rows
+from covaria.tasks.tables.iterative import Chosen, choose, scales_of
 
 LEAST_ROWS = 20
 MOST_HELD_OUT = 20_000
@@ -40,7 +40,9 @@ MOST_LEVELS = 64
 MAX_CANDIDATES = 24
 MOST_FITTED = 64
 """The most inputs of an additive fit."""
-_SORT_KEYS, _LEAST_HELD_OUT = 1000, 4
+_MOST_HELD_FIXED = 8
+"""Beside covariates of more dimensions, neighbours are too far apart to search by."""
+_SORT_KEYS, _LEAST_HELD_OUT, _NOTHING_LEFT = 1000, 4, 1e-12
 
 
 @dataclass(frozen=True)
@@ -107,69 +109,78 @@ def _shortlist(
         raise InputError(
             "the target is constant on all but a few rows, too few to choose inputs by"
         )
+    about = question.rows.take(rows)
+    adjustment = about.adjustment if about.held_fixed else None
+    ys = {name: _left_by(adjustment, y) for name, y in scales_of(target).items()}
     # The held-out rows take no part, or they would vouch for columns that they helped pick.
-    seen = (
+    found = choose(
         inputs.on_rows(training),
-        {"": target_rows(target.take_rows(training))},
+        {name: y[:, training] for name, y in ys.items()},
         structure.take(training),
+        MOST_FITTED,
+        adjustment and about.take(training).adjustment,
     )
-    found = choose(*seen, MOST_FITTED)
-    forward, pool = found.forward, found.places
-    places, pool_size = leading(forward, max_candidates), min(max_candidates, len(pool))
-    chosen = Subset(inputs, pool[np.sort(places)])
-    positions, near = find_columns(names, chosen.names), chosen
-    if outliers:
-        near = Subset(OnRows(question.with_accidents_as_gaps().candidates, rows), chosen.positions)
-    candidates = as_candidates(
-        near, chosen, forward, places, pool_size, target, structure,
-        (training, training, np.arange(n_training, len(rows))), min(needed, n_training) // 2,
-    )  # fmt: skip
+    decisions += [*question.rows.decisions(), *found.decisions()]
+    y = ys[found.scale] if found.scale else _left_by(adjustment, scales.output_columns(target).T)
+    near = OnRows(question.with_accidents_as_gaps().candidates, rows) if outliers else inputs
+    split = training, training, np.arange(n_training, len(rows))
+    candidates, positions = as_candidates(
+        found,
+        max_candidates,
+        near,
+        inputs,
+        y.T,
+        structure,
+        split,
+        min(needed, n_training) // 2,
+        about,
+    )
+    positions = find_columns(names, [inputs.names[at] for at in positions.tolist()])
     if len(inputs.names) > max_candidates:
-        note = f"Screened {len(names):,} columns to {len(places):,} by forward selection."
+        note = f"Screened {len(names):,} columns to {len(positions):,} by forward selection."
         decisions.append(Remark(note))
     return Shortlist(candidates, names, positions, dict(question.skipped), decisions)
 
 
-def leading(forward: Forward, count: int) -> IntArray:
-    """The worthwhile columns, and up to `count`, those that would add most to them."""
-    rest = np.argsort(-forward.weigh(forward.fit)[0].round(7), kind="stable").tolist()
-    order = list(dict.fromkeys([*columns_of(forward.terms), *rest]))
-    return np.array(order[: max(count, len(columns_of(forward.worthwhile)))])
+def _left_by(adjustment: Adjustment | None, y: FloatArray) -> FloatArray:
+    if adjustment is None:
+        return y
+    left = adjustment.refined(y)[0]
+    if np.vdot(left, left) < _NOTHING_LEFT * np.vdot(y, y):
+        raise InputError("what is held fixed determines the target, so no input can add to it")
+    return left
 
 
 def as_candidates(
+    found: Chosen,
+    count: int,
     inputs: Source,
     filled: Source,
-    forward: Forward,
-    places: IntArray,
-    pool_size: int,
-    target: Variables,
+    y: FloatArray,
     structure: Structure,
     rows: tuple[IntArray, IntArray, IntArray],
     min_rows: int,
-) -> Candidates:
-    """`inputs` are the columns at these `places` of the selection, in the table's order.
+    about: Rows | None = None,
+) -> tuple[Candidates, IntArray]:
+    """Take the leading `count` of the `inputs`, and say where they stand among those.
 
     The fits see them as `filled`. `rows` are those to fit, to find neighbours in, and to hold out.
     """
-    everything, y = np.arange(len(places)), scales.output_columns(target)
-    index = dict(zip(np.sort(places).tolist(), everything.tolist(), strict=True))
-    terms = [
-        replace(term, columns=tuple(index[place] for place in term.columns))
-        for term in forward.worthwhile
-    ]
-    block = inputs.read(everything)
-    points, slacks = zip(*map(coordinates, block.split().values()), strict=True)
-    fits = Fits(
-        block if filled is inputs else filled.read(everything),
-        terms,
-        forward.noise(forward.fit),
-        y,
-        structure,
-        rows[0],
+    places = found.leading(count)
+    order = np.argsort(found.places[places])
+    positions, fixed = found.places[places[order]], about.held_fixed if about else []
+    block, y = inputs.read(positions), scales.with_unit_variance(np.ascontiguousarray(y))
+    points, slacks = zip(*map(coordinates, [*block.split().values(), *fixed]), strict=True)
+    block = block if filled is inputs else filled.read(positions)
+    adjustment = about.adjustment if about and fixed else None
+    fits = Fits(found.forward, places[order], block, y, structure, rows[0], adjustment)
+    own, held = list(points[: len(places)]), list(points[len(places) :])
+    has_room = sum(one.shape[1] for one in held) <= _MOST_HELD_FIXED
+    pool = tuple(np.flatnonzero(order < count * has_room).tolist())
+    candidates = Candidates(
+        own, held, 4 * max(slacks), y, *rows[1:], min_rows, structure, fits, pool
     )
-    pool = tuple(sorted(index[place] for place in places[:pool_size].tolist()))
-    return Candidates(list(points), 4 * max(slacks), y, *rows[1:], min_rows, structure, fits, pool)
+    return candidates, positions
 
 
 def coordinates(column: Variables) -> tuple[FloatArray, float]:

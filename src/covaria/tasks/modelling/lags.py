@@ -9,7 +9,7 @@ import numpy as np
 
 from covaria.basics import InputError, IntArray
 from covaria.checks import check_count, check_range
-from covaria.data.sources import OnRows, Subset
+from covaria.data.sources import OnRows
 from covaria.data.variables import Kind
 from covaria.display import Table
 from covaria.executors.threads import running
@@ -24,7 +24,6 @@ from covaria.tasks.modelling.candidates import (
     MOST_HELD_OUT,
     Shortlist,
     as_candidates,
-    leading,
 )
 from covaria.tasks.modelling.history import History, Lag, open_history
 from covaria.tasks.modelling.selection import MAX_ROWS, Selection, plain_number, run_search
@@ -274,14 +273,17 @@ def _shortlist(
         structure.take(fitted),
     )
     found = choose(*seen, MOST_FITTED, price=max(PRICE, LEAST_PRICE - log(len(names))))
-    forward, pool = found.forward, found.places
-    places = leading(forward, _CANDIDATES)
-    positions = pool[np.sort(places)]
     split = fitted, _thinned(fitted, max_rows), np.arange(len(fitted), len(rows))
-    candidates = as_candidates(
-        Subset(inputs, positions), Subset(filled, positions), forward, places, _CANDIDATES,
-        target, structure, split, LEAST_ROWS // 2,
-    )  # fmt: skip
+    candidates, positions = as_candidates(
+        found,
+        _CANDIDATES,
+        inputs,
+        filled,
+        output_columns(target),
+        structure,
+        split,
+        LEAST_ROWS // 2,
+    )
     return Shortlist(candidates, list(names), positions, history.skipped, history.decisions), rows
 
 

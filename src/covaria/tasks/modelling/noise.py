@@ -1,24 +1,26 @@
-"""The error that no model of some inputs can beat, and the Gamma test's view of it."""
+"""The noise that some inputs leave in y, and the Gamma test's view of it."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.decisions import Remark
 from covaria.display import Table, name_column
 from covaria.executors.threads import tracked
 from covaria.inference.resampling import Rng, seed_of
 from covaria.noise.methods import METHODS, Estimator
 from covaria.noise.neighbours import GAMMA_NEIGHBOURS
-from covaria.tasks.modelling.regression import LOCAL, Regression, regression
+from covaria.tasks.modelling.regression import FEW_INPUTS, FIT, LOCAL, Regression, regression
 from covaria.tasks.options import Duplicates, NanPolicy, Switch
 from covaria.tasks.results import Result
-from covaria.text import counted
+from covaria.text import counted, excerpt, some
 
 M_TEST_POINTS = 16
+_TITLES = {LOCAL: "a fit to neighbours", FIT: "the held-out error of a fit"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,9 +38,15 @@ class NoiseEstimate(Result):
     """The one used, never "auto"."""
     linear_variance: FloatArray
     """The mean squared error of a linear fit, on rows that it did not see."""
+    is_upper_bound: BoolArray
+    """Whether the true noise may be much less, as neighbours lost to a fit or missed inputs."""
+    selected: list[Hashable]
+    """The inputs that "auto" found some output to need. A named method takes them all."""
 
     def headline(self) -> str:
-        title = "a fit to neighbours" if self.method == LOCAL else METHODS[self.method].title
+        if self.is_upper_bound.all():
+            return f"An upper bound on the noise, {_extent(self.inputs, self.n)}"
+        title = _TITLES.get(self.method) or METHODS[self.method].title
         return f"Noise by {title}, {_extent(self.inputs, self.n)}"
 
     def table(self) -> Table:
@@ -52,10 +60,23 @@ class NoiseEstimate(Result):
         }
 
     def summary(self) -> list[str]:
-        return _cautions(self, self.residual_variance)
+        if not self.is_upper_bound.any():
+            return _cautions(self, self.residual_variance)
+        bounded = [excerpt(str(name)) for name in compress(self.outputs, self.is_upper_bound)]
+        which = "This" if self.is_upper_bound.all() else f"For {some(bounded)}, this"
+        lines = [f"{which} is an upper bound: a better model of these inputs may leave less."]
+        if 0 < len(self.selected) < len(self.inputs):
+            lines.append(f"Selected: {some([excerpt(str(name)) for name in self.selected], 12)}.")
+        return lines
 
     def details(self) -> dict[str, Any]:
-        return {"method": self.method, "n": self.n, "inputs": list(map(str, self.inputs))}
+        return {
+            "method": self.method,
+            "n": self.n,
+            "inputs": list(map(str, self.inputs)),
+            "selected": list(map(str, self.selected)),
+            "is_upper_bound": self.is_upper_bound.tolist(),
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +124,7 @@ def _cautions(result: NoiseEstimate | GammaTest, estimates: FloatArray) -> list[
     cautions = []
     if (estimates < 0).any():
         cautions.append("A negative estimate means too little noise to measure on these rows.")
-    if len(result.inputs) > 5:
+    if len(result.inputs) > FEW_INPUTS:
         cautions.append(
             "With this many inputs, neighbours are far apart and the estimate is rough: "
             "select inputs first."
@@ -112,8 +133,8 @@ def _cautions(result: NoiseEstimate | GammaTest, estimates: FloatArray) -> list[
 
 
 def _estimate(data: Regression) -> NoiseEstimate:
-    noise, linear, method, notes = data.estimate()
-    n = data.design.n
+    estimate, n = data.estimate(), data.n
+    noise = estimate.noise
     return NoiseEstimate(
         outputs=data.output_names,
         inputs=data.input_names,
@@ -121,10 +142,12 @@ def _estimate(data: Regression) -> NoiseEstimate:
         variance=data.in_units(np.full(len(noise), n / (n - 1))),
         predictability=1 - data.as_shares(noise),
         n=n,
-        method=method,
+        method=estimate.method,
+        is_upper_bound=estimate.is_upper_bound,
+        selected=estimate.selected,
         skipped=data.skipped,
-        decisions=(*data.decisions, *map(Remark, notes)),
-        linear_variance=data.in_units(linear),
+        decisions=(*data.decisions, *map(Remark, estimate.notes)),
+        linear_variance=data.in_units(data.linear_errors),
     )
 
 
@@ -148,8 +171,10 @@ def residual_variance(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Any:
-    """The variance of e in y = f(X) + e: the mean squared error that no model of X can beat.
+    """The variance of e in y = f(X) + e: the mean squared error of the best possible model of X.
 
+    By default it selects the inputs first. With more than five inputs, or where a fit does better
+    than neighbours, it is only an upper bound, and `estimate_noise` says so.
     Inputs are standardised, and ties are averaged, so neither their units nor the order of
     independent rows matter. Memory is O(n). docs/residual-variance.md compares the methods.
 
@@ -163,7 +188,7 @@ def residual_variance(
         For any inputs: "auto", "muller", "gamma", "delta", "hall_marron". For one input: "rice",
         "gasser", "optimal", "polynomial", "spline", "tong_wang". For a complete grid: "grid".
         "muller", "gamma" and "tong_wang" extrapolate, and so can be negative; "auto" cannot.
-        It also never exceeds the error of a linear or additive fit.
+        It also never exceeds the held-out error of a fit by curves, pairs and boosted trees.
     bandwidth : float, optional
         The width of the Gaussian kernel of "muller" and "hall_marron", in standard deviations of
         the inputs. With `method="auto"`, this or `debias` means "muller".
@@ -197,7 +222,7 @@ def residual_variance(
     """
     settings = {"bandwidth": bandwidth, "debias": debias, "order": order, "neighbours": neighbours}
     with regression(locals(), Estimator(method, smoothing=smoothing, **settings)) as data:
-        return data.shaped(data.in_units(data.estimate(baseline=False)[0]))
+        return data.shaped(data.in_units(data.estimate().noise))
 
 
 def estimate_noise(

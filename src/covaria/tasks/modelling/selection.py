@@ -238,6 +238,8 @@ def select_inputs(
     max_rows: int = MAX_ROWS,
     min_rows: int | None = None,
     categorical: Any = None,
+    given: Any = None,
+    strata: Any = None,
     serial: Switch = "auto",
     time: Any = None,
     clusters: Any = None,
@@ -258,7 +260,8 @@ def select_inputs(
     X : array, frame or source
         Numbers and categories. A subset is judged on the rows where it has no missing cell.
     y : list, array, series, frame or the name of a column of X
-        A number, a category or several outputs. Rows where it is missing are left out.
+        A number, a category or several outputs. Rows where it is missing are left out. A skewed
+        number may be judged by its logarithm or its normal scores, and a note then says so.
     search : {"auto", "exhaustive", "stepwise"}
         "auto" tries every subset where that is cheap. "stepwise" adds, drops and swaps inputs,
         and looks two or three inputs ahead when stuck.
@@ -270,6 +273,8 @@ def select_inputs(
         The most rows to search on. More find weaker inputs, and take longer.
     min_rows, categorical
         As in `screen`.
+    given, strata
+        As in `screen`. The inputs must add to these, and the scores are shares of what these leave.
     serial, time, clusters
         As in `screen`. The end of a series is held out, or whole subjects, and neighbours never
         come from a row's own stretch of time or subject.

@@ -14,7 +14,7 @@ import numpy as np
 from covaria.basics import FloatArray, IntArray
 from covaria.data.sources import Source, Subset
 from covaria.data.variables import Kind, Variables
-from covaria.decisions import Decision, Remark
+from covaria.decisions import Decision, Remark, Rescaled
 from covaria.executors.threads import begin_work
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import NORMAL_SCORE, RankScores
@@ -26,7 +26,7 @@ from covaria.search.blocks import level_codes
 from covaria.search.effects import relations, weigh_effects
 from covaria.search.forward import Forward
 from covaria.search.pool import Pool
-from covaria.search.ridge import Term, columns_of
+from covaria.search.ridge import columns_of
 from covaria.search.series import select
 from covaria.structure import Structure
 from covaria.tasks.preparing import structure_for_fit
@@ -34,13 +34,13 @@ from covaria.tasks.question import Question
 from covaria.tasks.scoring import Scorer
 from covaria.tasks.tables.against_target import score_columns
 
-MOST_CHOSEN = 128
+LEAST_CHOSEN, MOST_CHOSEN = 16, 128
 """Later columns are ranked by what they would add to these. It bounds the time and the memory."""
 POOL_CELLS = 1 << 23
-_LEAST_POOL, _MOST_POOL, _LEAST_ROWS = 256, 8192, 1 << 15
+_LEAST_POOL, _MOST_POOL = 256, 8192
+ENOUGH_ROWS, _ROWS_PER_KURTOSIS = 1 << 15, 2000
+"""So many rows show any gain that matters. A rare class needs more, and its kurtosis says so."""
 _MOST_REFILLS, _DIRECTIONS, _MOST_CLASSES = 4, 3, 64
-LEAST_GAIN, LEAST_SHARE = 0.001, 0.02
-"""A gain matters if it is this share of the target's variance, or that share of what is left."""
 _SKEWED, _TRIAL_STEPS = 1.0, 6
 
 
@@ -80,6 +80,16 @@ class Chosen:
     """Where the pool's columns stand in the source."""
     scale: str
 
+    def decisions(self) -> list[Decision]:
+        return [Rescaled(self.scale)] if self.scale else []
+
+    def leading(self, count: int) -> IntArray:
+        """List the worthwhile columns, and up to `count`, those that would add most to them."""
+        forward = self.forward
+        rest = np.argsort(-forward.weigh(forward.fit)[0].round(7), kind="stable").tolist()
+        order = list(dict.fromkeys([*columns_of(forward.terms), *rest]))
+        return np.array(order[: max(count, len(columns_of(forward.worthwhile)))])
+
 
 def choose(
     source: Source,
@@ -89,17 +99,23 @@ def choose(
     adjustment: Adjustment | None = None,
     **options: Any,
 ) -> Chosen:
-    """Select on the scale where the first steps find most evidence. `options` go to `Forward`."""
+    """Select on the scale of which the first steps explain most. `options` go to `Forward`."""
     width = len(source.names)
     size = int(np.clip(POOL_CELLS // source.n_rows, _LEAST_POOL, _MOST_POOL))
     left, places, chosen = next(iter(scales.values())), np.arange(width), np.empty(0, np.int64)
     earlier = places if width <= size else chosen
 
-    def evidence(name: str) -> float:
+    def by_name(place: int) -> str:
+        """Ties go to the first name, so that the order of a frame's columns cannot matter."""
+        return name if isinstance(name := source.names[place], str) else ""
+
+    def unexplained(name: str) -> float:
+        """By absolute errors, since a few large values could win the squares by luck."""
         trial = Forward(pool, scales[name], **options)
         while len(trial.terms) < _TRIAL_STEPS and (step := trial.best_columns(trial.fit)):
             trial.add(step[:1])
-        return sum(term.evidence for term in trial.likely)
+        trial.refit(trial.likely)
+        return round(float(np.abs(trial.fit.left).sum() / np.abs(trial.y).sum()), 9)
 
     begin_work()
     for _ in range(_MOST_REFILLS):
@@ -107,28 +123,15 @@ def choose(
             strengths = _strengths(source, left)
             strengths[chosen] = np.inf
             places = np.sort(np.argsort(-strengths, kind="stable")[:size])
+        places = np.array(sorted(places.tolist(), key=by_name))
         pool = Pool(source.read(places), structure, adjustment, width)
-        scale = max(scales, key=evidence) if len(scales) > 1 else ""
+        scale = min(scales, key=unexplained) if len(scales) > 1 else ""
         forward, judge = select(partial(Forward, y=scales[scale], **options), pool, most)
         chosen = places[columns_of(forward.worthwhile)]
         if np.isin(chosen, earlier).all():
             break
         left, earlier = forward.fit.left, places
     return Chosen(forward, judge, places, scale)
-
-
-def that_matter(forward: Forward) -> list[Term]:
-    """The worthwhile terms, less the last ones if their gains are too small to matter."""
-    terms = forward.worthwhile
-    gains, shares = (one[: len(terms)] for one in _gains(forward))
-    matter = np.flatnonzero((gains >= LEAST_GAIN) | (shares >= LEAST_SHARE))
-    return terms[: matter.max(initial=-1) + 1]
-
-
-def _gains(forward: Forward) -> tuple[FloatArray, FloatArray]:
-    """Each term's gain as a share of the target's variance, and of what was left before it."""
-    gains = forward.fit.gains() / forward.total
-    return gains, gains / np.maximum(1 - gains.cumsum() + gains, gains + 1e-10)
 
 
 def _strengths(source: Source, left: FloatArray) -> FloatArray:
@@ -183,13 +186,14 @@ def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> S
             marginal, np.full(width, np.nan), np.full(width, np.nan), 0, [], np.full(width, np.nan)
         )
     structure = structure_for_fit(question)
-    most_rows = max(_LEAST_ROWS, POOL_CELLS // len(usable))
+    scales, adjustment = _target(question)
+    most_rows = _rows_needed(next(iter(scales.values())), len(usable))
     if question.rows.n > most_rows:
         generator = np.random.default_rng(seed_of(rng))
         rows = np.sort(generator.choice(question.rows.n, most_rows, replace=False))
         question, structure = question.on_rows(rows), structure.take(rows)
         notes.append(f"The order of choice comes from a sample of {most_rows:,} rows.")
-    scales, adjustment = _target(question)
+        scales, adjustment = _target(question)
     least, most = min(steps.start, MOST_CHOSEN), min(steps.stop, MOST_CHOSEN)
     source = Subset(question.candidates, usable)
     # Whatever shortens the follow-up would seem to weaken each effect on a censored time.
@@ -198,15 +202,11 @@ def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> S
     forward, pool = found.forward, usable[found.places]
     if len(pool) < len(usable):
         notes.append(f"Pairs that act only together were sought among {len(pool):,} columns.")
-    if found.scale:
-        notes.append(
-            f"The target is skewed, so the steps and gains are those of its {found.scale}."
-        )
 
     inclusion, gains, shares = np.full((3, width), np.nan)
     inclusion[usable] = gains[usable] = shares[usable] = 0.0
     inclusion[pool], stand_ins = weigh_effects(found.judge)
-    repeats, partners = relations(forward, worthwhile := that_matter(forward))
+    repeats, partners = relations(forward, worthwhile := forward.mattering)
 
     fit = forward.extend(least).fit
     evidence, _, _, shares[pool] = forward.weigh(fit)
@@ -217,7 +217,7 @@ def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> S
     copies = np.setdiff1d(forward.closed(fit), chosen)
     gains[pool[chosen]] = shares[pool[chosen]] = 0.0
     gains[pool[copies]] = shares[pool[copies]] = np.nan
-    for term, gain, share in zip(fit.terms, *_gains(forward), strict=True):
+    for term, gain, share in zip(fit.terms, *forward.gains(), strict=True):
         last = pool[max(term.columns, key=chosen.index)]  # it completes a pair, so it gets the gain
         gains[last] += gain
         shares[last] += (1 - shares[last]) * share
@@ -230,12 +230,18 @@ def iterate(question: Question, marginal: IntArray, steps: range, rng: Rng) -> S
         gains,
         shares,
         count,
-        [*structure.decisions(), *map(Remark, notes)],
+        [*structure.decisions(), *found.decisions(), *map(Remark, notes)],
         inclusion,
         {at[one]: [at[other] for other in stand_ins[one]] for one in chosen[:count]},
         {at[one]: None if other is None else at[other] for one, other in repeats.items()},
         {at[one]: at[other] for one, other in partners.items()},
     )
+
+
+def _rows_needed(y: FloatArray, width: int) -> int:
+    squares = np.square(y)
+    kurtosis = (np.square(squares).mean(axis=1) / (squares.mean(axis=1) ** 2 + 1e-300)).max()
+    return max(ENOUGH_ROWS, min(POOL_CELLS // width, round(_ROWS_PER_KURTOSIS * kurtosis)))
 
 
 def _target(question: Question) -> tuple[dict[str, FloatArray], Adjustment | None]:

@@ -24,10 +24,10 @@ from covaria.tasks.results import LEVEL
 from covaria.tasks.scoring import rows_needed
 from covaria.tasks.tables.against_target import check_target, score_columns
 from covaria.tasks.tables.identifiers import likely_subjects
-from covaria.tasks.tables.iterative import MOST_CHOSEN, iterate
+from covaria.tasks.tables.iterative import LEAST_CHOSEN, MOST_CHOSEN, iterate
 from covaria.tasks.tables.missingness import informative_gaps
 from covaria.tasks.tables.results import TableResult
-from covaria.text import counted
+from covaria.text import counted, some
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,6 +114,10 @@ class Screening(TableResult):
         if self.gains is not None:
             worthwhile = np.arange(len(best)) < (self.n_worthwhile or 0)
             steps = {"gain": self.gains[best], "worthwhile": worthwhile}
+            if self.inclusion is not None:
+                reasons = self.reasons()
+                steps["inclusion"] = self.inclusion[best]
+                steps["reason"] = name_column(reasons.get(name, "") for name in scores["column"])
             scores = {"column": scores["column"], **steps, "score": scores["score"]}
         figures = self.figures(best)
         if self.highest_in is not None:
@@ -135,7 +139,31 @@ class Screening(TableResult):
                 f"Adding stops being worth it after {counted(self.n_worthwhile, 'column')}, at "
                 f"{explained:.1%} of the target's variance on these rows."
             )
-        return [f"{stop} Scores and p-values are those of each column alone."]
+        lines = [f"{stop} Scores and p-values are those of each column alone."]
+        for title, names in [("Paired", self.partners), ("Left out", self.repeats)]:
+            said = [f"{name} {reason}" for name, reason in self.reasons().items() if name in names]
+            lines += [f"{title}: {some(said, 4)}."] * bool(said)
+        return lines
+
+    def details(self) -> dict[str, Any]:
+        stand_ins = {str(name): list(map(str, rest)) for name, rest in self.stand_ins.items()}
+        return super().details() | ({} if self.inclusion is None else {"stand_ins": stand_ins})
+
+    def brief(self) -> Table:
+        table, shown = (
+            self.table(),
+            ("column", "gain", "worthwhile", "inclusion", "score", "reason"),
+        )
+        return table if self.inclusion is None else {name: table[name] for name in shown}
+
+    def reasons(self) -> dict[Hashable, str]:
+        """Say why each weak column was chosen, and why each strong one was left out."""
+        reasons = {name: f"counts only with {other}" for name, other in self.partners.items()}
+        for name, other in self.repeats.items():
+            reasons[name] = f"repeats {'the chosen columns' if other is None else other}"
+        for name, others in self.stand_ins.items():
+            reasons |= {one: f"can stand in for {name}" for one in others if one not in reasons}
+        return reasons
 
 
 def model_size(n: int) -> int:
@@ -208,7 +236,8 @@ def screen(
     iterative : bool or int
         Rank by forward selection: each step takes the column that adds most to those chosen, by a
         curve or together with another. `.gains` holds what each adds, and `.n_worthwhile` where
-        that stops paying. A number limits the steps. Scores and p-values stay marginal.
+        that stops paying. `.inclusion`, `.needed()` and `.stand_ins` say how sure each choice is.
+        A number limits the steps. Scores and p-values stay marginal.
     fdr : {"bh", "by"}
         Benjamini-Hochberg, or Benjamini-Yekutieli, which holds under any dependence.
     n_resamples : int, optional
@@ -288,7 +317,7 @@ def screen_question(
 def _limits(iterative: Any, n: int) -> range:
     """Give the least and the most steps."""
     if isinstance(iterative, bool | np.bool_):
-        return range(model_size(n), MOST_CHOSEN)
+        return range(min(model_size(n), LEAST_CHOSEN), MOST_CHOSEN)
     return range(iterative, iterative)
 
 
