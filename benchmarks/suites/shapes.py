@@ -189,7 +189,7 @@ def long_vectors(rng):
         )
 
 
-def estimates(rng, n=30_000):
+def estimates(rng, n):
     errors = []
     for d in (2, 8):
         x, noise = rng.normal(size=(2, n, d))
@@ -200,7 +200,7 @@ def estimates(rng, n=30_000):
             )
             errors.append(abs(np.subtract(*both)))
     label = f"the largest error of {len(errors)} estimated scores, n = {n:,}"
-    return Figure(label, max(errors), "", at_most=0.005)
+    return Figure(label, max(errors), "", at_most=0.005, detail=f"median {np.median(errors):.4f}")
 
 
 def level_of_vectors(rng, n):
@@ -218,6 +218,6 @@ def run():
     yield from on_real_pairs(rng)
     yield from costs(rng)
     yield from long_vectors(rng)
-    yield estimates(rng)
+    yield from (estimates(rng, n) for n in (30_000, 55_000))
     for n in (30, 200):
         yield from level_of_vectors(rng, n)

@@ -140,6 +140,13 @@ def test_the_score_of_long_vectors_is_a_close_estimate(partner):
     assert "estimate" in " ".join(result.notes) and "estimate" not in " ".join(exact.notes)
 
 
+def test_a_weak_score_is_exact_while_chance_could_spoil_its_estimate(monkeypatch):
+    monkeypatch.setattr("covaria.measures.distance.estimate._MOST_DRAWS", 16)
+    x, y = np.random.default_rng(14).normal(size=(2, 5200, 8))
+    exact = cv.dcor(x, y, bias_corrected=True)
+    assert cv.independence_test(x, y, **PLAIN).statistic == pytest.approx(exact, abs=1e-6)
+
+
 def test_a_short_sample_has_the_shapes_and_keeps_its_strong_trends():
     rng = np.random.default_rng(10)
     angles, groups = rng.uniform(0, 7, 26), np.arange(20) % 2

@@ -2,7 +2,8 @@
 
 The landmarks' features give most of each sum over all the rows. Random subsets of the rows then
 estimate the rest without bias, and are drawn until its standard error is small enough. If it
-never is, as near independence, a rest that cannot be told from 0 is left out.
+never is, as near independence, the exact sums serve while they are affordable. Beyond that, a rest
+that cannot be told from 0 is left out, and a score near 0 may err by twice the tolerance.
 """
 
 from typing import Any
@@ -19,6 +20,8 @@ from covaria.measures.shared.streaming import centred_sums, make_cloud
 
 TOLERANCE = 0.005
 _ROWS, _FIRST_DRAWS, _MOST_DRAWS, _STANDARD_ERRORS = 512, 16, 1600, 3.5
+_AFFORDABLE_ROWS = 50_000
+"""With fewer rows, chance alone can make the rest too large to leave out."""
 
 
 def estimated_score(x: Landmarks, y: Landmarks, products: FloatArray) -> Any:
@@ -32,6 +35,7 @@ def estimated_score(x: Landmarks, y: Landmarks, products: FloatArray) -> Any:
 
     most, draws = _means([products, x.gram, y.gram], x.norms, y.norms), _FIRST_DRAWS
     remainders: list[FloatArray] = []
+    limit = _MOST_DRAWS if x.n > _AFFORDABLE_ROWS else x.n**2
     while draws * _ROWS**2 < x.n**2:
         remainders += parallel_map(remainder, range(len(remainders), draws))
         means = most + np.mean(remainders, axis=0)
@@ -40,10 +44,10 @@ def estimated_score(x: Landmarks, y: Landmarks, products: FloatArray) -> Any:
         error = _STANDARD_ERRORS * np.std(np.dot(remainders, slopes), ddof=1) / np.sqrt(draws)
         # A root magnifies errors near 0, so a weak relation needs the most draws.
         allowed = TOLERANCE * max(2 * abs(square) ** 0.5 - TOLERANCE, TOLERANCE / 2)
-        if error <= allowed or draws == _MOST_DRAWS:
+        if error <= allowed or draws == limit:
             is_noise = error > max(allowed, abs(square - most[0] * scale))
             return signed_root(most[0] * scale if is_noise else square)
-        draws = min(int(draws * np.clip((error / allowed) ** 2, 1.5, 8)), _MOST_DRAWS)
+        draws = min(int(draws * np.clip((error / allowed) ** 2, 1.5, 8)), limit)
     return signed_root(_correlation(_exact_means(x, y, np.arange(x.n)))[0])
 
 
