@@ -1,6 +1,6 @@
-"""What each statistical heuristic buys on real tables, when it alone is switched off. Each meets the
-trial that it is meant for. It must lower the false findings or raise the true ones, and the figure
-is the larger of those two gains. To judge a new one, add a line to `HEURISTICS`."""
+"""What each statistical heuristic buys on real tables, when it alone is switched off. Each meets
+the trial that it is meant for. It must lower the false findings or raise the true ones, and the
+figure is the larger of those gains. To judge a new one, add a line to `HEURISTICS`."""
 
 from functools import cache
 from unittest.mock import patch
