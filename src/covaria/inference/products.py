@@ -32,10 +32,11 @@ def crossed(left: FloatArray, right: FloatArray) -> FloatArray:
     return (left.reshape(-1, n) @ right.reshape(-1, n).T).reshape(*left.shape[:2], *right.shape[:2])
 
 
-def plain_weights(x: Features, y: Features) -> FloatArray:
+def plain_weights(x: Features, y: Features, favours_rings: bool = True) -> FloatArray:
     left, right = _TEST_WEIGHTS[x.shapes], _TEST_WEIGHTS[y.shapes]
     weights = np.outer(left, right)
-    weights[np.ix_(x.shapes == BEND, y.shapes == BEND)] = _RING_WEIGHT
+    if favours_rings:
+        weights[np.ix_(x.shapes == BEND, y.shapes == BEND)] = _RING_WEIGHT
     return weights / weights.sum()
 
 
@@ -153,7 +154,8 @@ class RowTerms:
         return np.hstack([figures, leading.repeat(len(self.modifiers), axis=1)])
 
     def weights(self, x: Features) -> FloatArray:
-        plain, shapes = plain_weights(x, self.features), self.features.shapes
+        # The bends of two counts keep most of what a fit misses, so rings get no more weight here.
+        plain, shapes = plain_weights(x, self.features, favours_rings=False), self.features.shapes
         right = _MODIFIED_WEIGHTS[shapes[shapes <= BEND]].repeat(len(self.modifiers))
         modified = np.outer(_MODIFIED_WEIGHTS[x.shapes], right)
         weights = np.hstack([plain, _MODIFIED_SHARE * modified / (modified.sum() or 1.0)])
