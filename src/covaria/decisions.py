@@ -55,18 +55,25 @@ class CopiesCountedOnce(Decision):
 class Outliers(Decision):
     counts: Mapping[Hashable, int]
     """How many cells of each column were gross outliers."""
+    are_ranked: bool = False
+    """Whether the test takes their ranks, so that the guard makes next to no difference."""
+
+    @property
+    def cells(self) -> str:
+        counts = self.counts.items()
+        return some([f"{counted(n, 'cell')} of {excerpt(str(name))}" for name, n in counts], 6)
 
     def note(self) -> str:
-        cells = [f"{counted(n, 'cell')} of {excerpt(str(name))}" for name, n in self.counts.items()]
-        note = f"Pulled in gross outliers or sentinels: {some(cells, 6)}."
+        note = f"Pulled in gross outliers or sentinels: {self.cells}."
+        if self.are_ranked:
+            return note
         return Message(note, " To take them as they are, pass ", Option("guard", False), ".")
 
 
 @dataclass(frozen=True)
 class OutliersLeftOut(Outliers):
     def note(self) -> str:
-        cells = [f"{counted(n, 'cell')} of {excerpt(str(name))}" for name, n in self.counts.items()]
-        note = f"Left out stray outliers or sentinels: {some(cells, 6)}."
+        note = f"Left out stray outliers or sentinels: {self.cells}."
         return Message(note, " To take them as they are, pass ", Option("guard", False), ".")
 
 

@@ -12,7 +12,7 @@ from covaria.forks import check_polars
 from covaria.text import printable, shortened
 
 WIDTH = 80
-_LEAST_NAME, _MOST_HEADING = 8, 20
+_LEAST_NAME, _MOST_HEADING = 20, 20
 
 Table = dict[str, NDArray[Any]]
 
@@ -97,7 +97,9 @@ def column_text(name: str, cells: NDArray[Any], rows: int | None = None) -> list
 def number_text(value: float) -> str:
     if value != value:
         return "-"
-    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e6 else f"{value:.2e}"
+    if 1e3 <= abs(value) < 1e9:
+        return f"{value:.1f}"
+    return f"{value:.4f}" if value == 0 or 1e-3 <= abs(value) < 1e3 else f"{value:.2e}"
 
 
 def _probability_text(value: float) -> str:

@@ -42,6 +42,9 @@ DATA = pl.DataFrame(
 INPUTS = DATA[:, 1:3]
 TASKS = {
     "screen": lambda: cv.screen(DATA, "$y$"),
+    "effects": lambda: cv.effects(DATA, "$y$"),
+    "rates": lambda: cv.effects(DATA, "kind"),
+    "hazards": lambda: cv.effects(DATA, "$y$", event="flag"),
     "matrix": lambda: cv.matrix(DATA),
     "top_pairs": lambda: cv.top_pairs(DATA, k=4),
     "test": lambda: cv.independence_test(a, DATA["$y$"]),
@@ -113,9 +116,11 @@ def test_many_rows_become_a_density_and_many_levels_are_pooled():
     data = {"x": x, "level": rng.integers(0, 50, len(x)).astype(str)}
     y = np.abs(x) ** 0.1
     figure = cv.screen(data, y).plot("scatter", data=data, target=y)
-    (mesh,) = figure.axes[0].collections
+    mesh = figure.axes[0].collections[0]
     assert isinstance(mesh, QuadMesh) and mesh.get_array().sum() > 0.98 * len(x)
-    assert figure.axes[0].get_xlim()[1] < x.max() / 5 and "(41 more)" in texts(figure)
+    assert figure.axes[0].get_xlim()[1] < x.max() / 5 and "(10 of 50 levels)" in texts(figure)
+    pairs = cv.matrix(data).plot("scatter", data=data)
+    assert "(41 more)" in texts(pairs)
 
 
 def test_the_pearson_plot_names_what_a_line_misses():
@@ -193,17 +198,19 @@ def test_a_conditional_plot_shows_what_the_covariates_leave():
     data = pl.DataFrame({"z": z, "x": 50 * z**2 + 10 * u, "echo": z**2 + w, "y": z**2 + u + v / 2})
     data[5, "z"] = None
     result, truth = cv.screen(data, "y", given="z"), np.delete([10 * u, u + v / 2], 5, axis=1)
-    figure = result.plot("scatter", data=data)
-    assert ((points(figure) - truth).std(axis=1) < 0.2 * truth.std(axis=1)).all()
-    assert abs(np.corrcoef(points(figure, 1))[0, 1]) < 0.1 and "z held fixed" in texts(figure)[-1]
+    with patch("covaria.tasks.rows.Adjustment", side_effect=AssertionError("fitted again")):
+        figure = result.plot("scatter", data=data)
+    np.testing.assert_allclose(points(figure)[0], np.delete(data["x"], 5))  # its own axis
+    assert (points(figure)[1] - np.delete(data["x"] / 10 + v / 2, 5)).std() < 0.5
+    assert "z held fixed" in texts(figure)[-1] and "y (adjusted)" in texts(figure)
     linear, _ = points(result.plot("pearson", data=data))
     assert linear == pytest.approx([np.corrcoef(truth)[0, 1], 0], abs=0.1)
 
     test = cv.independence_test(data["x"], data["y"], given=data["z"].to_numpy())
     with patch("covaria.tasks.rows.Adjustment", side_effect=AssertionError("fitted again")):
-        np.testing.assert_allclose(
-            points(test.plot("scatter", data=data["x", "y"])), points(figure)
-        )
+        figure = test.plot("scatter", data=data["x", "y"])
+    assert ((points(figure) - truth).std(axis=1) < 0.2 * truth.std(axis=1)).all()
+    assert points(figure).mean(axis=1) == pytest.approx([50, 1], rel=0.1)  # their own scales
     test = pickle.loads(pickle.dumps(test))  # which keeps no covariates
     with pytest.raises(cv.InputError, match="needs given="):
         test.plot("scatter", data=data["x", "y"])
@@ -215,19 +222,39 @@ def test_strata_lose_their_means_and_a_censored_time_becomes_log_rank_scores():
     batch = np.arange(150) % 3
     data = {"batch": batch, "x": a + 9 * batch, "y": b - 9 * batch}
     x, _ = points(cv.matrix(data, strata="batch").plot("scatter", data=data))
-    np.testing.assert_allclose(x, a - (np.bincount(batch, a) / 50)[batch], atol=1e-9)
+    np.testing.assert_allclose(
+        x, a - (np.bincount(batch, a) / 50)[batch] + data["x"].mean(), atol=1e-9
+    )
 
     data = {"x": a, "time": np.exp(b), "died": c > 0}
-    _, y = points(cv.screen(data, "time", event="died").plot("scatter", data=data))
+    assert "hazard ratio" in texts(cv.screen(data, "time", event="died").plot("scatter", data=data))
+    test = cv.independence_test(a, data["time"], event=data["died"])
+    _, y = points(test.plot("scatter", data={"x": a, "time": data["time"]}))
     hazard = [sum(1 / (b >= when).sum() for when in b[(c > 0) & (b <= own)]) for own in b]
     np.testing.assert_allclose(y, np.array(hazard) - (c > 0), atol=1e-9)
 
 
-def test_a_panel_shows_outliers_as_the_score_saw_them():
+def test_a_panel_says_what_became_of_outliers():
     data = {"x": a, "y": np.where(np.arange(150) == 9, 1e7, a + b)}
     figure = cv.screen(data, "y").plot("scatter", data=data)
-    assert points(figure).max() < 9 and "(1 outlier pulled in)" in texts(figure)
-    assert points(cv.screen(data, "y", measure="dcor").plot("scatter", data=data)).max() == 1e7
+    assert points(figure).max() < 9 and "(1 outlier left out)" in texts(figure)
+    raw = cv.screen(data, "y", measure="dcor").plot("scatter", data=data)
+    assert points(raw).max() == pytest.approx(1e7)
+    figure = cv.matrix(data | {"z": c}, given="z").plot("scatter", data=data | {"z": c})
+    assert points(figure).shape == (2, 1) and "(◇ 1 outlier pulled in)" in texts(figure)
+
+
+def test_curves_are_drawn_within_their_bands_and_classes_as_rates():
+    result = cv.effects(DATA, "$y$", [COST])
+    (axes,), curve = result.plot().axes, result.curve(COST)
+    np.testing.assert_array_equal(axes.lines[0].get_xydata().T, [curve["value"], curve["estimate"]])
+    heights = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert (heights.min(), heights.max()) == (curve["low"].min(), curve["high"].max())
+
+    data = {"x": a, "class": np.digitize(a + b / 2, [-0.4, 0.4])}
+    figure = cv.screen(data, "class", categorical=["class"]).plot("scatter", data=data)
+    rates = np.array([line.get_ydata() for line in figure.axes[0].lines])
+    assert len(rates) == 3 and np.abs(rates.sum(axis=0) - 1).max() < 0.2 and "100%" in texts(figure)
 
 
 def test_mistakes_name_the_way_out():

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from covaria.basics import InputError
-from covaria.cli import dependence, modelling
+from covaria.cli import dependence, effects, modelling
 from covaria.cli.groups import with_groups
 from covaria.cli.terminal import explaining_compilation, tell
 from covaria.executors.cluster import ClusterError
@@ -25,7 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(dependence.screen, dependence.markers, dependence.matrix, dependence.test),
+    *(dependence.screen, effects.effects, dependence.markers, dependence.matrix, dependence.test),
     *(modelling.noise, modelling.select, modelling.lags, modelling.ica),
     dependence.measures,
 ):

@@ -16,6 +16,8 @@ from covaria.tasks.results import skip_remarks
 from covaria.text import counted, printable
 
 TERMINAL_ROWS = 20
+_WIDEST = 200
+"""A table may use a wide terminal, though sentences read better on short lines."""
 _PIECE_CELLS = 1_000_000
 # Controls that a terminal obeys, or that reorder a line. JSON leaves these unescaped.
 _UNSEEN = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
@@ -41,7 +43,7 @@ class Answer:
 def for_terminal(answer: Answer, every_row: bool) -> Iterator[str]:
     count = row_count(answer.table)
     rows = count if every_row or count <= TERMINAL_ROWS + 4 else TERMINAL_ROWS
-    names, width = list(answer.table), terminal.width()
+    names, width = list(answer.table), terminal.width(_WIDEST)
     for shown in range(min(len(names), width // 4), 0, -1):
         table = {name: answer.table[name] for name in names[:shown]}
         header, *body = aligned_lines(table, rows, width)

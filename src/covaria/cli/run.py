@@ -12,17 +12,24 @@ from covaria.cli import terminal
 from covaria.cli.flags import with_flags
 from covaria.cli.formats import Answer
 from covaria.cli.groups import settings
-from covaria.cli.options import Input, LargeWork, Names, Output, Work
-from covaria.cli.output import check_destinations, emit
+from covaria.cli.options import Format, Input, LargeWork, Names, Output, Work
+from covaria.cli.output import check_destinations, emit, format_of
+from covaria.data.inputs import as_source
 from covaria.display import Table
+from covaria.executors.threads import running
 from covaria.files.options import FileOptions
 from covaria.files.wanted import Wanted, match_columns
 from covaria.files.writing import replacing, write_table
+from covaria.tasks.effects.following import finding_effects
 from covaria.tasks.results import Result
+from covaria.tasks.tables.screening import Screening
 from covaria.text import counted
 
 if TYPE_CHECKING:
     import polars as pl
+
+_SAID, _FITTED = 3, 9
+"""So many findings get a sentence in the terminal, and in the report."""
 
 
 class Run:
@@ -136,6 +143,17 @@ class Run:
         details = result.details() | (details or {})
         shown = table if printed is None else printed
         remarks = list(map(with_flags, result.summary() + result.notes))
+        effects, is_read = None, format_of(self.output) is Format.TABLE
+        if isinstance(result, Screening) and (is_read or self.output.report):
+            with (
+                terminal.waiting("Fitting the findings", self.work.progress),
+                running(self.work.jobs, False),
+            ):
+                effects = finding_effects(
+                    result, as_source(self.table()), _FITTED if self.output.report else _SAID
+                )
+            said = [one.sentence() for one in effects or () if one.clear and is_read]
+            remarks = said[:_SAID] + remarks
         emit(Answer(result.headline(), shown, remarks, skipped, details), self.output)
         if self.output.plot is None and self.output.report is None:
             return
@@ -152,6 +170,7 @@ class Run:
             settings.get(),
             self.skipped,
             kept,
+            effects,
         )
         if self.output.report is not None:
             with terminal.waiting("Making the report", self.work.progress):

@@ -19,8 +19,8 @@ from covaria.executors.progress import QUIET_SECONDS
 from covaria.text import printable
 
 
-def width() -> int:
-    return max(40, min(WIDTH, shutil.get_terminal_size().columns))
+def width(most: int = WIDTH) -> int:
+    return max(40, min(most, shutil.get_terminal_size().columns))
 
 
 def wrapped(text: str) -> list[str]:

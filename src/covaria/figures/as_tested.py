@@ -6,21 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError
+from covaria.basics import FloatArray
 from covaria.data.inputs import as_source
 from covaria.data.outliers import guarded, pulled
 from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
-from covaria.decisions import Censored
 from covaria.figures.panels import Axis
 from covaria.inference.survival import martingale_features
-from covaria.tasks.opening import open_table
-from covaria.tasks.options import DataOptions
+from covaria.tasks.effects.following import rows_of
 from covaria.tasks.results import Result
-from covaria.tasks.rows import Rows
 from covaria.text import counted, some
-
-_LEFT = "(what is left)"
 
 
 class AsTested:
@@ -30,24 +25,8 @@ class AsTested:
         self.held_fixed = [*result.given, *result.strata]
         self.about_rows = [*self.held_fixed, *result.event]
         """The names that belong to the rows, and so to neither axis."""
-        fitted = result.fitted_rows
-        if fitted is None or any(one is not None for one in about_rows.values()):
-            fitted = self._reopened(result, about_rows)
-        elif self.source.n_rows != fitted.input_count:
-            raise InputError("data= must be the table that the task had, with all its rows")
-        self.fitted, self.rows = fitted, slice(None) if fitted.kept is None else fitted.kept
-
-    def _reopened(self, result: Result, about_rows: dict[str, Any]) -> Rows:
-        """A pickled result has no fit, but it names the columns."""
-        known = {*self.source.names, *getattr(self.source.annotations, "names", ())}
-        for option in ("given", "strata", "event"):
-            if (names := list(getattr(result, option))) and about_rows.get(option) is None:
-                # A number would name a column of any array, and not always the right one.
-                if not all(isinstance(name, str) and name in known for name in names):
-                    raise InputError(f"this plot needs {option}=, as the task had it")
-                about_rows[option] = self.source.named(names)[0]
-        value = censored.value if (censored := result.decided(Censored)) else None
-        return open_table(self.source, options=DataOptions(**about_rows, event_value=value)).rows
+        self.fitted = rows_of(result, self.source, **about_rows)
+        self.rows = slice(None) if self.fitted.kept is None else self.fitted.kept
 
     def titled(self, title: str) -> str:
         return titled(title, self.held_fixed)
@@ -97,12 +76,16 @@ class AsTested:
         if not self.is_guarded or axis.levels is not None:
             return axis
         numbers, counts = pulled(Variables(Kind.NUMBER, axis.values[None]))
-        remark = f"({counted(counts[0], 'outlier')} pulled in)" if counts else ""
-        return replace(axis, values=numbers.values[0], remark=remark)
+        remark = f"(◇ {counted(counts[0], 'outlier')} pulled in)" if counts else ""
+        is_moved = np.abs(numbers.values[0] - axis.values) > 0
+        return replace(axis, values=numbers.values[0], remark=remark, is_moved=is_moved)
 
     def _left_of(self, axis: Axis) -> Axis:
+        """With its mean put back, what is left is on the column's own scale."""
         left = self._residuals(axis.values[None])[0]
-        return Axis(axis.name, left, remark=_LEFT, is_residual=True)
+        left += np.mean(axis.values, where=np.isfinite(left)) if np.isfinite(left).any() else 0
+        remark = "\n".join(filter(None, ["(adjusted)", axis.remark]))
+        return replace(axis, values=left, remark=remark, is_residual=True)
 
     def _residuals(self, values: FloatArray) -> FloatArray:
         """Each row keeps its own units."""

@@ -34,7 +34,7 @@ def ranked_bars(
     colours = STRONG if marked is None else np.where(marked[:shown], STRONG, FAINT).tolist()
     axes.barh(np.arange(shown), scores[:shown], _thickness(), color=colours)
     for row, (score, remark) in enumerate(zip(scores, remarks or [""] * shown, strict=False)):
-        text, end = f"{score:z.3f} {remark}".strip(), (max(score, 0), row)
+        text, end = f"{score:z.3f} {remark.strip()}".strip(), (max(score, 0), row)
         axes.annotate(text, end, (3, 0), textcoords="offset points", va="center", size=8.5)
     name_rows(axes, names)
     if not is_narrow():
@@ -42,7 +42,8 @@ def ranked_bars(
     low, high = min([0, *scores[:shown].tolist()]), max([0, *scores[:shown].tolist()])
     if marked is not None and not marked.any():  # noise must not fill the frame
         high = max(high, min(4 * max(high, -low), 0.3))
-    room = (7 + max(map(len, remarks or [""]))) / letters(0.8)
+    room = (7 + max(map(len, remarks or [""]))) / letters(1.1 if is_narrow() else 0.8)
+    room /= 1 - min(room, 0.7)
     axes.set_xlim(1.02 * low, high + room * (high - low or 1))
     axes.set_xlabel(wrapped(axis, letters(0.8)))
     if not shown:

@@ -16,9 +16,11 @@ from covaria.display import pvalue_text
 from covaria.figures import bars, curves, heatmap, network, of_data
 from covaria.figures.as_tested import titled
 from covaria.figures.canvas import WIDTH, Drawing, styled
+from covaria.figures.effects import effect_panels, effect_sizes
 from covaria.figures.lags import lag_axis
 from covaria.figures.profiles import lag_stems
 from covaria.measures.catalogue import CATALOGUE
+from covaria.tasks.effects.results import Effects
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.lags import LagSelection
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate, gamma_test
@@ -36,7 +38,7 @@ from covaria.text import counted, keyword
 
 MOST_SHOWN = 200
 _BARS, _OUTPUTS, _SOURCES, _LINKS = 25, 6, 12, 25
-_WIDTHS = 3.5, 30.0
+_PANELS, _WIDTHS = 9, (3.5, 30.0)
 _DIRECTIONS = {1: "rises", -1: "falls", 0: ""}
 
 
@@ -93,7 +95,9 @@ def _ranking(
             titled("What each column adds, in the order chosen", result.given + result.strata),
             list(table["column"][:top]),
             table["gain"][:top],
-            "share of the target's variance added",
+            "share added, of the variance that the covariates leave"
+            if result.given or result.strata
+            else "share of the target's variance added",
             table["worthwhile"][:top],
             ("worth adding", "no better than chance"),
         )
@@ -112,6 +116,10 @@ def _ranking(
         [_DIRECTIONS[one] for one in table["direction"][:top]] if "direction" in table else None
     )
     marked = findings_in(table, level)
+    if marked is not None and "explained" in table and (np.diff(table["score"][marked]) > 0).any():
+        # Without these shares, the order of the bars would be a riddle.
+        shares = [f"({one:.0%} explained)" * bool(one >= 0.005) for one in table["explained"][:top]]
+        remarks = list(map(" ".join, zip(remarks or [""] * len(shares), shares, strict=True)))
     meanings = (
         f"significant, q ≤ {level:g}",
         "not significant" + " or doubtful" * ("doubtful" in table),
@@ -119,6 +127,21 @@ def _ranking(
     return partial(
         bars.ranked_bars, title, names, table["score"], result.estimator, marked, meanings, remarks
     )
+
+
+def _curves(result: Effects, top: int = _PANELS) -> Drawing:
+    each = list(result)[:top]
+    words = [
+        "doubtful" if one.doubtful else one.shape if one.clear else "no clear change"
+        for one in each
+    ]
+    title = titled(f"How {result.target} changes with each column", result.given + result.strata)
+    return partial(effect_panels, title, result, words)
+
+
+def _sizes(result: Effects, top: int = _BARS) -> Drawing:
+    title = titled(f"The size of each effect on {result.target}", result.given + result.strata)
+    return partial(effect_sizes, title, result, top)
 
 
 def _network(result: Matrix | TopPairs, top: int = _LINKS, level: float = LEVEL) -> Drawing:
@@ -326,6 +349,7 @@ _KINDS: dict[type, dict[str, Callable[..., Drawing]]] = {
         "scatter": of_data.leading_columns,
         "pearson": of_data.columns_against_pearson,
     },
+    Effects: {"curves": _curves, "sizes": _sizes},
     Markers: {"heatmap": _marker_map},
     Matrix: {"heatmap": _heat_map, **_PAIRS},
     TopPairs: _PAIRS,

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,20 @@ from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, InputError
 from covaria.data.inputs import as_source, check_same_rows
-from covaria.data.sources import ColumnSource, Source
+from covaria.data.sources import ColumnSource, Source, Subset
 from covaria.data.variables import Kind
 from covaria.display import Table, name_column, pvalue_text
-from covaria.figures.as_tested import AsTested, original
+from covaria.figures.as_tested import AsTested, original, titled
 from covaria.figures.canvas import Drawing
+from covaria.figures.effects import effect_panels
 from covaria.figures.panels import Axis, against_pearson, scatter_panels
 from covaria.measures.catalogue import CATALOGUE
+from covaria.tasks.effects.following import effects_after, knows_structure, rows_of
 from covaria.tasks.modelling.selection import Selection
 from covaria.tasks.modelling.weighting import Weighting
 from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.pairs.transformations import Transformations
-from covaria.tasks.results import LEVEL
+from covaria.tasks.results import LEVEL, findings_in
 from covaria.tasks.tables.matrix import Matrix, matrix
 from covaria.tasks.tables.screening import Screening, screen
 from covaria.tasks.tables.strongest import TopPairs
@@ -46,13 +49,19 @@ def leading_columns(
     strata: Any = None,
     event: Any = None,
 ) -> Drawing:
-    seen, table = AsTested(result, data, given=given, strata=strata, event=event), result.table()
-    y = seen.target(_target(result, seen.source, target), 0)
-    known = set(seen.source.names)  # a group of columns has no one axis
-    rows = [row for row, name in enumerate(table["column"]) if name in known][:top]
-    pairs = [seen.pair(seen.named(table["column"][row]), y) for row in rows]
-    captions = [_caption(table, row) for row in rows]
-    return _panels(seen.titled(f"{y.name} against the leading columns"), pairs, captions)
+    source, table = as_source(data), result.table()
+    rows = rows_of(result, source, given=given, strata=strata, event=event)
+    y = Subset(_target(result, source, target), np.zeros(1, np.int64))
+    known = set(source.names)  # a group of columns has no one axis
+    places = dict(
+        islice(((name, at) for at, name in enumerate(table["column"]) if name in known), top)
+    )
+    if not places:
+        raise InputError("the scatter plot has no columns to show")
+    fitted = effects_after(result, source, y, list(places), rows)
+    captions = [_caption(table, places[name]) for name in fitted.names]
+    title = titled(f"{fitted.target} against the leading columns", result.given + result.strata)
+    return partial(effect_panels, title, fitted, captions, knows_structure(result, rows))
 
 
 def leading_pairs(
@@ -171,7 +180,8 @@ def pairs_against_pearson(
 def missed_by_pearson(table: Table, pearson: FloatArray) -> NDArray[np.intp]:
     """The significant rows that stand well above their Pearson correlation, furthest first."""
     gaps = table["score"] - np.abs(pearson)
-    rows = np.flatnonzero((gaps >= MISSED_BY) & (table.get("qvalue", 0.0) <= LEVEL))
+    found = findings_in(table)
+    rows = np.flatnonzero((gaps >= MISSED_BY) & (True if found is None else found))
     return rows[np.argsort(-gaps[rows], kind="stable")]
 
 

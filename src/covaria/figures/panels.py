@@ -19,7 +19,7 @@ from covaria.figures.labels import labels, wrapped
 
 MOST_POINTS = 5_000
 MOST_LEVELS = 10
-_BINS = 80
+_BINS, _LEVEL_LETTERS = 80, 22
 _LINE: Any = {
     "color": ACCENT,
     "lw": 1.8,
@@ -41,37 +41,45 @@ class Axis:
     remark: str = ""
     """What was done to the values, to follow the name."""
     is_residual: bool = False
-    """Residuals are centred on their mean, so a trend must follow that, and not the median."""
+    """A fit took out means, so a trend must follow the mean, and not the median."""
+    is_moved: Any = False
+    """Marks the outliers that were pulled in."""
+
+
+def panel_grid(title: str, count: int, shares_y: bool) -> tuple[Figure, list[Axes], int]:
+    """Return a figure, its panels, and how many letters fit across one."""
+    columns = 1 if is_narrow() else min(count, 2 if count == 4 else 3)
+    rows = -(-count // columns)
+    figure = canvas(title, 0.5 + rows * (2.6 if is_narrow() else {1: 4.4, 2: 3.0, 3: 2.6}[columns]))
+    figure.set_layout_engine("constrained", h_pad=0.08)  # parts a caption from the axis above
+    for place in range(count):
+        shared = figure.axes[0] if shares_y and place else None
+        axes = figure.add_subplot(rows, columns, place + 1, sharey=shared)
+        axes.tick_params(labelsize=8, labelleft=not (shares_y and place % columns))
+    return figure, figure.axes, letters(0.8) // columns
 
 
 def scatter_panels(title: str, pairs: Sequence[tuple[Axis, Axis]], captions: list[str]) -> Figure:
-    columns = 1 if is_narrow() else min(len(pairs), 2 if len(pairs) == 4 else 3)
-    rows = -(-len(pairs) // columns)
-    figure = canvas(title, 0.5 + rows * (2.6 if is_narrow() else {1: 4.4, 2: 3.0, 3: 2.6}[columns]))
-    figure.set_layout_engine("constrained", h_pad=0.08)  # parts a caption from the axis above
-    room = letters(0.8) // columns
-    names = iter(
-        labels(
-            [one.name for pair in pairs for one in pair],
-            min(room, 36 if len(pairs) == 1 and not is_narrow() else 24),
-        )
-    )
     one_y = all(y is pairs[0][1] for _, y in pairs)
-    for place, ((x, y), caption) in enumerate(zip(pairs, captions, strict=True)):
-        shared = figure.axes[0] if one_y and place else None
-        axes = figure.add_subplot(rows, columns, place + 1, sharey=shared)
+    figure, panels, room = panel_grid(title, len(pairs), one_y)
+    names = iter(labels([one.name for pair in pairs for one in pair], min(room + 6, 36)))
+    for axes, (x, y), caption in zip(panels, pairs, captions, strict=True):
         _panel(axes, _commonest(x), _commonest(y), room)
         for axis, variable in [(axes.xaxis, x), (axes.yaxis, y)]:
             axis.set_label_text("\n".join(filter(None, [next(names), variable.remark])))
         axes.set_title(caption, loc="left", color=INK, size=8.5)
-        if one_y and place % columns:
+        if one_y and not axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes.set_ylabel("")
-            axes.tick_params(labelleft=False)
     return figure
 
 
 def _panel(axes: Axes, x: Axis, y: Axis, room: int) -> None:
     both = np.isfinite(x.values) & np.isfinite(y.values)
+    is_moved = (x.is_moved | y.is_moved) & both
+    if is_moved.any():
+        axes.scatter(
+            x.values[is_moved], y.values[is_moved], 34, "none", marker="D", ec=INK, zorder=3
+        )
     x, y = (replace(one, values=one.values[both]) for one in (x, y))
     if x.levels is not None and y.levels is not None:
         _counts(axes, x, y)
@@ -80,25 +88,42 @@ def _panel(axes: Axes, x: Axis, y: Axis, room: int) -> None:
     elif y.levels is not None:
         _strips(axes, y, x, upright=False)
     elif both.any():
-        (_points if len(x.values) <= MOST_POINTS else _density)(axes, x.values, y.values)
+        cloud(axes, x.values, y.values)
         _trend(axes, x.values, y.values, np.mean if y.is_residual else np.median)
-    axes.tick_params(labelsize=8)
-    for axis, variable in [(axes.xaxis, x), (axes.yaxis, y)]:
-        if variable.levels is not None:
-            names = labels(variable.levels, room // 2)
-            longest = max(map(len, names), default=0)
-            crowded = axis is axes.xaxis and len(names) * (longest + 2) > room + 6
-            angle = 35 if len(names) <= room // 5 else 90
-            slant: Any = {"rotation": angle, "ha": "right", "va": "center_baseline"}
-            axis.set_ticks(
-                np.arange(len(names)), names, rotation_mode="anchor", **slant if crowded else {}
-            )
-        elif variable.is_date:
-            locator = dates.AutoDateLocator(minticks=2, maxticks=5)
-            axis.set_major_locator(locator)
-            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        else:
-            axis.set_major_locator(MaxNLocator(max(5, room // 10), steps=[1, 2, 5, 10]))
+    mark_axis(axes.xaxis, x, room)
+    mark_axis(axes.yaxis, y, room)
+
+
+def mark_axis(axis: Any, variable: Axis, room: int) -> None:
+    if variable.levels is not None:
+        names = labels(variable.levels, _LEVEL_LETTERS)
+        longest = max(map(len, names), default=0)
+        crowded = axis.axis_name == "x" and len(names) * (longest + 1.5) > room + 10
+        angle = 40 if len(names) <= room // 4 else 90
+        slant: Any = {"rotation": angle, "ha": "right", "va": "center_baseline"}
+        axis.set_ticks(
+            np.arange(len(names)), names, rotation_mode="anchor", **slant if crowded else {}
+        )
+    elif variable.is_date:
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    else:
+        axis.set_major_locator(MaxNLocator(max(5, room // 10), steps=[1, 2, 5, 10]))
+
+
+def cloud(axes: Axes, x: FloatArray, y: FloatArray) -> None:
+    (_points if len(x) <= MOST_POINTS else _density)(axes, x, y)
+
+
+def jittered(place: int, values: FloatArray, levels: int) -> tuple[FloatArray, FloatArray]:
+    """Spread one level's share of the points across its strip."""
+    rng = np.random.default_rng(place)
+    shown = rng.choice(values, min(len(values), MOST_POINTS // levels), replace=False)
+    if len(shown) < len(values):
+        low, high = _bulk(values)
+        shown = shown[(low <= shown) & (shown <= high)]
+    return place + rng.uniform(-0.28, 0.28, len(shown)), shown
 
 
 def _commonest(variable: Axis) -> Axis:
@@ -155,10 +180,7 @@ def _trend(axes: Axes, x: FloatArray, y: FloatArray, middle: Any) -> None:
 
 def _strips(axes: Axes, category: Axis, number: Axis, upright: bool) -> None:
     """A sample of each level's points, under the quartiles of all of them."""
-    rng = np.random.default_rng(0)
     levels = category.levels or []
-    is_large = len(number.values) > MOST_POINTS
-    low, high = _bulk(number.values) if is_large else (-np.inf, np.inf)
 
     def turned(across: Any, along: Any) -> tuple[Any, Any]:
         return (across, along) if upright else (along, across)
@@ -167,9 +189,7 @@ def _strips(axes: Axes, category: Axis, number: Axis, upright: bool) -> None:
         values = number.values[category.values == code]
         if not len(values):
             continue
-        shown = rng.choice(values, min(len(values), MOST_POINTS // len(levels)), replace=False)
-        shown = shown[(low <= shown) & (shown <= high)]
-        _points(axes, *turned(code + rng.uniform(-0.28, 0.28, len(shown)), shown))
+        _points(axes, *turned(*jittered(code, values, len(levels))))
         first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
         median = values.mean() if number.is_residual else median
         axes.plot(*turned([code, code], [first, third]), **_LINE)

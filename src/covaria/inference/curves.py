@@ -5,18 +5,19 @@ likelihood, and the bias that it may cause counts as variance (Wahba, 1983).
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
-from covaria.data.variables import Variables
+from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment, _PenalisedTerms
-from covaria.inference.covariates import Covariates, Term
+from covaria.inference.covariates import Term, _Number
 from covaria.inference.survival import _RIDGE, _cox_risks, _RiskSets
 
 _MOST_PIECES, _ROWS_PER_PIECE = 40, 8
+_FEW_VALUES = 4
+"""A number with no more values than this gets a mean for each."""
 _LEAST_KEPT = 0.01
 """A bend that the penalty shrinks to less than this is left out."""
 _COLLINEAR, _MOST_SITES = 1e-9, 2048
@@ -42,6 +43,8 @@ class Fit:
     """(columns, rows) arrays whose squares add up to each row's leverage."""
     scores: FloatArray | None = None
     """What each row adds to the coefficients, where that is not its weight times its error."""
+    curve: FloatArray | None = None
+    """A mean's fit at each row's own value."""
 
     @lazy
     def weights(self) -> FloatArray:
@@ -52,12 +55,12 @@ class _Bends:
     """A number's spline, less its part in a basis. Rows with nearly one value share a site."""
 
     def __init__(
-        self, number: Any, sites: IntArray, codes: IntArray, fit: Adjustment, line: FloatArray
+        self, number: _Number, sites: IntArray, codes: IntArray, fit: Adjustment, line: FloatArray
     ) -> None:
         """`sites` are rows of the sample that made `number`, and `codes` gives each row's site."""
         from scipy.sparse import csr_array, diags_array
 
-        pieces = min(len(codes) // _ROWS_PER_PIECE, len(sites) // 2, _MOST_PIECES)
+        pieces = min(len(codes) // _ROWS_PER_PIECE, len(sites) - 1, _MOST_PIECES)
         columns, self.codes = number.spline(max(pieces, 2)).columns, codes
         # The penalty is on the second derivative, so a parabola costs the same all along.
         places = columns.T @ number.tamed[number.codes] / (columns.sum(axis=0) + 1e-300)
@@ -93,9 +96,10 @@ class Design:
         self.adjustment, self.shown, self.bends = adjustment, shown, None
         rising = x.values[0, order]
         distinct = rising[np.r_[True, rising[1:] > rising[:-1]]]
-        sample = np.concatenate([_thinned(rising), _thinned(distinct)])
-        if numbers := Covariates([x.with_values(sample[None])], len(sample)).numbers:
-            number, (values, sites) = numbers[0], np.unique(sample, return_index=True)
+        if is_graded := x.kind is Kind.NUMBER and len(distinct) > _FEW_VALUES:
+            sample = np.concatenate([_thinned(rising), _thinned(distinct)])
+            values, sites, ranks, counts = np.unique(sample, True, True, True)
+            number = _Number(values, ranks, counts)
             starts = rising.searchsorted(values[:-1] / 2 + values[1:] / 2, "right")
             codes = np.empty(x.n, np.int64)
             codes[order] = np.arange(len(values)).repeat(np.diff(np.r_[0, starts, x.n]))
@@ -111,7 +115,7 @@ class Design:
         turn = (axes[:, kept] / np.sqrt(sizes[kept])).T
         self.free, self.left = turn @ free, turn @ left
         """The columns that have no penalty, and what the covariates leave of them."""
-        if numbers and kept.any():
+        if is_graded and kept.any():
             self.bends = _Bends(number, sites, codes, adjustment, self.left)
 
     def _columns(self, errors: FloatArray, excess: float) -> tuple[FloatArray, FloatArray]:
@@ -176,6 +180,7 @@ class Design:
             even=inverse @ gram @ inverse,
             bias=excess * noise * (inverse * penalties) @ inverse,
             bases=bases,
+            curve=y.mean() + coefficients[1 : len(columns) + 1] @ columns,
         )
 
     def hazard_of(self, times: FloatArray, events: BoolArray, excess: float = 1.0) -> Fit:

@@ -1,6 +1,6 @@
 """The page's table: each column's heading, its cells as text, and what its figures mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ from covaria.basics import BoolArray
 from covaria.decisions import Resampled
 from covaria.display import Table, column_text, row_count
 from covaria.measures.catalogue import CATALOGUE
+from covaria.tasks.effects.results import Effects
 from covaria.tasks.results import LEVEL, Result, findings_in
 from covaria.tasks.tables.markers import Markers
+from covaria.text import shortened
 
 _HEADINGS = {
     "pvalue": "p-value",
@@ -23,10 +25,16 @@ _HEADINGS = {
     "noise_sd": "typical error",
     "v_ratio": "V-ratio",
     "worthwhile": "keep",
+    "log2_fold_change": "log2 fold change",
+    "share_in_class": "above 0 in class",
+    "share_in_rest": "above 0 in rest",
 }
 _SCORES = ("gain", "score", "statistic", "importance", "weight", "predictability", "variance_share")
 """The first of these in a table gets bars."""
-_CHOSEN = ("selected", "worthwhile")
+_CHOSEN = ("selected", "worthwhile", "clear")
+_SHARES = ("explained", "share_in_class", "share_in_rest")
+_MERGED = ("rank", "doubtful", "highest_level", "lowest_level")
+"""These are shown within other columns."""
 _DIRECTIONS = {1: "↗ rises", -1: "↘ falls", 0: "\N{EN DASH}"}
 _LEVELS = _DIRECTIONS | {1: "↑ higher", -1: "↓ lower"}
 _LEAST_ERROR = "The least mean squared error that any model of these inputs can reach."
@@ -35,6 +43,21 @@ _MEANINGS = {
     "Of two columns that act only together, the second gets the gain.",
     "worthwhile": "“Yes” down to the point from which a column adds no more than chance would. The "
     "figures after it are those of each column alone.",
+    "inclusion": "The probability that this column is needed, given the others. Columns that can "
+    "stand in for each other share it.",
+    "explained": "The share of the target's variation that this column alone accounts for, beyond "
+    "chance.",
+    "shape": "How the target goes as the column rises. It means little unless it is clear.",
+    "effect": "The target at the value under “at”, less that at the value under “against”.",
+    "low": "The lower end of the effect's 95% interval.",
+    "high": "The upper end of the effect's 95% interval.",
+    "at": "The value or level whose effect is given.",
+    "against": "The value or level that it is compared with.",
+    "clear": "“Yes” where chance is an unlikely explanation, for this column on its own.",
+    "log2_fold_change": "The class's mean against that of the rest: 1 is twice as high, 2 four "
+    "times, and -1 half. A dash marks a category, or a column with negative values.",
+    "share_in_class": "The share of the class's rows in which the column is above zero.",
+    "share_in_rest": "The same share, among all other rows.",
     "linear_variance": "The mean squared error of a straight-line model on unseen rows.",
     "direction": "Whether one mainly rises or falls as the other rises. A dash means neither: a "
     "hump, a U, a change of spread, a category, or too little to tell.",
@@ -78,6 +101,8 @@ class Column:
     bars: list[int] | None = None
     """In percent."""
     meaning: str = ""
+    asides: list[str] | None = None
+    """A small line below each text, which sorts and searches pass over."""
 
 
 def marked_rows(table: Table) -> BoolArray | None:
@@ -88,15 +113,19 @@ def marked_rows(table: Table) -> BoolArray | None:
 def per_line(columns: list[Column]) -> int:
     """How many figures a phone shows side by side, so that no heading breaks within a word."""
     words = [one.heading.split() for one in columns if one.style in ("number", "word")]
-    most = 3 if any(len(word) > 9 for heading in words for word in heading) else 5
+    most = 3 if any(len(word) > 9 for heading in words for word in heading) else 4
     return -(-len(words) // -(-len(words) // most)) if words else 1
 
 
 def columns_of(result: Result, table: Table) -> list[Column]:
     """A column that has no words here is shown as it is."""
     barred = next((name for name in _SCORES if name in table), None)
-    own = {name: cells for name, cells in table.items() if name not in ("rank", "doubtful")}
+    own = {name: cells for name, cells in table.items() if name not in _MERGED}
     columns = [_column(result, name, cells, name == barred) for name, cells in own.items()]
+    if "highest_level" in table:
+        columns[0] = _with_levels(columns[0], table)
+    if isinstance(result, Effects):
+        columns = _for_effects(columns, result, table)
     names = next((at for at, one in enumerate(columns) if one.style != "name"), len(columns))
     is_marked = "worthwhile" not in table or "doubtful" in table
     if (found := findings_in(table)) is not None and is_marked:
@@ -108,8 +137,38 @@ def columns_of(result: Result, table: Table) -> list[Column]:
     return columns
 
 
+def _with_levels(names: Column, table: Table) -> Column:
+    ends = zip(
+        column_text("", table["highest_level"]), column_text("", table["lowest_level"]), strict=True
+    )
+    asides = [
+        f"↑ {shortened(high, 30)}  ↓ {shortened(low, 30)}" * (high != low) for high, low in ends
+    ]
+    meaning = "Below a category are its levels with the highest (↑) and the lowest (↓) target."
+    return replace(names, asides=asides, meaning=meaning)
+
+
+def _for_effects(columns: list[Column], result: Effects, table: Table) -> list[Column]:
+    """Round the figures as the sentences do, and put the verdict beside the name."""
+    each, shown = [result.by_column[name][0] for name in table["column"]], {}
+    for one in columns:
+        if one.heading in ("effect", "low", "high"):
+            one = replace(one, texts=[own.figure(getattr(own, one.heading)) for own in each])
+        if one.heading == "effect" and result.scale == "hazard":
+            one = replace(one, meaning="The hazard under “at”, over that under “against”.")
+        if one.heading == "clear":
+            texts = zip(each, one.texts, strict=True)
+            one = replace(
+                one, texts=["? doubtful" if own.doubtful else text for own, text in texts]
+            )
+        shown[one.heading] = one
+    return [shown.pop("column"), shown.pop("clear"), *shown.values()]
+
+
 def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> Column:
     heading, meaning = _HEADINGS.get(name, name.replace("_", " ")), _MEANINGS.get(name, "")
+    if name in ("gain", "explained") and (result.given or result.strata):
+        meaning += " It is a share of what the columns held fixed leave, and not of the whole."
     if cells.dtype.kind == "b":
         style, yes = ("mark", "✓ yes") if name in _CHOSEN else ("word", "yes")
         return Column(heading, style, np.where(cells, yes, "no").tolist(), meaning=meaning)
@@ -123,6 +182,8 @@ def _column(result: Result, name: str, cells: NDArray[Any], has_bars: bool) -> C
     if name == "direction":
         return Column(heading, "word", [_DIRECTIONS[key] for key in keys], keys, meaning=meaning)
     texts = list(map(_number, keys))
+    if name in _SHARES:
+        texts = [f"{key:.1%}" if key == key else "-" for key in keys]
     if name in ("pvalue", "qvalue", "other_pvalue"):
         texts = list(map(_chance, keys))
     if name == "pvalue":
@@ -193,6 +254,8 @@ def _marks(table: Table, found: BoolArray) -> Column:
 
 
 def _order(table: Table) -> str:
+    if "effect" in table:
+        return "Clear effects come first, and among them the largest."
     if "class" in table:
         return "The rank within the class. Columns that are higher in it come first."
     if "gain" in table:
@@ -201,8 +264,8 @@ def _order(table: Table) -> str:
     if (np.diff(scores) <= 0).all() or (np.diff(np.abs(scores)) <= 0).all():
         return ""
     return (
-        "A higher score can stand lower: it may rest on far fewer rows, or be no finding. What is "
-        "no finding goes by the weight of the evidence."
+        "A higher score can stand lower: it may explain less of the target, rest on far fewer "
+        "rows, or be no finding. What is no finding goes by the weight of the evidence."
     )
 
 

@@ -11,6 +11,7 @@ from covaria.figures.of_data import missed_by_pearson, pearson_of_columns
 from covaria.report.columns import least_pvalue
 from covaria.report.subject import Subject
 from covaria.report.wording import holds_fixed, listed, quoted
+from covaria.tasks.effects.results import Effects
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Choice
@@ -23,7 +24,8 @@ from covaria.tasks.tables.screening import Screening
 from covaria.tasks.tables.strongest import TopPairs
 from covaria.text import counted
 
-_LEADERS, _CLASSES, _ROOM = 3, 5, 250
+_LEADERS, _CLASSES, _ROOM = 3, 5, 350
+_SAID = 12
 _DOUBTFUL = "For {}, the answer depends on whether the rows are independent: see the notes."
 _NO_PROOF = (
     "Chance alone could have given every score here. That does not prove that there is nothing: a "
@@ -37,12 +39,14 @@ def findings(result: Result, subject: Subject, table: Table) -> list[str]:
     names = getattr(subject.target, "columns", subject.target)
     about = listed(list(map(quoted, names))) if isinstance(names, list) else "the target"
     if isinstance(result, Screening | Matrix | TopPairs):
-        alone = _ranked(result, table, about, _nonlinear(result, subject, table))
+        alone = _ranked(result, table, about, _nonlinear(result, subject, table), subject.effects)
         return (
             [*_worth_adding(result, table, about), f"Taken one at a time: {alone[0]}"]
             if "gain" in table
             else alone
         )
+    if isinstance(result, Effects):
+        return _effects(result, quoted(result.target))
     if isinstance(result, Markers):
         return _markers(result, table)
     if isinstance(result, LagProfile):
@@ -85,7 +89,11 @@ def _beyond(result: Result) -> str:
 
 
 def _ranked(
-    result: Screening | Matrix | TopPairs, table: Table, about: str, curved: list[str]
+    result: Screening | Matrix | TopPairs,
+    table: Table,
+    about: str,
+    curved: list[str],
+    effects: Effects | None,
 ) -> list[str]:
     noun = "column" if isinstance(result, Screening) else "pair"
     if not (count := row_count(table)):
@@ -107,7 +115,7 @@ def _ranked(
         ]
     doubts = (
         [_DOUBTFUL.format(counted(unsure, noun))]
-        if (unsure := np.sum(table.get("doubtful", 0)))
+        if (unsure := int(np.sum(table.get("doubtful", 0))))
         else []
     )
     if not (hits := int(found.sum())):
@@ -118,7 +126,12 @@ def _ranked(
         ]
     return [
         f"{hits:,} of {total} {'is' if hits == 1 else 'are'} {linked}{_beyond(result)}.",
-        *_first([_leader(table, row, about) for row in np.flatnonzero(found)[:_LEADERS].tolist()]),
+        *_first(
+            [
+                _leader(table, row, about, effects)
+                for row in np.flatnonzero(found)[:_LEADERS].tolist()
+            ]
+        ),
         *doubts,
         *curved,
         *["Pairs that were cut may be linked too."] * (is_cut and hits == count),
@@ -141,13 +154,39 @@ def _worth_adding(result: Result, table: Table, about: str) -> list[str]:
     if not (kept := table["worthwhile"]).any():
         return [f"No column explains more of {about} than chance would{_beyond(result)}."]
     names = listed(list(map(quoted, table["column"][kept])), 12)
+    whole = "its variation"
+    if fixed := holds_fixed(result):
+        whole = f"the variation that is left after {listed(fixed, 3)},"
     return [
         f"To explain {about}{_beyond(result)}, keep {names}.",
-        f"That accounts for {table['gain'][kept].sum():.0%} of its variation in these rows.",
+        f"That accounts for {table['gain'][kept].sum():.0%} of {whole} in these rows.",
     ]
 
 
-def _leader(table: Table, row: int, about: str) -> str:
+def _effects(result: Effects, about: str) -> list[str]:
+    clear, total = [one for one in result if one.clear], counted(len(result.names), "column")
+    unsure = sum(one.doubtful for one in result)
+    doubts = [_DOUBTFUL.format(counted(unsure, "column"))] * bool(unsure)
+    if not clear:
+        return [f"Of {total}, none shows a clear change in {about}{_beyond(result)}.", *doubts]
+    return [
+        f"{about} clearly changes with {len(clear):,} of {total}{_beyond(result)}.",
+        *_first([one.sentence(quoted) for one in clear[:_LEADERS]]),
+        *doubts,
+    ]
+
+
+def effect_sentences(result: Result, subject: Subject) -> list[str]:
+    """Say each effect that stands out, and each of a screen's findings that was fitted."""
+    if isinstance(result, Effects):
+        return [one.sentence(quoted) for one in result if one.clear or one.doubtful][:_SAID]
+    return [one.sentence(quoted) for one in subject.effects or ()]
+
+
+def _leader(table: Table, row: int, about: str, effects: Effects | None) -> str:
+    each = effects.by_column.get(table["column"][row]) if effects else None
+    if each and each[0].clear:
+        return each[0].sentence(quoted)
     direction, score = table["direction"][row] if "direction" in table else 0, table["score"][row]
     if "left" in table:
         how = {1: "rise together", -1: "go opposite ways", 0: "go together"}[direction]
@@ -175,7 +214,7 @@ def _markers(result: Markers, table: Table) -> list[str]:
         f"{'clearly ' * (found is not None)}higher in them{_beyond(result)}."
     )
     if "doubtful" in table:
-        verdict += " " + _DOUBTFUL.format(counted(table["doubtful"].sum(), "more marker"))
+        verdict += " " + _DOUBTFUL.format(counted(int(table["doubtful"].sum()), "more marker"))
     more = [f"The table has the other {len(sentences) - _CLASSES:,}."] * (len(sentences) > _CLASSES)
     return [verdict, *sentences[:_CLASSES], *more, *["Nothing was tested."] * (found is None)]
 

@@ -31,7 +31,7 @@ def notes(
         *subject.cautions,
         *_gaps(whole),
     ]
-    if findings_in(whole) is None:
+    if findings_in(whole) is None and "effect" not in whole:
         return found
     if "lag" in whole:
         return [*found, "The rows are taken as a series, and a lag counts its steps."]
@@ -68,4 +68,4 @@ def _gaps(whole: Table) -> list[str]:
     counts = whole.get("n", np.zeros(0))
     if "lag" in whole or not len(counts) or counts.min() > 0.9 * counts.max():
         return []
-    return [f"Cells are missing, so scores rest on {counts.min():,} to {counts.max():,} rows."]
+    return [f"Cells are missing, so the figures rest on {counts.min():,} to {counts.max():,} rows."]

@@ -17,7 +17,7 @@ from covaria.display import row_count
 from covaria.figures import kinds
 from covaria.figures.canvas import PHONE_WIDTH, WIDTH, Drawing, save, styled
 from covaria.report.columns import columns_of, marked_rows, per_line
-from covaria.report.findings import findings
+from covaria.report.findings import effect_sentences, findings
 from covaria.report.notes import notes
 from covaria.report.subject import MOST_ROWS, Subject
 from covaria.report.wording import caption, method
@@ -50,7 +50,8 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
     columns, found, count = columns_of(result, table), marked_rows(table), row_count(table)
     return environment.from_string(template).render(
         subject=subject,
-        findings=findings(result, subject, whole),
+        findings=(said := findings(result, subject, whole)),
+        effects=[one for one in effect_sentences(result, subject) if one not in said],
         notes=notes(result, subject, whole, count, skipped),
         columns=columns,
         rows=[False] * count if found is None else found.tolist(),
@@ -60,7 +61,7 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
         plots=list(_plots(result, subject)) if "score" not in whole or row_count(whole) else [],
         skipped=list(skipped.items())[:MOST_ROWS],
         hidden_skipped=max(0, len(skipped) - MOST_ROWS),
-        method=method(result),
+        method=method(result, subject.effects),
         version=__version__,
         style=style,
         script=script,

@@ -6,6 +6,7 @@ from typing import Any
 
 from covaria.display import Table, row_count
 from covaria.figures import kinds
+from covaria.tasks.effects.results import Effects
 from covaria.tasks.results import Result
 
 MOST_ROWS = 5_000
@@ -27,12 +28,14 @@ class Subject:
     """Columns that were left out before the task saw them."""
     table: Table | None = None
     """The rows of the result's table that were asked for, if not all."""
+    effects: Effects | None = None
+    """Those of a screen's leading findings."""
 
     def plot_options(self, result: Result, kind: str, panels: int | None = None) -> dict[str, Any]:
         """A plot names no more rows than the table has, and draws no more than so many `panels`."""
         accepted = kinds.options_of(type(result), kind)
         offered = {"data": self.data, "target": self.target}
-        if kind in ("ranking", "scatter") and "top" in accepted:
+        if kind in ("ranking", "scatter", "curves", "sizes") and "top" in accepted:
             rows = None if self.table is None else row_count(self.table)
             offered["top"] = min(
                 filter(None, [accepted["top"], rows, kind == "scatter" and panels])

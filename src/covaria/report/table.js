@@ -26,19 +26,45 @@ function enableSorting() {
 function enableSearch(box) {
   const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const rows = [...table.tBodies[0].rows].map((row) => {
-    const names = [...row.cells].filter((cell) => !("value" in cell.dataset));
+    const names = [...row.cells].filter((cell) => cell.classList.contains("name"));
     return { row, text: plain(names.map((cell) => cell.textContent).join(" ")) };
   });
-  box.addEventListener("input", () => {
+  const search = () => {
     const words = plain(box.value).split(/\s+/).filter(Boolean);
     rows.forEach(({ row, text }) => { row.hidden = !words.every((word) => text.includes(word)); });
     const count = rows.filter(({ row }) => !row.hidden).length.toLocaleString("en");
     document.getElementById("matches").textContent = words.length
       ? `${count} of ${rows.length.toLocaleString("en")} rows match “${box.value.trim()}”`
       : "";
+    table.classList.toggle("searched", words.length > 0);
     table.parentElement.scrollTop = 0;
+  };
+  box.addEventListener("input", search);
+  // After Back, a browser may restore the box's text, or clear it, without an input event.
+  window.addEventListener("pageshow", () => setTimeout(search));
+}
+
+// On a phone the page scrolls as a whole, so a very long table would bury the plots.
+function foldLongTable(button) {
+  if (table.tBodies[0].rows.length <= 100) return;
+  table.classList.add("folded");
+  button.hidden = false;
+  button.addEventListener("click", () => {
+    table.classList.remove("folded");
+    button.hidden = true;
   });
+}
+
+// On a phone the cautions start folded, so that the findings are on the first screen.
+function foldNotes(notes) {
+  const phone = matchMedia("screen and (max-width: 700px)");
+  const fit = () => { notes.open = !phone.matches; };
+  phone.addEventListener("change", fit);
+  window.addEventListener("beforeprint", () => { notes.open = true; });
+  fit();
 }
 
 if (table) enableSorting();
 document.querySelectorAll("#search").forEach(enableSearch);
+document.querySelectorAll("#more").forEach(foldLongTable);
+document.querySelectorAll("#notes").forEach(foldNotes);

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from covaria.decisions import Censored, InformativeGaps, Outliers, TakenAsSeries
+from covaria.decisions import Censored, InformativeGaps, Outliers, OutliersLeftOut, TakenAsSeries
+from covaria.tasks.effects.results import Effects
 from covaria.tasks.modelling.ica import Separation
 from covaria.tasks.modelling.noise import GammaTest, NoiseEstimate
 from covaria.tasks.modelling.selection import Choice
@@ -10,6 +11,7 @@ from covaria.tasks.pairs.independence import HypothesisTest
 from covaria.tasks.results import Result
 from covaria.tasks.tables.markers import Markers
 from covaria.tasks.tables.results import TableResult
+from covaria.tasks.tables.screening import Screening
 from covaria.text import shortened
 
 _CAPTIONS = {
@@ -17,6 +19,10 @@ _CAPTIONS = {
     "scatter": "The data itself: a dot is a row, and in a long table a shade is many. The orange "
     "line follows the typical value. For a category, an orange cross marks the typical value and "
     "spans the middle half of the rows.",
+    "curves": "The line is the estimate, and the shade or bar its 95% interval. A curve spans the "
+    "middle 95% of the rows.",
+    "sizes": "Each dot is the target at the first value against the second. Its bar is the 95% "
+    "interval.",
     "pearson": "Would an ordinary correlation have found the same? Near the dashes, yes. A point "
     "well above them is a link that a straight line misses.",
     "heatmap": "Every pair at once: the stronger the colour, the closer the link. Columns that go "
@@ -42,8 +48,18 @@ _MARKERS = (
     "and 0 where it is neither."
 )
 _LEFT_OVER = (
-    " Numbers are drawn as what is left of them: 0 is just what the columns held fixed would "
-    "predict. A slope or curve here is a link that those do not explain."
+    " Numbers are adjusted: what the columns held fixed would predict is taken out, and the "
+    "average is put back. A slope or curve here is a link that those do not explain."
+)
+_BEHIND = (
+    " A small dot is a row, or for a rate a twelfth of the rows. In a long table a shade is many."
+)
+_HAZARD = " A hazard ratio of 2 is twice the average row's risk of the event, at any moment."
+_ADJUSTED = " The target is adjusted, as if every row were alike in the columns held fixed."
+_INTERVALS = (
+    "An effect compares the target at two values of a column: a flag's 1 and 0, a rising or "
+    "falling number's 90th and 10th percentile, or else where it is highest and lowest. About 19 "
+    "in 20 such intervals hold the true value. They do not allow for the choice among many columns."
 )
 _CENSORED = (
     " Some times are cut short, so the plot shows whether a row lasted longer than expected "
@@ -78,15 +94,24 @@ def caption(result: Result, kind: str) -> str:
         text += " Significant means a finding: chance is an unlikely explanation."
     if kind == "ranking" and getattr(result, "gains", None) is not None:
         text = "Each column is judged by what it adds to those above it, so a copy adds nothing."
+    if kind == "curves" or (kind == "scatter" and isinstance(result, Screening)):
+        text = _CAPTIONS["curves"] + _ADJUSTED * bool(holds_fixed(result))
+        return text + (_HAZARD if result.event else _BEHIND * (kind == "scatter"))
     if kind == "scatter":
         text += _LEFT_OVER * bool(holds_fixed(result))
         text += _CENSORED * bool(result.event)
     return text + _STEPS * (kind == "path" and hasattr(result, "path_held_out_scores"))
 
 
-def method(result: Result) -> list[str]:
+def method(result: Result, effects: Effects | None = None) -> list[str]:
     """It ends with the result's own figures, which the top of the page does not give."""
-    return [f"{result.headline()}.", *_method(result), *result.summary()]
+    if isinstance(result, Effects):
+        return [f"{result.headline()}.", _INTERVALS, *_method(result), _NO_CAUSE]
+    sentences = [f"{result.headline()}.", *_method(result), *result.summary()]
+    if effects is None:
+        return sentences
+    strays = effects.decided(OutliersLeftOut)
+    return [*sentences, _INTERVALS + (f" They leave out {strays.cells}." if strays else "")]
 
 
 def _method(result: Result) -> list[str]:
@@ -96,7 +121,7 @@ def _method(result: Result) -> list[str]:
             f"Holding {listed(fixed, 12)} fixed asks whether rows that are alike in that way still "
             "show a link. What was not held fixed, or was measured poorly, can still explain it."
         )
-    sentences += [text for kind, text in _FACTS.items() if result.decided(kind)]
+    sentences += [text for kind, text in _FACTS.items() if type(result.decided(kind)) is kind]
     if isinstance(result, TableResult):
         sentences.append(
             "Each score is that of one pair, on the rows where both have a value. A column that "

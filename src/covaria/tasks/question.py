@@ -109,7 +109,7 @@ class Question:
             for found in map_columns(job, source, np.arange(len(names)), ""):
                 counts |= {names[position]: count for position, count in found}
         counts |= of_candidates or {}
-        return [Outliers(counts)] if counts else []
+        return [Outliers(counts, bool(self.rows.held_fixed))] if counts else []
 
     def _sides(self) -> list[tuple[str, Source]]:
         sides = zip(self.labels, (self.candidates, self.targets), strict=True)

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.columns import _is_missing
 from covaria.data.outliers import set_aside
 from covaria.data.sources import Source
 from covaria.data.variables import Kind, Variables
+from covaria.tasks.effects.results import value_text
 from covaria.tasks.tables.classes import fills_its_class
 
 
@@ -34,6 +36,8 @@ class Column:
         if self.cells is None:
             return self.values[rows]
         cells = self.cells[rows]
+        if len(cells) == 2 and _is_missing(cells[0]):  # a flag that is ticked or left empty
+            return np.array(["empty", value_text(cells.tolist()[1])], object)
         if self.kind is Kind.CATEGORY:
             return cells.astype(object)
         if cells.dtype.kind == "O":

@@ -33,6 +33,7 @@ from covaria.text import excerpt, some
 MOST_CLASSES = 30
 _MOST_LEVELS, _LEAST_LEVELS, _LEVEL_CELLS = 250, 30, 1 << 23
 """A category keeps as many of its commonest levels as fit into so many cells."""
+_FEW_RUNS = 16
 _FIRST = np.zeros(1, np.int64)
 _SPREAD_TRIES = 20
 """A change of spread is a second look at a column, so it needs this much more evidence."""
@@ -103,13 +104,17 @@ def effects(
 
 
 def effects_of(
-    asked: Asked, positions: Sequence[int], min_rows: int | None = None, by_size: bool = False
+    asked: Asked,
+    positions: Sequence[int],
+    min_rows: int | None = None,
+    by_size: bool = False,
+    keeps_rows: bool = False,
 ) -> Effects:
     """Fit the candidates at these positions, of a question that is already open."""
     if not positions:
         raise InputError("name at least one column to fit")
     question, names = asked.question, asked.question.candidates.names
-    fitter = _Fitter(asked, rows_needed(min_rows, asked.n_rows, asked.chosen.measure))
+    fitter = _Fitter(asked, rows_needed(min_rows, asked.n_rows, asked.chosen.measure), keeps_rows)
     each = dict(zip(positions, parallel_map(fitter.fit, positions, "Fitting"), strict=True))
     skipped = {names[at]: one for at, one in each.items() if isinstance(one, str)}
     found = {names[at]: one for at, one in each.items() if isinstance(one, _Found)}
@@ -131,18 +136,25 @@ def _rank(one: Effect) -> tuple[bool, bool, float]:
     return not one.clear, not one.doubtful, -abs(size)
 
 
+def _either(as_rows: Effect, as_series: Effect, x: Variables) -> Effect:
+    """Where the data cannot tell, a series' interval is the safe one. But along a column that
+    seldom changes, as in a trial sorted by its arms, that interval would say nothing at all."""
+    shown = as_series if x.changes().item() > _FEW_RUNS else as_rows
+    is_doubtful = as_rows.clear and not as_series.clear
+    return replace(shown, clear=shown.clear and not is_doubtful, doubtful=is_doubtful)
+
+
 @dataclass(frozen=True)
 class _Found:
     effects: tuple[Effect, ...]
-    strays: int
-    target_strays: int
     is_structured: bool
     is_cut: bool
 
 
 class _Fitter:
-    def __init__(self, asked: Asked, min_rows: int) -> None:
+    def __init__(self, asked: Asked, min_rows: int, keeps_rows: bool) -> None:
         self.question = question = asked.question
+        self.keeps_rows, self.remarks = keeps_rows, list[Decision]()
         assert question.targets is not None
         if len(question.targets.names) != 1:
             raise InputError("effects need a target of one column; fit each in turn")
@@ -161,12 +173,14 @@ class _Fitter:
 
     def _classes(self) -> dict[Any, FloatArray]:
         """Make a flag for each class. The later of two, such as Yes, stands for both."""
-        codes, firsts = np.unique(self.y.values, return_index=True)
+        codes, firsts, counts = np.unique(self.y.values, return_index=True, return_counts=True)
         if len(codes) > MOST_CLASSES:
-            raise InputError(
-                f"the target has {len(codes):,} classes, and effects take up to {MOST_CLASSES}; "
-                "merge the rare ones, or pass a flag for one"
+            note = f"Fitted the rates of the {MOST_CLASSES} commonest of {len(codes):,} classes."
+            kept, self.remarks = (
+                np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES]),
+                [Remark(note)],
             )
+            codes, firsts = codes[kept], firsts[kept]
         flags = zip(self.y.labels(firsts).tolist(), codes[:, None] == self.y.values, strict=True)
         return {label: flag * 1.0 for label, flag in list(flags)[int(len(codes) == 2) :]}
 
@@ -207,14 +221,12 @@ class _Fitter:
         if not len(design.free):
             return "is all but determined by the covariates"
         curves = _Curves(self, self.source.names[position], design, points, column, rows)
-        found = [curves.effect(label, structure) for label in self.outcomes]
-        if is_unsettled:  # the interval is that of a series, since it holds under either reading
-            found = [
-                replace(one, doubtful=not one.clear and curves.effect(one.label, plain).clear)
-                for one in found
-            ]
+        found = [curves.effect(label, structure if applies else plain) for label in self.outcomes]
+        if is_unsettled:
+            found = [_either(one, curves.effect(one.label, structure), x) for one in found]
         strays = int(column.is_stray.sum()), int(y_strays.sum())
-        return _Found(tuple(sorted(found, key=_rank)), *strays, applies, len(rows) < is_used.sum())
+        found = sorted((replace(one, strays=strays) for one in found), key=_rank)
+        return _Found(tuple(found), applies, len(rows) < is_used.sum())
 
     def _why_not(self, x: Variables) -> str | None:
         if x.kind is Kind.VECTOR:
@@ -248,9 +260,9 @@ class _Fitter:
         return held
 
     def decisions(self, found: dict[Hashable, _Found]) -> list[Decision]:
-        strays = {self.name: max(one.target_strays for one in found.values())}
-        strays |= {name: one.strays for name, one in found.items()}
-        made: list[Decision] = []
+        strays = {self.name: max(one.effects[0].strays[1] for one in found.values())}
+        strays |= {name: one.effects[0].strays[0] for name, one in found.items()}
+        made = list(self.remarks)
         if counts := {name: count for name, count in strays.items() if count}:
             made.append(OutliersLeftOut(counts))
         if cut := [excerpt(str(name)) for name, one in found.items() if one.is_cut]:
@@ -277,6 +289,9 @@ class _Curves:
     def effect(self, label: Any, structure: Structure) -> Effect:
         scale, y = self.fitter.scale, self.fitter.outcomes[label][self.rows]
         found, fit = self._read(y, scale, structure, label)
+        if self.fitter.keeps_rows and fit.curve is not None and len(self.fitter.outcomes) == 1:
+            x = self.column.values[self.rows]
+            found = replace(found, rows=(x, fit.curve + fit.errors, x[self.points.rows]))
         if scale != "mean" or found.clear or not fit.errors.any():
             return found
         spread = self._read(np.abs(fit.errors), scale, structure, label, _SPREAD_TRIES)[0]

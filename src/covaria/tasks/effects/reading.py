@@ -19,7 +19,7 @@ _MOVE, _TURN, _LEAST_MOVE = 2.8, 2.0, 0.15
 Once there is one, a turn needs less."""
 _CLOSE = 1.5
 """A level within so many standard errors of the highest could as well be the highest."""
-_LEVEL = 0.05
+_LEVEL, _RARE = 0.05, 0.03
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def read_effect(
     found: Intervals, points: Points, labels: NDArray[Any], scale: Scale, tries: int, **about: Any
 ) -> Effect:
     """`labels` are the points as the user wrote them. This fit is the best of so many `tries`."""
-    from scipy.special import ndtr, stdtrit
+    from scipy.special import ndtr, ndtri, stdtrit
 
     solid = np.flatnonzero(points.is_solid)
     values, errors = found.values[solid], found.errors[np.ix_(solid, solid)]
@@ -85,9 +85,8 @@ def read_effect(
             shape = "rising" if rises else "falling"
     effect, error = found.values[at] - found.values[against], found.errors[at, against]
     freedom = found.freedom(at, against)
-    below, above, beyond = (
-        -stdtrit(freedom, _LEVEL / 2 / count) * error for count in (rivals, 1, pairs * tries)
-    )
+    above, beyond = (-stdtrit(freedom, _LEVEL / 2 / count) * error for count in (1, pairs * tries))
+    below = above + (ndtri(_LEVEL / 2) - ndtri(_LEVEL / 2 / rivals)) * error
     is_clear = bool(moves) or abs(effect) > beyond + 1e-12
     if points.ends is None and len(solid) > 2:  # the extremes may be the levels that are least sure
         is_clear |= bool((np.subtract.outer(values, values) * error > beyond * errors).any())
@@ -131,8 +130,9 @@ def _band(found: Intervals, quantiles: Any, scale: Scale) -> FloatArray:
     if scale == "rate":
         estimates = centres.clip(0, 1)
         variances = estimates * (1 - estimates)
-        even = found.even[:-1, -1]
-        steps = quantiles**2 * np.where(variances > 0.01, errors**2 / variances.clip(0.01), even)
+        # This is 1 over the rows that an estimate is worth, which a rate of 0 cannot show itself.
+        worth = (errors**2 + _RARE * found.even[:-1, -1]) / (variances + _RARE)
+        steps = quantiles**2 * worth
         centres = (estimates + steps / 2) / (1 + steps)
         widths = np.sqrt(np.maximum(steps * variances, widths**2) + steps**2 / 4) / (1 + steps)
     band = np.array([estimates, centres - widths, centres + widths])

@@ -1,12 +1,12 @@
 """Effects as data, and in words."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from covaria.basics import InputError
+from covaria.basics import FloatArray, InputError
 from covaria.data.names import find_columns
 from covaria.display import Table, name_column
 from covaria.tasks.results import Result
@@ -44,57 +44,68 @@ class Effect:
     """Whether it would be clear if the rows are independent, which the data cannot settle."""
     spread: "Effect | None" = None
     """If only the spread changes: the effect on the target's distance from its mean."""
+    strays: tuple[int, int] = (0, 0)
+    """How many cells of the column, and of the target, were left out as outliers."""
+    rows: tuple[FloatArray, FloatArray, FloatArray] | None = None
+    """For plots only: each row's value and adjusted target, and the curve's values, as numbers."""
 
-    def sentence(self) -> str:
-        """Say the effect in the user's own units, with its 95% interval."""
-        return f"{self._claim()}."
+    def sentence(self, named: Callable[[Any], str] = str) -> str:
+        """Say the effect in the user's own units, with its 95% interval.
 
-    def _claim(self) -> str:
-        what, column, size = self._subject(), self.column, self.size()
-        at, against = value_text(self.at), value_text(self.against)
+        Parameters
+        ----------
+        named : callable
+            It writes the names of columns and levels, as in quotation marks.
+
+        Returns
+        -------
+        str
+        """
+        what, column = named(self.target), named(self.column)
+        if self.scale == "hazard":
+            what = "The hazard"
+        elif self.scale == "rate":
+            what = f"The rate of {what}" + ("" if self.label is None else f" = {named(self.label)}")
+        at, against = (
+            named(one) if isinstance(one, str) else value_text(one)
+            for one in (self.at, self.against)
+        )
+        return f"{what} {self._claim(column, at, against, named)}."
+
+    def _claim(self, column: str, at: str, against: str, named: Callable[[Any], str]) -> str:
         if self.spread is not None:
-            one = self.spread
-            wide, narrow = map(one.figure, one.estimates)
-            return (
-                f"{what} changes only in its spread: it lies {wide} from its mean on average where "
-                f"{column} is {value_text(one.at)}, and {narrow} at {value_text(one.against)}, a "
-                f"difference of {one.size()}"
-            )
-        high, low = map(self.figure, self.estimates)
+            spread = replace(self.spread, target="Its typical distance from its mean")
+            detail = spread.sentence(lambda one: one if one == spread.target else named(one))
+            return f"changes with {column} only in its spread. {detail.removesuffix('.')}"
         is_ratio = self.scale == "hazard"
-        ends = f"a hazard ratio of {size}" if is_ratio else f"a difference of {size}"
+        size = f"a hazard ratio of {self.size()}" if is_ratio else f"a difference of {self.size()}"
         if self.doubtful:
             return (
-                f"{what} may change with {column}, but that is doubtful, as it holds only if the "
-                f"rows are independent: {at} against {against} has {ends}"
+                f"may change with {column}, but that is doubtful, as it holds only if the rows are "
+                f"independent: {at} against {against} has {size}"
             )
         if not self.clear:
-            return f"{what} shows no clear change with {column}: {at} against {against} has {ends}"
+            return f"shows no clear change with {column}: {at} against {against} has {size}"
+        first, second = map(self.figure, self.estimates)
         if self.shape in ("rising", "falling"):
             verb, span = "rises" if self.shape == "rising" else "falls", f"from {against} to {at}"
+            if (self.low > is_ratio, self.high < is_ratio) != (verb == "rises", verb == "falls"):
+                return f"{verb} along only part of {column}: {span} there is {size}"
             if is_ratio:
-                return f"{what} {verb} as {column} goes {span}: {ends}"
-            if (self.low > 0, self.high < 0) != (verb == "rises", verb == "falls"):
-                return f"{what} {verb} only at the extremes of {column}: {span} there is {ends}"
-            size = self.size(-1 if self.effect < 0 else 1)
-            return f"{what} {verb} by {size}, from {low} to {high}, as {column} goes {span}"
-        high, low = ("", "") if is_ratio else (f" ({high})", f" ({low})")
-        near = "" if self.shape == "differs by level" else "near "
-        first, second = f"highest{high} where {column} is {near}{at}", f"lowest{low} at {against}"
-        if self.shape == "valley":
-            first, second = (
-                f"lowest{low} where {column} is near {against}",
-                f"highest{high} at {at}",
-            )
+                return f"{verb} as {column} goes {span}: {size}"
+            size = self.size(1 if verb == "rises" else -1)
+            return f"{verb} by {size}, from {second} to {first}, as {column} goes {span}"
+        ends = [("highest", first, at), ("lowest", second, against)]
+        (one, level, place), (other, other_level, other_place) = ends[
+            :: -1 if self.shape == "valley" else 1
+        ]
+        level, other_level = ("", "") if is_ratio else (f" ({level})", f" ({other_level})")
         waves = f"goes up and down with {column}. It " * (self.shape == "wave")
-        return f"{what} {waves}is {first}, and {second}: {ends}"
-
-    def _subject(self) -> str:
-        if self.scale == "mean":
-            return str(self.target)
-        if self.scale == "hazard":
-            return "The hazard"
-        return f"The rate of {self.target}" + ("" if self.label is None else f" = {self.label}")
+        near = "near " * (self.shape != "differs by level")
+        return (
+            f"{waves}is {one}{level} where {column} is {near}{place}, and {other}{other_level} at "
+            f"{other_place}: {size}"
+        )
 
     def size(self, sign: int = 1) -> str:
         """Write the effect and its interval. Rates differ by percentage points."""
@@ -105,7 +116,7 @@ class Effect:
     def figure(self, value: float) -> str:
         """Round a figure in the target's units to the digits that the interval supports."""
         if self.scale == "hazard":
-            return value_text(float(f"{value:.3g}" if value >= 1 else f"{value:.2g}"))
+            return f"{value:.2f}" if 0.1 <= value < 10 else value_text(float(f"{value:.2g}"))
         scale, unit = (100, "%") if self.scale == "rate" else (1, "")
         step = scale * max(self.high - self.low, abs(self.effect) / 100) / 2 or 1.0
         digits = int(np.ceil(-np.log10(step / 10)))
@@ -138,7 +149,7 @@ class Effects(Result):
     def names(self) -> list[Hashable]:
         return list(self.by_column)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Effect]:
         return (each[0] for each in self.by_column.values())
 
     def __getitem__(self, name: Hashable) -> Effect:
@@ -187,6 +198,9 @@ class Effects(Result):
         if (doubtful := cells("doubtful", bool)).any():
             table["doubtful"] = doubtful
         return table | {"n": cells("n", np.int64)}
+
+    def brief(self) -> Table:
+        return {name: cells for name, cells in self.table().items() if name != "n"}
 
     def summary(self) -> list[str]:
         return [one.sentence() for one in self if one.clear][:_SAID]

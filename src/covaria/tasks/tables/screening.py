@@ -135,9 +135,12 @@ class Screening(TableResult):
         stop = "No column explains more of the target than chance would."
         if self.n_worthwhile:
             explained = self.gains[self.ranking[: self.n_worthwhile]].sum()
+            whole = "the target's variance"
+            if self.given or self.strata:
+                whole = "the variance that the covariates leave,"
             stop = (
                 f"Adding stops being worth it after {counted(self.n_worthwhile, 'column')}, at "
-                f"{explained:.1%} of the target's variance on these rows."
+                f"{explained:.1%} of {whole} on these rows."
             )
         lines = [f"{stop} Scores and p-values are those of each column alone."]
         for title, names in [("Paired", self.partners), ("Left out", self.repeats)]:
@@ -292,6 +295,8 @@ def screen_question(
         steps = iterate(question, ranking, _limits(iterative, target.n), asked.options.rng)
         more += steps.decisions
     pulled_in = {names[at]: count for at, count in sorted(found.pulled_in.items())}
+    about = testing.fields(significance, *more, of_candidates=pulled_in)
+    about["fitted_rows"] = question.rows  # the bands of its plots need the subjects and times too
     return Screening(
         names=names,
         scores=pairs.scores.values,
@@ -309,7 +314,7 @@ def screen_question(
         layer=layer,
         target=list(question.target_names),
         n_rows=target.n,
-        **testing.fields(significance, *more, of_candidates=pulled_in),
+        **about,
         **significance.fields(),
     )
 
