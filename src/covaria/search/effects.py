@@ -6,16 +6,13 @@ column, or in none, so near copies share it. The other effects are fitted again 
 """
 
 from dataclasses import replace
-from math import log
 
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
-from covaria.search.forward import Forward
+from covaria.search.forward import Forward, Rivals
 from covaria.search.ridge import Term, columns_of
 
-_LEARNING = 0.5
-"""With 1, the odds of one more effect would follow a uniform prior on the share of true columns."""
 _WINDOW = 50.0
 """A column stands in for another if its odds in that place are within this factor."""
 _AS_GOOD = 0.99
@@ -28,39 +25,36 @@ _CHANGE = 4.0
 
 def weigh_effects(forward: Forward) -> tuple[FloatArray, dict[int, list[int]]]:
     """Return each column's probability of being needed, and the stand-ins of the chosen ones."""
-    next_one, chosen = forward.weigh(forward.fit), columns_of(forward.terms)
-    forward.best_columns(forward.fit, next_one)
-    # The more effects a table has shown, the likelier is one more (Scott and Berger, 2010).
-    none = -_LEARNING * log(1 + len(forward.worthwhile))
+    fit, chosen, none = forward.fit, columns_of(forward.terms), forward.even_odds
+    forward.best_columns(fit, next_one := forward.weigh(fit))
     needless, stand_ins = 1 - _shares(next_one[0][None], none), {}
-    against, rivals = forward.against(forward.fit), list(map(forward.rivals, forward.terms))
+    against, rivals = forward.against(fit), {term: forward.rivals(term) for term in fit.terms}
+    background = forward.pool.background(chosen)
+    diffuse = forward.weigh_background(fit, background)
     for place in chosen:
-        own = [
-            (term, *one)
-            for term, one in zip(forward.terms, rivals, strict=True)
-            if place in term.columns
-        ]
-        odds = np.array([_in_place_of(place, *one) for one in own])
+        own = [term for term in fit.terms if place in term.columns]
+        odds = np.array([_in_place_of(place, term, rivals[term]) for term in own])
         follows = (odds > next_one[0] + 1).any(axis=0)  # otherwise it is an effect of its own
         if len(own) > 1:  # a rival that took all these terms would be a chosen column too
             odds += against - against[place]
+        # A column may only mimic the sum of many slight effects, which then take its place.
+        odds[0] -= max(forward.weigh_background(rivals[own[0]].fit, background) - diffuse, 0.0)
         shares = _shares(odds, none)
         needless *= 1 - shares
         is_close = shares > shares[place] / _WINDOW
-        for term, _, weighed in own:
-            is_close |= (len(own) == len(term.columns) == 1) & (
-                weighed[3] > _AS_GOOD * weighed[3, place]
-            )
+        if [term.columns for term in own] == [(place,)]:
+            explained = rivals[own[0]].weighed[3]
+            is_close |= explained > _AS_GOOD * explained[place]
         others = np.setdiff1d(np.flatnonzero(is_close & follows), chosen)
         others = others[np.argsort(-odds.sum(axis=0)[others].round(7), kind="stable")]
         stand_ins[place] = [*forward.pool.copies(place).tolist(), *others.tolist()]
     return 1 - needless, stand_ins
 
 
-def _in_place_of(place: int, term: Term, rivals: list[Term], weighed: FloatArray) -> FloatArray:
+def _in_place_of(place: int, term: Term, rivals: Rivals) -> FloatArray:
     """Give the log odds of a term for each column that could stand where this one does in it."""
-    odds = weighed[0].copy()
-    for product in (one for one in rivals if one.factors is not None):
+    odds = rivals.weighed[0].copy()
+    for product in (one for one in rivals.terms if one.factors is not None):
         (at,) = {place} if place in product.columns else set(product.columns) - set(term.columns)
         odds[at] = np.logaddexp(odds[at], product.evidence)
     return odds

@@ -8,7 +8,9 @@ withdrawn and weighed against its rivals. The same weighing says how sure it is:
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +36,17 @@ LEAST_GAIN, LEAST_SHARE = 0.001, 0.02
 """A gain matters if it is this share of the target's variance, or that share of what is left."""
 _HOPELESS, _FAR_BEHIND = -4.0, 8.0
 """Log odds that are so low, or so far behind a rival's, are not worth marking down."""
+
+
+class Rivals(NamedTuple):
+    """What could take the place of a term."""
+
+    terms: list[Term]
+    """The best of them, the term itself included, and the best first."""
+    weighed: FloatArray
+    """Every column's weighing in that place."""
+    fit: Ridge
+    """The fit without the term."""
 
 
 class Forward:
@@ -71,21 +84,30 @@ class Forward:
         return self._paying(self.price)
 
     @property
+    def even_odds(self) -> float:
+        """The evidence from which a term is likelier than not.
+
+        The more effects a table has shown, the likelier is one more (Scott and Berger, 2010).
+        """
+        return min(self.price, -log(1 + len(self.worthwhile)))
+
+    @property
     def likely(self) -> list[Term]:
         """The terms that are likelier than not, and so form the model."""
-        return self._paying(min(self.price, 0.0))
+        return self._paying(self.even_odds)
 
     def _paying(self, price: float) -> list[Term]:
         """The first terms, up to where the evidence for them all is greatest."""
-        return self.terms[: np.argmax(np.cumsum([0.0, *(t.evidence - price for t in self.terms)]))]
+        totals = list(accumulate((term.evidence - price for term in self.terms), initial=0.0))
+        return self.terms[: totals.index(max(totals))]
 
     def run(self, most: int) -> "Forward":
         """Choose at most so many columns, and stop soon after adding stops paying."""
-        pairs_tried, revised, entry = 0, [0], min(self.price, 0.0)
+        pairs_tried, revised = 0, [0]
         for _ in tracked(range(3 * most + _MOST_PAIRS), most, "Choosing columns"):
             if len(self.terms) >= len(self.likely) + PATIENCE:
                 break
-            room = most - len(columns_of(self.terms))
+            room, entry = most - len(columns_of(self.terms)), self.even_odds
             step = self.best_columns(self.fit)[:1] if room else []
             evidence = step[0].evidence if step else -np.inf
             if room and (evidence < self.price or room == 2) and pairs_tried < _MOST_PAIRS:
@@ -128,7 +150,7 @@ class Forward:
     def extend(self, least: int) -> "Forward":
         """Rank further columns by taking them in turn, until there are so many."""
         while len(columns_of(self.terms)) < least and (step := self.best_columns(self.fit)):
-            self.add([replace(step[0], evidence=min(step[0].evidence, self.price, 0.0) - 1e-9)])
+            self.add([replace(step[0], evidence=min(step[0].evidence, self.even_odds) - 1e-9)])
         return self
 
     def add(self, terms: list[Term]) -> None:
@@ -145,11 +167,11 @@ class Forward:
 
     def _revise(self) -> bool:
         """Drop each term that later ones made needless, or swap it for one that now does more."""
-        has_changed, count, entry = False, len(self.likely), min(self.price, 0.0)
+        has_changed, count, entry = False, len(self.likely), self.even_odds
         self.refit(self.fit.retuned(self.noise(self.fit), count))
         evidence: dict[Term, float] = {}
         for term in self.terms[:count]:
-            rivals = self.rivals(term)[0]
+            rivals = self.rivals(term).terms
             own = next((one for one in rivals if set(one.columns) == set(term.columns)), None)
             is_needed = own is not None and own.evidence > entry and own.width <= term.width
             if own and is_needed and rivals[0].evidence < own.evidence + _SWAP_MARGIN:
@@ -162,11 +184,7 @@ class Forward:
         self.fit = replace(self.fit, terms=terms)
         return has_changed
 
-    def rivals(self, term: Term) -> tuple[list[Term], FloatArray]:
-        """The terms that could best take this one's place, itself included, the best first.
-
-        Each column's weighing in that place comes with them.
-        """
+    def rivals(self, term: Term) -> Rivals:
         fit = self.fit.without(term)
         weighed = self.weigh(fit)
         if len(term.columns) == 1:
@@ -179,7 +197,7 @@ class Forward:
             rivals.append(own := self._term(fit, *product, each[:, 0]))
             close = 1 + np.flatnonzero(each[0, 1:] > own.evidence - _FAR_BEHIND)
             rivals += [self._term(fit, *tries[at], each[:, at]) for at in close]
-        return sorted(rivals, key=lambda one: -round(one.evidence, 6)), weighed
+        return Rivals(sorted(rivals, key=lambda one: -round(one.evidence, 6)), weighed, fit)
 
     def closed(self, fit: Ridge) -> IntArray:
         """The columns that are barred, or are copies of chosen ones."""
@@ -216,6 +234,13 @@ class Forward:
     def _against_term(self, fit: Ridge, columns: tuple[int, ...]) -> float:
         against = float(self.against(fit)[list(columns)].sum())
         return against + (self.pool.log_shapes if len(columns) > 1 else 0.0)
+
+    def weigh_background(self, fit: Ridge, features: FloatArray) -> float:
+        """Give the log of what the fit's likelihood gains, if these may or may not be added."""
+        if not len(features):
+            return 0.0
+        factor = self._weigh_more(fit, [features], len(features), self.pool.freedom)[0, 0]
+        return float(np.logaddexp(factor, 0.0))
 
     def _weigh_more(
         self, fit: Ridge, each: Iterable[FloatArray], plain: int, freedom: float
@@ -305,7 +330,7 @@ class Forward:
         features, rows = self._features(fit, columns, factors, int(width))
         if odds > _HOPELESS:
             odds = marked_down(odds + against, fit, features, rows, prior, bool(factors)) - against
-        prior *= self.noise(fit) * (1.0 if odds > min(self.price, 0.0) else SHRINK)
+        prior *= self.noise(fit) * (1.0 if odds > self.even_odds else SHRINK)
         return Term(columns, features, prior, odds, rows, factors)
 
     def _best_pair(self, room: int) -> list[Term]:

@@ -13,6 +13,8 @@ from covaria.search.pairs import PairFinder
 from covaria.structure import Structure
 from covaria.structure.whitening import Whitening
 
+_MOST_AXES = 24
+
 
 class Pool:
     """`width` is the number of columns, if these are the best of a wider table."""
@@ -56,6 +58,28 @@ class Pool:
     @lazy
     def profiles(self) -> FloatArray:
         return self.structure.profiles(self.blocks.values)
+
+    def background(self, chosen: list[int]) -> FloatArray:
+        """Sum the other columns along their principal axes, as many slight effects would."""
+        if not chosen:  # nothing could mimic them
+            return self.blocks.values[:0]
+        values, axes = self._principal_axes
+        return np.asarray(np.where(np.isin(np.arange(len(values)), chosen), 0.0, axes) @ values)
+
+    @lazy
+    def _principal_axes(self) -> tuple[FloatArray, FloatArray]:
+        """Give the columns' first features, and their axes beyond the Marchenko-Pastur edge."""
+        from scipy.linalg import eigh
+
+        values = self.blocks.values[self.blocks.starts]
+        values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+        count, n = values.shape
+        gram = values.T @ values if count > n else values @ values.T
+        sizes, axes = eigh(gram, subset_by_index=(max(len(gram) - _MOST_AXES, 0), len(gram) - 1))
+        is_real = sizes > (1 + np.sqrt(count / n)) ** 2
+        sizes, axes = sizes[is_real], axes[:, is_real]
+        axes = values @ axes / np.sqrt(sizes) if count > n else axes
+        return values, axes.T * np.sqrt(n / (sizes.sum() or 1.0))
 
     def copies(self, place: int) -> IntArray:
         """The other columns that are this one in other units or labels."""
