@@ -1,0 +1,161 @@
+"""A column in the user's own units, dates and labels, where measures see offsets and codes."""
+
+import datetime
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from math import floor, log10
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covaria.basics import FloatArray, IntArray, lazy, slices
+from covaria.data.sources import ColumnType, Source, read_singly
+from covaria.data.usable import BATCH_CELLS, IDENTIFIER_SHARE
+from covaria.data.variables import Block, Kind, Variables
+
+Type = Literal["number", "date", "category", "empty"]
+
+_LEAST_IDENTIFIED, _MOST_GAPS, _YEARS = 20, 1.2, (1500, 2200)
+_NAMES_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z](Id|ID)$")
+
+
+@dataclass(frozen=True)
+class PlainColumn:
+    name: Hashable
+    type: Type
+    values: FloatArray
+    """Numbers, seconds since 1970, or positions in `labels`; NaN in a gap."""
+    labels: tuple[str, ...] = ()
+
+    @lazy
+    def known(self) -> FloatArray:
+        return self.values[~np.isnan(self.values)]
+
+    @lazy
+    def tally(self) -> tuple[FloatArray, IntArray]:
+        """The distinct values, rising, and how often each occurs."""
+        return np.unique(self.known, return_counts=True)
+
+    @property
+    def distinct(self) -> int:
+        return len(self.tally[0])
+
+    @property
+    def gaps(self) -> float:
+        """The share of the cells that are missing."""
+        return 1 - len(self.known) / len(self.values)
+
+    @property
+    def variable(self) -> Variables:
+        kind = Kind.CATEGORY if self.type == "category" else Kind.NUMBER
+        return Variables(kind, self.values[None])
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether it only labels the rows or their subjects.
+
+        Whole numbers do if they count the rows, which years do not, or if the name says so.
+        """
+        values = self.tally[0]
+        if self.type == "date" or len(values) < _LEAST_IDENTIFIED:
+            return False
+        is_unique = len(values) >= IDENTIFIER_SHARE * len(self.known)
+        is_whole = (values == np.rint(values)).all()
+        if is_whole and _NAMES_A_KEY.search(str(self.name)):
+            return True
+        if self.type == "category":
+            return is_unique
+        are_years = _YEARS[0] <= values[0] and values[-1] <= _YEARS[1]
+        is_dense = values[-1] < values[0] + _MOST_GAPS * len(values)
+        return bool(is_unique and is_whole and is_dense and not are_years)
+
+    def on_rows(self, rows: Any) -> "PlainColumn":
+        return replace(self, values=self.values[rows])
+
+    def spell(self, value: float) -> str:
+        """Write one value as the user would."""
+        if self.type == "category":
+            return self.labels[int(value)]
+        return date_text(value) if self.type == "date" else amount_text(value)
+
+
+def amount_text(value: float, beside: float = 0.0) -> str:
+    """Give three figures, or enough to tell it from another value, and every whole digit."""
+    size, apart = abs(value), abs(value - beside)
+    if not 1e-4 <= size < 1e12:
+        return f"{value:z.3g}"
+    decimals = max(2 - floor(log10(size)), 1 - floor(log10(apart)) if apart > size / 1e6 else 0, 0)
+    text = f"{value:{',' * (size >= 1e4)}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def date_text(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s").astype("M8[D]"))
+
+
+def plain_columns(source: Source, skipped: dict[Hashable, str]) -> Iterator[PlainColumn]:
+    """Read each column in turn. Those that hold no variable go into `skipped`."""
+    for piece in slices(len(source.names), BATCH_CELLS // source.n_rows):
+        block = source.read(np.arange(piece.start, piece.stop))
+        skipped |= {source.names[piece.start + at]: why for at, why in block.skipped.items()}
+        for place, variable in block.split().items():
+            yield _plain(source, piece.start + place, variable)
+
+
+def _plain(source: Source, position: int, variable: Variables) -> PlainColumn:
+    name, values = source.names[position], variable.values[0]
+    if not len(known := np.flatnonzero(~np.isnan(values))):
+        return PlainColumn(name, "empty", values)
+    cells = source.cells(position)
+    if variable.kind is Kind.CATEGORY:
+        codes, firsts = np.unique(values[known], return_index=True)
+        labels = (codes if cells is None else cells[known[firsts]]).tolist()
+        dense = np.where(np.isnan(values), np.nan, np.searchsorted(codes, values))
+        return PlainColumn(name, "category", dense, tuple(map(_label, labels)))
+    # Dates and huge integers are read as offsets, and one cell tells from where.
+    cell, offset = None if cells is None else cells[known[0]], values[known[0]]
+    if isinstance(cell := getattr(cell, "start_time", cell), datetime.date | np.datetime64):
+        return PlainColumn(name, "date", values + (_since_1970(cell) - offset))
+    if isinstance(cell, datetime.time):
+        cell = 3600 * cell.hour + 60 * cell.minute + cell.second
+    if isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64):
+        values = values + (float(cell) - offset)
+    return PlainColumn(name, "number", values)
+
+
+def _label(cell: Any) -> str:
+    """A code is the same whether or not gaps have made a float of it."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def _since_1970(moment: Any) -> float:
+    if getattr(moment, "tzinfo", None) is not None:
+        return moment.timestamp()
+    return float((np.datetime64(moment, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+
+
+class PlainTable(Source):
+    """Such columns as a table again, which a task can read without converting anything."""
+
+    def __init__(self, columns: list[PlainColumn]) -> None:
+        self.columns, self.names = columns, [one.name for one in columns]
+        self.n_rows = len(columns[0].values)
+
+    def read(self, positions: IntArray) -> Block:
+        def convert(place: int) -> tuple[Kind, FloatArray]:
+            column = self.columns[positions[place]]
+            return column.variable.kind, column.values
+
+        return read_singly(range(len(positions)), convert)
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        column = self.columns[position]
+        if column.type == "category":
+            codes = np.nan_to_num(column.values, nan=-1).astype(np.int64)
+            return np.array([*column.labels, None], object)[codes]
+        return (column.values * 1e6).astype("M8[us]") if column.type == "date" else None
+
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        return [at for at, one in enumerate(self.columns) if one.type == type_]

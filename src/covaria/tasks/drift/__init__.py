@@ -1,0 +1,1 @@
+"""How two tables with the same columns differ."""
