@@ -220,3 +220,14 @@ class Resampled(Decision):
 
     def note(self) -> str:
         return ""  # the result's `method` says it
+
+
+@dataclass(frozen=True)
+class RowsSampled(Decision):
+    count: int
+    n: int
+    part: str
+    """What was worked out on the sample."""
+
+    def note(self) -> str:
+        return f"The {self.part} rests on a sample of {self.count:,} of the {self.n:,} rows."
