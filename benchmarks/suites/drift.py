@@ -57,7 +57,10 @@ def run():
             for change, changed, check in injections(b, rng):
                 found.setdefault(change, []).append(check(cv.compare(a, changed)))
     for level in (0.05, 0.01):
-        rate, most = np.mean(np.less_equal(pvalues, level)), level + 2 * (level / len(pvalues)) ** 0.5
+        rate, most = (
+            np.mean(np.less_equal(pvalues, level)),
+            level + 2 * (level / len(pvalues)) ** 0.5,
+        )
         detail = f"{len(pvalues):,} splits"
         yield Figure(f"false alarms at {level}", rate, "", at_most=round(most, 3), detail=detail)
     for change, hits in found.items():

@@ -1,0 +1,1 @@
+"""The pairs of columns that are linked directly."""

@@ -1,0 +1,136 @@
+"""Each column's selection from all the others, as in Meinshausen and Buhlmann (2006)."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray, lazy
+from covaria.data.sources import OneVariable, Subset
+from covaria.data.stored import Columns
+from covaria.data.variables import Kind, Variables
+from covaria.decisions import Decision
+from covaria.executors.jobs import Job, map_job
+from covaria.inference.features import NORMAL_SCORE, RankScores
+from covaria.measures.catalogue import CATALOGUE
+from covaria.search.effects import weigh_effects
+from covaria.search.forward import Forward
+from covaria.search.pool import Pool
+from covaria.search.ridge import columns_of
+from covaria.search.series import select
+from covaria.structure import Structure
+from covaria.tasks.preparing import structure_for_fit
+from covaria.tasks.question import Question
+from covaria.tasks.scoring import Scorer
+from covaria.tasks.tables.iterative import target_rows
+from covaria.tasks.tables.tiles import Tiling
+
+WHOLE_UP_TO, SHORTLIST = 200, 48
+"""In a wider table, each column chooses among those that it depends on most."""
+_MOST_CHOSEN, _MOST_CLASSES = 12, 8
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The arrays follow `places`, the columns that this one could choose."""
+
+    places: IntArray
+    inclusion: FloatArray
+    shares: FloatArray
+    """The share that each explains of what the other chosen columns leave."""
+    chosen: list[int]
+    in_products: list[int]
+    """The chosen columns that count only together with another."""
+    decisions: list[Decision]
+
+
+def neighbourhoods(question: Question, min_rows: int) -> list[Neighbourhood]:
+    width = len(question.candidates.names)
+    lists = None if width <= WHOLE_UP_TO else _shortlists(question, min_rows)
+    job = _Selecting(question, lists, min_rows)
+    return list(map_job(job, range(width), "Choosing neighbours"))
+
+
+def _shortlists(question: Question, min_rows: int) -> IntArray:
+    tiling = Tiling(Scorer(CATALOGUE["dcor_bc"], min_rows), question)
+    scores = np.empty(tiling.shape, np.float32)
+    for tile in map_job(tiling, tiling.tiles(), "Scoring pairs"):
+        part = np.nan_to_num(tile.scores.values * np.sqrt(tile.scores.n), nan=-np.inf)
+        scores[tile.rows, tile.columns], scores[tile.columns, tile.rows] = part, part.T
+    np.fill_diagonal(scores, np.inf)
+    return np.sort([np.argpartition(-row, SHORTLIST)[: SHORTLIST + 1].copy() for row in scores])
+
+
+@dataclass(frozen=True)
+class _Selecting(Job[int, Neighbourhood]):
+    question: Question
+    shortlists: IntArray | None
+    min_rows: int
+
+    def places(self, column: int) -> IntArray:
+        width = len(self.question.candidates.names)
+        return np.arange(width) if self.shortlists is None else self.shortlists[column]
+
+    def reads(self, column: int) -> list[Columns]:
+        return [(self.question.candidates, self.places(column))]
+
+    @lazy
+    def _whole(self) -> Pool:
+        """One pool serves all complete columns whose rows are independent."""
+        return self._pool(self.question, self.places(0), Structure(self.question.rows.n))
+
+    def _pool(self, question: Question, places: IntArray, structure: Structure) -> Pool:
+        adjustment = question.rows.adjustment if question.rows.held_fixed else None
+        width = len(self.question.candidates.names) - 1
+        return Pool(question.candidates.read(places), structure, adjustment, width)
+
+    def __call__(self, column: int) -> Neighbourhood:
+        source, places = self.question.candidates, self.places(column)
+        y = OneVariable(source.variable(np.array([column])), "y")
+        question = replace(self.question, targets=y).with_target()
+        if question.rows.n < source.n_rows:
+            some = replace(question, candidates=Subset(question.candidates, places), skipped={})
+            places = some.usable(self.min_rows).candidates.positions  # type: ignore[attr-defined]
+            places = self.places(column)[places]
+        others = places[places != column]
+        if not len(others):
+            return Neighbourhood(others, np.zeros(0), np.zeros(0), [], [], [])
+        structure = structure_for_fit(
+            replace(question, candidates=Subset(question.candidates, others))
+        )
+        is_whole = self.shortlists is None and question.rows.n == source.n_rows
+        is_shared = is_whole and structure.are_independent
+        pool = self._whole if is_shared else self._pool(question, places, structure)
+        target, barred = _as_target(question.y), np.flatnonzero(places == column).tolist()
+        if pool.adjustment is not None:
+            target = pool.adjustment.refined(target)[0]
+        if not target.any():
+            return Neighbourhood(others[:0], np.zeros(0), np.zeros(0), [], [], [])
+        _, judge = select(partial(Forward, y=target, barred=barred), pool, _MOST_CHOSEN)
+        chosen = columns_of(judge.terms)
+        alone = columns_of([term for term in judge.terms if term.factors is None])
+        return Neighbourhood(
+            places,
+            weigh_effects(judge)[0],
+            _shares(judge),
+            places[chosen].tolist(),
+            places[[at for at in chosen if at not in alone]].tolist(),
+            structure.decisions(),
+        )
+
+
+def _as_target(column: Variables) -> FloatArray:
+    """A number enters by its normal scores, so that its links do not depend on its scale."""
+    if column.kind is Kind.NUMBER:
+        column = Variables(Kind.NUMBER, RankScores(column.values).of((NORMAL_SCORE,))[0])
+    return target_rows(column)[:_MOST_CLASSES]
+
+
+def _shares(forward: Forward) -> FloatArray:
+    """A column that was not chosen gets what it would explain in its best place."""
+    shares = forward.weigh(forward.fit)[3]
+    for term in forward.terms:
+        without, own = forward.fit.without(term), list(term.columns)
+        shares = np.maximum(shares, forward.weigh(without)[3])
+        shares[own] = shares[own].clip(1 - forward.noise(forward.fit) / forward.noise(without))
+    return shares.clip(0, 1)
