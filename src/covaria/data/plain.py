@@ -67,9 +67,20 @@ class PlainColumn:
             return True
         if self.type == "category":
             return is_unique
-        are_years = _YEARS[0] <= values[0] and values[-1] <= _YEARS[1]
         is_dense = values[-1] < values[0] + _MOST_GAPS * len(values)
-        return bool(is_unique and is_whole and is_dense and not are_years)
+        return bool(is_unique and is_whole and is_dense and not self.is_time)
+
+    @property
+    def is_time(self) -> bool:
+        """Whether it holds dates, or numbers that can all be years."""
+        values = self.tally[0]
+        are_years = (
+            self.type == "number"
+            and len(values)
+            and _YEARS[0] <= values[0]
+            and values[-1] <= _YEARS[1]
+        )
+        return self.type == "date" or bool(are_years)
 
     def on_rows(self, rows: Any) -> "PlainColumn":
         return replace(self, values=self.values[rows])
@@ -83,7 +94,7 @@ class PlainColumn:
 
 def amount_text(value: float, beside: float = 0.0) -> str:
     """Give three figures, or enough to tell it from another value, and every whole digit."""
-    size, apart = abs(value), abs(value - beside)
+    size, apart = abs(float(value)), abs(value - beside)
     if not 1e-4 <= size < 1e12:
         return f"{value:z.3g}"
     decimals = max(2 - floor(log10(size)), 1 - floor(log10(apart)) if apart > size / 1e6 else 0, 0)

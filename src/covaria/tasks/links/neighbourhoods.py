@@ -12,18 +12,18 @@ from covaria.data.variables import Kind, Variables
 from covaria.decisions import Decision
 from covaria.executors.jobs import Job, map_job
 from covaria.inference.features import NORMAL_SCORE, RankScores
-from covaria.measures.catalogue import CATALOGUE
 from covaria.search.effects import weigh_effects
 from covaria.search.forward import Forward
 from covaria.search.pool import Pool
 from covaria.search.ridge import columns_of
 from covaria.search.series import select
 from covaria.structure import Structure
+from covaria.tasks.asking import Asked
+from covaria.tasks.options import TestOptions
 from covaria.tasks.preparing import structure_for_fit
 from covaria.tasks.question import Question
-from covaria.tasks.scoring import Scorer
 from covaria.tasks.tables.iterative import target_rows
-from covaria.tasks.tables.tiles import Tiling
+from covaria.tasks.tables.matrix import matrix_of
 
 WHOLE_UP_TO, SHORTLIST = 200, 48
 """In a wider table, each column chooses among those that it depends on most."""
@@ -44,19 +44,16 @@ class Neighbourhood:
     decisions: list[Decision]
 
 
-def neighbourhoods(question: Question, min_rows: int) -> list[Neighbourhood]:
-    width = len(question.candidates.names)
-    lists = None if width <= WHOLE_UP_TO else _shortlists(question, min_rows)
-    job = _Selecting(question, lists, min_rows)
+def neighbourhoods(asked: Asked, min_rows: int) -> list[Neighbourhood]:
+    width = len(asked.question.candidates.names)
+    lists = None if width <= WHOLE_UP_TO else _shortlists(asked, min_rows)
+    job = _Selecting(asked.question, lists, min_rows)
     return list(map_job(job, range(width), "Choosing neighbours"))
 
 
-def _shortlists(question: Question, min_rows: int) -> IntArray:
-    tiling = Tiling(Scorer(CATALOGUE["dcor_bc"], min_rows), question)
-    scores = np.empty(tiling.shape, np.float32)
-    for tile in map_job(tiling, tiling.tiles(), "Scoring pairs"):
-        part = np.nan_to_num(tile.scores.values * np.sqrt(tile.scores.n), nan=-np.inf)
-        scores[tile.rows, tile.columns], scores[tile.columns, tile.rows] = part, part.T
+def _shortlists(asked: Asked, min_rows: int) -> IntArray:
+    pairs = matrix_of(replace(asked, options=TestOptions(pvalues=False)), min_rows, None)
+    scores = np.nan_to_num(pairs.values * np.sqrt(pairs.n, dtype=np.float32), False, -np.inf)
     np.fill_diagonal(scores, np.inf)
     return np.sort([np.argpartition(-row, SHORTLIST)[: SHORTLIST + 1].copy() for row in scores])
 

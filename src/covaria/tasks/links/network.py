@@ -29,7 +29,7 @@ MOST_ROWS = 20_000
 """So many rows show every link that is strong enough to keep."""
 LEAST_STRENGTH = 0.05
 _KEPT_CELLS = 1 << 22
-_LEAST_PROBABILITY, _MOST_GIVEN, _BYTES_PER_CELL = 0.25, 8, 16
+_LEAST_PROBABILITY, _MOST_GIVEN, _BYTES_PER_CELL = 0.25, 8, 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +152,8 @@ def network_of(
     if question.rows.n * len(usable) <= _KEPT_CELLS:  # each column is read many times
         columns = list(plain_columns(question.candidates, {}))
         question = replace(question, candidates=PlainTable(columns))
-    found = neighbourhoods(question, min_rows)
+    asked = replace(asked, question=question)
+    found = neighbourhoods(asked, min_rows)
     values = np.zeros((len(names), len(names)))
     for at, one in zip(usable, found, strict=True):
         expected = one.inclusion * one.shares / 2
@@ -168,7 +169,7 @@ def network_of(
     strengths, probabilities = values[*ends.T], np.array(list(likely.values()))
     kept = needed(probabilities, fdr)
     hopeless = np.log(fdr * max(len(kept), 1) / tests)
-    job = Confirming(replace(asked, question=question), min_rows, hopeless)
+    job = Confirming(asked, min_rows, hopeless)
     verdicts = list(map_job(job, [links[at] for at in kept], "Confirming links"))
     chances = qvalues(np.array([one.log_pvalue for one in verdicts]), tests, "bh")
     passed = np.flatnonzero(chances <= fdr)

@@ -1,0 +1,1 @@
+"""One look at a table that you have never seen."""

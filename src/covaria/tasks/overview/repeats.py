@@ -1,0 +1,172 @@
+"""Columns that repeat each other, gaps that go together, and columns that give a target away.
+
+All three are read from the share of one column's variance that another explains.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covaria.basics import BoolArray, FloatArray, slices
+from covaria.data.plain import PlainColumn
+from covaria.data.usable import BATCH_CELLS
+from covaria.data.variables import Kind, Variables
+from covaria.executors.threads import parallel_map
+from covaria.inference.explained import explained_shares, in_order, outputs_of
+from covaria.inference.features import RAMP, RankScores
+
+REPEATS, FIXES, TOGETHER = 0.95, 0.98, 0.8
+"""Near copies explain the first share of each other, a code explains the second of its coarser
+copy, and gaps that go together explain the third."""
+_COVERS, _LEAST_ROWS, _ROWS_PER_VALUE = 0.9, 5, 10
+_TELLING = 0.25
+"""A coarser copy of the target is a leak if it explains this share of it."""
+
+
+@dataclass(frozen=True)
+class Group:
+    keep: Hashable
+    copies: tuple[Hashable, ...]
+    """The columns that say the same as the one to keep."""
+    coarser: tuple[Hashable, ...]
+    """The columns that it fixes, as a town fixes its country."""
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        return self.keep, *self.copies, *self.coarser
+
+
+@dataclass(frozen=True)
+class SharedGaps:
+    columns: tuple[Hashable, ...]
+    empty: float
+    """The share of the rows in which the first of them is empty."""
+    follows: Hashable | None
+    """The column whose value tells where they are empty, if one does."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    explained: float
+    """The share of the target's variance, on ranks, that the column explains."""
+    by_gaps: bool = False
+    """Whether it is the column's being empty that tells."""
+
+
+def explained(xs: Sequence[PlainColumn], ys: Sequence[PlainColumn]) -> FloatArray:
+    """`[i, j]` is the share of y j's variance that x i explains, on the rows that both have.
+
+    A number y counts by its ranks, so that a few large values cannot decide.
+    """
+    is_coded = np.array([_is_coded(x) for x in xs])
+    parts = [
+        (kind, at[piece], Variables(kind, np.array([xs[i].values for i in at[piece]])))
+        for kind, at in [
+            (Kind.CATEGORY, np.flatnonzero(is_coded)),
+            (Kind.NUMBER, np.flatnonzero(~is_coded)),
+        ]
+        for piece in slices(len(at), BATCH_CELLS // len(xs[0].values))
+    ]
+    whole = [in_order(x, np.arange(len(x)), None) for _, _, x in parts]
+
+    def of(y: PlainColumn) -> FloatArray:
+        rows, shares = np.flatnonzero(~np.isnan(y.values)), np.zeros(len(xs))
+        if y.distinct < 2:
+            return shares
+        target = y.variable.take_rows(rows)
+        if target.kind is Kind.NUMBER:
+            target = Variables(Kind.NUMBER, RankScores(target.values).of((RAMP,))[0])
+        outputs = outputs_of(target)
+        for (kind, at, x), ordered in zip(parts, whole, strict=True):
+            own = in_order(x.take_rows(rows), np.arange(len(x)), None) if y.gaps else ordered
+            shares[at] = explained_shares(own, kind, outputs)
+        return shares
+
+    return np.transpose(parallel_map(of, ys, "Seeking repeats"))
+
+
+def _is_coded(column: PlainColumn) -> bool:
+    return column.type == "category" or column.distinct <= max(
+        len(column.known) / _ROWS_PER_VALUE, 2
+    )
+
+
+def _can_be_coarser(column: PlainColumn) -> bool:
+    """A column that varies in a row or two would be fixed by many others, by luck."""
+    return _is_coded(column) and len(column.known) - column.tally[1].max(initial=0) >= _LEAST_ROWS
+
+
+def groups_of(columns: Sequence[PlainColumn], shares: FloatArray) -> list[Group]:
+    """Each member repeats the one to keep itself, so a chain of near copies is not one group."""
+    present = np.array([~np.isnan(one.values) for one in columns], np.float32)
+    sizes, distinct = present.sum(axis=1), np.array([one.distinct for one in columns])
+    covers = present @ present.T >= np.maximum(_COVERS * sizes, 2 * _LEAST_ROWS)
+    are_copies = (np.minimum(shares, shares.T) >= REPEATS) & covers
+    is_coarser = (shares >= FIXES) & covers & (distinct[:, None] > distinct)
+    is_coarser &= np.array([_can_be_coarser(one) for one in columns]) & ~are_copies
+    names = [one.name for one in columns]
+    return [
+        Group(
+            names[keep],
+            tuple(names[at] for at in others if are_copies[keep, at]),
+            tuple(names[at] for at in others if is_coarser[keep, at]),
+        )
+        for keep, others in _stars(are_copies | is_coarser, np.lexsort((-distinct, -sizes)))
+        if others
+    ]
+
+
+def _stars(repeats: BoolArray, liked: Sequence[int] | np.ndarray) -> list[tuple[int, list[int]]]:
+    """Take, in turn, the column that most others repeat. Of equals, take the best liked."""
+    repeats = repeats | np.eye(len(repeats), dtype=np.bool_)
+    is_free, stars = np.ones(len(repeats), np.bool_), []
+    while is_free.any():
+        keep = int(liked[((repeats & is_free).sum(axis=1) * is_free)[liked].argmax()])
+        members = np.flatnonzero(repeats[keep] & is_free)
+        is_free[members] = False
+        stars.append((keep, members[members != keep].tolist()))
+    return stars
+
+
+def gaps_as_flag(column: PlainColumn) -> PlainColumn:
+    return replace(column, type="number", values=np.isnan(column.values) * 1.0, labels=())
+
+
+def gaps_as_ticks(column: PlainColumn) -> PlainColumn:
+    """A column that is only ticked or empty is a flag."""
+    if column.distinct != 1:
+        return column
+    labels = column.spell(column.known[0]), "empty"
+    return replace(gaps_as_flag(column), type="category", labels=labels)
+
+
+def shared_gaps(columns: Sequence[PlainColumn]) -> list[SharedGaps]:
+    flags = [gaps_as_flag(one) for one in columns if one.gaps]
+    if not (flags := [one for one in flags if _can_be_coarser(one)]):
+        return []
+    stars = _stars(explained(flags, flags) >= TOGETHER, range(len(flags)))
+    whole = [one for one in columns if one.gaps < 1 - _COVERS]
+    firsts = [flags[first] for first, _ in stars]
+    reasons = explained(whole, firsts).T if whole else np.zeros((len(stars), 1))
+    found = []
+    for (first, others), shares in zip(stars, reasons, strict=True):
+        telling = [whole[at] for at in np.flatnonzero(shares >= REPEATS)]
+        follows = min(telling, key=lambda one: one.distinct).name if telling else None
+        names = tuple(flags[at].name for at in [first, *others])
+        found += [SharedGaps(names, flags[first].values.mean(), follows)] * bool(others or telling)
+    return sorted(found, key=lambda one: -len(one.columns) * one.empty)
+
+
+def leaks_of(columns: Sequence[PlainColumn], target: PlainColumn) -> dict[Hashable, Leak]:
+    """A time is no leak, though it may tell the level of a smooth series."""
+    both = [*columns, *map(gaps_as_flag, columns)]
+    (values, gaps), back = explained(both, [target]).reshape(2, -1), explained([target], columns)[0]
+    found = {}
+    for at, column in enumerate(columns):
+        is_coarser = back[at] >= FIXES and values[at] >= _TELLING and _can_be_coarser(column)
+        if gaps[at] >= REPEATS:
+            found[column.name] = Leak(float(gaps[at]), by_gaps=True)
+        elif (values[at] >= REPEATS or is_coarser) and column.gaps < 0.5 and not column.is_time:
+            found[column.name] = Leak(float(values[at]))
+    return dict(sorted(found.items(), key=lambda item: -item[1].explained))
