@@ -224,10 +224,10 @@ class Resampled(Decision):
 
 @dataclass(frozen=True)
 class RowsSampled(Decision):
-    count: int
     n: int
-    part: str
-    """What was worked out on the sample."""
+    counts: Mapping[str, int]
+    """How many rows each part of the result rests on."""
 
     def note(self) -> str:
-        return f"The {self.part} rests on a sample of {self.count:,} of the {self.n:,} rows."
+        parts = ", ".join(f"{count:,} for {part}" for part, count in self.counts.items())
+        return f"To save time, the {self.n:,} rows were sampled: {parts}."

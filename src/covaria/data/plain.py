@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, lazy, slices
-from covaria.data.sources import ColumnType, Source, read_singly
+from covaria.data.sources import ColumnType, Reader, Source, Subset, View, read_singly
 from covaria.data.usable import BATCH_CELLS, IDENTIFIER_SHARE
 from covaria.data.variables import Block, Kind, Variables
 
 Type = Literal["number", "date", "category", "empty"]
 
 _LEAST_IDENTIFIED, _MOST_GAPS, _YEARS = 20, 1.2, (1500, 2200)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,9})?)?Z?)?", re.ASCII)
 _NAMES_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z](Id|ID)$")
 
 
@@ -124,6 +125,8 @@ def _plain(source: Source, position: int, variable: Variables) -> PlainColumn:
         codes, firsts = np.unique(values[known], return_index=True)
         labels = (codes if cells is None else cells[known[firsts]]).tolist()
         dense = np.where(np.isnan(values), np.nan, np.searchsorted(codes, values))
+        if (times := _iso_times(labels)) is not None:
+            return PlainColumn(name, "date", np.append(times, np.nan)[_codes(dense)])
         return PlainColumn(name, "category", dense, tuple(map(_label, labels)))
     # Dates and huge integers are read as offsets, and one cell tells from where.
     cell, offset = None if cells is None else cells[known[0]], values[known[0]]
@@ -134,6 +137,21 @@ def _plain(source: Source, position: int, variable: Variables) -> PlainColumn:
     if isinstance(cell, int | np.integer) and not isinstance(cell, np.timedelta64):
         values = values + (float(cell) - offset)
     return PlainColumn(name, "number", values)
+
+
+def _codes(values: FloatArray) -> IntArray:
+    """A gap becomes -1, which picks the last of an array."""
+    return np.nan_to_num(values, nan=-1).astype(np.int64)
+
+
+def _iso_times(labels: list[Any]) -> FloatArray | None:
+    """`pandas.read_csv` leaves dates as text."""
+    if not all(isinstance(one, str) and _ISO_DATE.fullmatch(one) for one in labels):
+        return None
+    try:
+        return np.array([one.removesuffix("Z") for one in labels], "M8[s]").astype(np.float64)
+    except ValueError:
+        return None
 
 
 def _label(cell: Any) -> str:
@@ -164,9 +182,34 @@ class PlainTable(Source):
     def cells(self, position: int) -> NDArray[Any] | None:
         column = self.columns[position]
         if column.type == "category":
-            codes = np.nan_to_num(column.values, nan=-1).astype(np.int64)
-            return np.array([*column.labels, None], object)[codes]
+            return np.array([*column.labels, None], object)[_codes(column.values)]
         return (column.values * 1e6).astype("M8[us]") if column.type == "date" else None
 
     def positions_of(self, type_: ColumnType) -> list[int]:
         return [at for at, one in enumerate(self.columns) if one.type == type_]
+
+
+class WithDates(View):
+    """A source in which some columns of text are read as the dates that they spell."""
+
+    def __init__(self, source: Source, names: list[Hashable]) -> None:
+        super().__init__(source)
+        self.dates = [list(source.names).index(name) for name in names]
+
+    def _converted(self, positions: IntArray) -> PlainTable:
+        return PlainTable(list(plain_columns(Subset(self.source, positions), {})))
+
+    def read_through(self, read: Reader, positions: IntArray) -> Block:
+        def convert(some: IntArray) -> Block:
+            return self._converted(some).read(np.arange(len(some)))
+
+        are_dates = np.isin(positions, self.dates)
+        return Block.gather(positions, [(~are_dates, read), (are_dates, convert)])
+
+    def cells(self, position: int) -> NDArray[Any] | None:
+        if position in self.dates:
+            return self._converted(np.array([position])).cells(0)
+        return self.source.cells(position)
+
+    def positions_of(self, type_: ColumnType) -> list[int]:
+        return sorted(self.source.positions_of(type_) + self.dates * (type_ == "date"))

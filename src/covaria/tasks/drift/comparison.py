@@ -17,6 +17,7 @@ from covaria.decisions import Decision, Outliers, TakenAsSubjects, TooFewRows
 from covaria.display import Table, name_column, pvalue_text
 from covaria.executors.threads import running
 from covaria.inference.fdr import qvalues
+from covaria.inference.resampling import Rng
 from covaria.tasks.drift.relations import ChangedPair, changed_pairs
 from covaria.tasks.drift.shifts import Shift, pooled, shift_of
 from covaria.tasks.options import DataOptions, Switch
@@ -137,6 +138,7 @@ def compare(
     categorical: Iterable[Hashable] | None = None,
     clusters: Hashable | list[Hashable] | None = None,
     guard: Switch = "auto",
+    rng: Rng = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Comparison:
@@ -148,7 +150,7 @@ def compare(
         Columns are matched by name. The tables may differ in length, and be of different libraries.
     clusters : name or list of names, optional
         The column that names each row's subject. Otherwise the rows count as independent.
-    categorical, guard, n_jobs, progress
+    categorical, guard, rng, n_jobs, progress
         As in `screen`.
 
     Returns
@@ -188,7 +190,13 @@ def compare(
             raise InputError("the tables share no column but identifiers")
         del first, second
         is_second = np.repeat([0.0, 1.0], n)
-        options = {"serial": False, "duplicates": "keep", "clusters": subjects, "min_rows": 0}
+        options: dict[str, Any] = {
+            "serial": False,
+            "duplicates": "keep",
+            "clusters": subjects,
+            "min_rows": 0,
+        }
+        options["rng"] = rng
         shifts, decisions = _shifts(list(columns.values()), is_second, is_guarded, options)
         pairs, more = changed_pairs(list(columns.values()), is_second, options)
     least = [

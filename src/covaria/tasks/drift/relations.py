@@ -16,6 +16,7 @@ from covaria.data.plain import PlainColumn, PlainTable
 from covaria.decisions import Decision, Remark
 from covaria.inference.fdr import qvalues
 from covaria.inference.features import BEND, TREND, RankScores
+from covaria.inference.resampling import seed_of
 from covaria.tasks.tables.screening import screen
 from covaria.text import excerpt
 
@@ -52,7 +53,7 @@ def changed_pairs(
     most = _MOST_CELLS // max(len(columns), 64) // 2
     sides = [np.flatnonzero(is_second == side) for side in (0, 1)]
     if max(map(len, sides)) > most:
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(seed_of(options["rng"]))
         sides = [np.sort(rng.permutation(rows)[:most]) for rows in sides]
         notes.append(f"Changed relations were sought on at most {most:,} rows of each table.")
     features = [(at, *one) for at, column in enumerate(columns) for one in _features(column, sides)]

@@ -141,7 +141,7 @@ def network_of(
     min_rows = rows_needed(min_rows, question.rows.n, asked.chosen.measure)
     if (n := question.rows.n) > most_rows:
         rows = np.random.default_rng(seed_of(asked.options.rng)).choice(n, most_rows, replace=False)
-        question = question.on_rows(np.sort(rows)).noting(RowsSampled(most_rows, n, "network"))
+        question = question.on_rows(np.sort(rows)).noting(RowsSampled(n, {"links": most_rows}))
     min_rows = min(min_rows, most_rows)
     asked.testing(question, has_target=False)  # so that a fault in the row options shows at once
     question = question.usable(min_rows)

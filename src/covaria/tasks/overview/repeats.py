@@ -59,12 +59,12 @@ def explained(xs: Sequence[PlainColumn], ys: Sequence[PlainColumn]) -> FloatArra
 
     A number y counts by its ranks, so that a few large values cannot decide.
     """
-    is_coded = np.array([_is_coded(x) for x in xs])
+    are_coded = np.array([is_coded(x) for x in xs])
     parts = [
         (kind, at[piece], Variables(kind, np.array([xs[i].values for i in at[piece]])))
         for kind, at in [
-            (Kind.CATEGORY, np.flatnonzero(is_coded)),
-            (Kind.NUMBER, np.flatnonzero(~is_coded)),
+            (Kind.CATEGORY, np.flatnonzero(are_coded)),
+            (Kind.NUMBER, np.flatnonzero(~are_coded)),
         ]
         for piece in slices(len(at), BATCH_CELLS // len(xs[0].values))
     ]
@@ -86,7 +86,7 @@ def explained(xs: Sequence[PlainColumn], ys: Sequence[PlainColumn]) -> FloatArra
     return np.transpose(parallel_map(of, ys, "Seeking repeats"))
 
 
-def _is_coded(column: PlainColumn) -> bool:
+def is_coded(column: PlainColumn) -> bool:
     return column.type == "category" or column.distinct <= max(
         len(column.known) / _ROWS_PER_VALUE, 2
     )
@@ -94,15 +94,15 @@ def _is_coded(column: PlainColumn) -> bool:
 
 def _can_be_coarser(column: PlainColumn) -> bool:
     """A column that varies in a row or two would be fixed by many others, by luck."""
-    return _is_coded(column) and len(column.known) - column.tally[1].max(initial=0) >= _LEAST_ROWS
+    return is_coded(column) and len(column.known) - column.tally[1].max(initial=0) >= _LEAST_ROWS
 
 
-def groups_of(columns: Sequence[PlainColumn], shares: FloatArray) -> list[Group]:
+def groups_of(columns: Sequence[PlainColumn], shares: FloatArray, least: float) -> list[Group]:
     """Each member repeats the one to keep itself, so a chain of near copies is not one group."""
     present = np.array([~np.isnan(one.values) for one in columns], np.float32)
     sizes, distinct = present.sum(axis=1), np.array([one.distinct for one in columns])
     covers = present @ present.T >= np.maximum(_COVERS * sizes, 2 * _LEAST_ROWS)
-    are_copies = (np.minimum(shares, shares.T) >= REPEATS) & covers
+    are_copies = (np.minimum(shares, shares.T) >= least) & covers
     is_coarser = (shares >= FIXES) & covers & (distinct[:, None] > distinct)
     is_coarser &= np.array([_can_be_coarser(one) for one in columns]) & ~are_copies
     names = [one.name for one in columns]

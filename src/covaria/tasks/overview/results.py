@@ -150,7 +150,7 @@ class Overview(Result):
     def about_error(self) -> list[str]:
         if (noise := self.noise) is None:
             return []
-        share = float(np.clip(np.nanmean(noise.predictability), 0, 1))
+        share = float(np.clip(1 - noise.residual_variance.sum() / noise.variance.sum(), 0, 1))
         said = f"A good model would explain about {share_text(share)} of its variation"
         if self.effects is not None and self.effects.scale == "mean":
             error, spread = (
