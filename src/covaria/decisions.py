@@ -231,3 +231,12 @@ class RowsSampled(Decision):
     def note(self) -> str:
         parts = ", ".join(f"{count:,} for {part}" for part, count in self.counts.items())
         return f"To save time, the {self.n:,} rows were sampled: {parts}."
+
+
+@dataclass(frozen=True)
+class LinksCut(Decision):
+    tested: int
+    likely: int
+
+    def note(self) -> str:
+        return f"Of {self.likely:,} likely links, only the {self.tested:,} strongest were tested."

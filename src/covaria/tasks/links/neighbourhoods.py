@@ -27,7 +27,7 @@ from covaria.tasks.tables.matrix import matrix_of
 
 WHOLE_UP_TO, SHORTLIST = 200, 48
 """In a wider table, each column chooses among those that it depends on most."""
-_MOST_CHOSEN, _MOST_CLASSES = 12, 8
+_MOST_CLASSES, _ROWS_PER_COLUMN = 8, 2
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Neighbourhood:
     decisions: list[Decision]
 
 
-def neighbourhoods(asked: Asked, min_rows: int) -> list[Neighbourhood]:
+def neighbourhoods(asked: Asked, min_rows: int, most: int) -> list[Neighbourhood]:
     width = len(asked.question.candidates.names)
     lists = None if width <= WHOLE_UP_TO else _shortlists(asked, min_rows)
-    job = _Selecting(asked.question, lists, min_rows)
+    job = _Selecting(asked.question, lists, min_rows, most)
     return list(map_job(job, range(width), "Choosing neighbours"))
 
 
@@ -63,6 +63,7 @@ class _Selecting(Job[int, Neighbourhood]):
     question: Question
     shortlists: IntArray | None
     min_rows: int
+    most: int
 
     def places(self, column: int) -> IntArray:
         width = len(self.question.candidates.names)
@@ -103,7 +104,7 @@ class _Selecting(Job[int, Neighbourhood]):
             target = pool.adjustment.refined(target)[0]
         if not target.any():
             return Neighbourhood(others[:0], np.zeros(0), np.zeros(0), [], [], [])
-        _, judge = select(partial(Forward, y=target, barred=barred), pool, _MOST_CHOSEN)
+        _, judge = select(partial(_Greedy, y=target, barred=barred), pool, self.most)
         chosen = columns_of(judge.terms)
         alone = columns_of([term for term in judge.terms if term.factors is None])
         return Neighbourhood(
@@ -114,6 +115,22 @@ class _Selecting(Job[int, Neighbourhood]):
             places[[at for at in chosen if at not in alone]].tolist(),
             structure.decisions(),
         )
+
+
+class _Greedy(Forward):
+    """It stops at the first step that does not pay, and revises none, as each link has two ends
+    and a test. Products are sought only where the rows outnumber the columns enough to tell."""
+
+    def run(self, most: int) -> Forward:
+        seeks_pairs = self.pool.structure.n >= _ROWS_PER_COLUMN * len(self.pool.blocks)
+        while (room := most - len(columns_of(self.terms))) > 0 and len(self.terms) < 2 * most:
+            step = [term for term in self.best_columns(self.fit)[:1] if term.evidence > 0]
+            if not step and seeks_pairs:
+                step = [term for term in self._best_pair(room) if term.evidence > self.price]
+            if not step:
+                break
+            self.add(step)
+        return self
 
 
 def _as_target(column: Variables) -> FloatArray:

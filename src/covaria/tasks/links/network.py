@@ -10,7 +10,7 @@ from covaria.basics import BoolArray, FloatArray, InputError, IntArray
 from covaria.checks import check_positive
 from covaria.data.memory import check_room
 from covaria.data.plain import PlainTable, plain_columns
-from covaria.decisions import Decision, Doubts, Remark, RowsSampled
+from covaria.decisions import Decision, Doubts, LinksCut, Remark, RowsSampled
 from covaria.display import Table, name_column
 from covaria.executors.jobs import map_job
 from covaria.inference.fdr import qvalues
@@ -30,6 +30,14 @@ MOST_ROWS = 20_000
 LEAST_STRENGTH = 0.05
 _KEPT_CELLS = 1 << 22
 _LEAST_PROBABILITY, _MOST_GIVEN, _BYTES_PER_CELL = 0.25, 8, 32
+
+
+@dataclass(frozen=True)
+class Effort:
+    neighbours: int = 12
+    """The most columns that one column may select."""
+    links: int | None = None
+    """The most links to test, which are then the strongest."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,20 +137,18 @@ def network(
     """
     check_positive("fdr", fdr, 1)
     with asking(locals() | {"measure": None, "fdr": "bh"}) as asked:
-        return network_of(asked, fdr, min_rows)
+        return network_of(asked, fdr, min_rows, Effort())
 
 
-def network_of(
-    asked: Asked, fdr: float, min_rows: int | None, most_rows: int = MOST_ROWS
-) -> Network:
+def network_of(asked: Asked, fdr: float, min_rows: int | None, effort: Effort) -> Network:
     question, names = asked.question, list(asked.question.candidates.names)
     way_out = Message(Option("top_pairs"), " finds the strongest pairs of a wider table")
     check_room(_BYTES_PER_CELL * len(names) ** 2, f"a network of {len(names):,} columns", way_out)
     min_rows = rows_needed(min_rows, question.rows.n, asked.chosen.measure)
-    if (n := question.rows.n) > most_rows:
-        rows = np.random.default_rng(seed_of(asked.options.rng)).choice(n, most_rows, replace=False)
-        question = question.on_rows(np.sort(rows)).noting(RowsSampled(n, {"links": most_rows}))
-    min_rows = min(min_rows, most_rows)
+    if (n := question.rows.n) > MOST_ROWS:
+        rows = np.random.default_rng(seed_of(asked.options.rng)).choice(n, MOST_ROWS, replace=False)
+        question = question.on_rows(np.sort(rows)).noting(RowsSampled(n, {"links": MOST_ROWS}))
+    min_rows = min(min_rows, MOST_ROWS)
     asked.testing(question, has_target=False)  # so that a fault in the row options shows at once
     question = question.usable(min_rows)
     usable = np.flatnonzero([name not in question.skipped for name in names])
@@ -153,7 +159,7 @@ def network_of(
         columns = list(plain_columns(question.candidates, {}))
         question = replace(question, candidates=PlainTable(columns))
     asked = replace(asked, question=question)
-    found = neighbourhoods(asked, min_rows)
+    found = neighbourhoods(asked, min_rows, effort.neighbours)
     values = np.zeros((len(names), len(names)))
     for at, one in zip(usable, found, strict=True):
         expected = one.inclusion * one.shares / 2
@@ -168,6 +174,9 @@ def network_of(
     ends = usable[np.array([(one.source, one.target) for one in links], np.int64).reshape(-1, 2)]
     strengths, probabilities = values[*ends.T], np.array(list(likely.values()))
     kept = needed(probabilities, fdr)
+    if len(kept) > (effort.links or len(kept)):
+        question = question.noting(LinksCut(effort.links or 0, len(kept)))
+        kept = kept[np.argsort(-strengths[kept], kind="stable")[: effort.links]]
     hopeless = np.log(fdr * max(len(kept), 1) / tests)
     job = Confirming(asked, min_rows, hopeless)
     verdicts = list(map_job(job, [links[at] for at in kept], "Confirming links"))

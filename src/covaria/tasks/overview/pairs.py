@@ -6,9 +6,9 @@ import numpy as np
 
 from covaria.basics import FloatArray, lazy
 from covaria.data.plain import PlainColumn
-from covaria.decisions import Remark, TakenAsSeries
+from covaria.decisions import LinksCut, Remark, TakenAsSeries
 from covaria.tasks.batches import ranking_key
-from covaria.tasks.links.network import Network, network_of
+from covaria.tasks.links.network import Effort, Network, network_of
 from covaria.tasks.overview import repeats
 from covaria.tasks.overview.looking import Look
 from covaria.tasks.overview.profiles import MOSTLY
@@ -16,7 +16,8 @@ from covaria.tasks.overview.results import Relation
 from covaria.tasks.results import LEVEL
 from covaria.tasks.tables.matrix import matrix_of
 
-NETWORK_ROWS, NETWORK_COLUMNS, NETWORK_FDR = 2_000, 50, 0.1
+NETWORK_ROWS, NETWORK_COLUMNS, NETWORK_FDR = 2_000, 30, 0.1
+_EFFORT = Effort(neighbours=5, links=30)
 _RELATIONS, _TIMES_SHOWN, _MOST_FITS, _LEAST_STRENGTH = 6, 2, 24, 0.01
 _IN_STEP = 0.5
 
@@ -46,8 +47,9 @@ class Pairs:
                 PlainColumn(k, "number", np.diff(self.columns[k].values[order] / 2)) for k in at
             ]
             if steps:
-                are_times = np.outer(*[[self.columns[k].is_time for k in at]] * 2)
-                shares[np.ix_(at, at)] *= (repeats.explained(steps, steps) >= _IN_STEP) | are_times
+                are_times = np.array([self.columns[k].is_time for k in at])
+                in_step = repeats.explained(steps, steps) >= _IN_STEP
+                shares[np.ix_(at, at)] *= in_step | np.outer(are_times, are_times)
         return shares
 
     def groups(self, least: float = repeats.REPEATS) -> list[repeats.Group]:
@@ -97,9 +99,6 @@ class Pairs:
         order = np.argsort(-self._strengths.max(axis=1), kind="stable").tolist()
         fit = [at for at in order if self._homes[at] == self.columns[at].name not in self.aside]
         fit = [at for at in fit if self.columns[at].gaps <= MOSTLY]
-        if len(fit) > NETWORK_COLUMNS:
-            note = f"The network has the {NETWORK_COLUMNS} columns whose relations are strongest."
-            self.look.log.add(Remark(note))
         nodes = [self.columns[at] for at in sorted(fit[:NETWORK_COLUMNS])]
         target = self.look.target
         nodes += [target] if target and all(one.name != target.name for one in nodes) else []
@@ -108,7 +107,12 @@ class Pairs:
         look = self.look.among(nodes).sampled(NETWORK_ROWS, "the network")
         if sum(one.distinct > 1 and len(one.known) > 3 for one in look.columns) < 2:
             return None
-        return network_of(look.asked, NETWORK_FDR, None)
+        among = f" among the {NETWORK_COLUMNS} columns whose relations are strongest"
+        among *= len(fit) > NETWORK_COLUMNS
+        found = network_of(look.asked, NETWORK_FDR, None, _EFFORT)
+        if among or found.decided(LinksCut):
+            look.log.add(Remark(f"The network has only the leading links{among}."))
+        return found
 
 
 def _oriented(a: PlainColumn, b: PlainColumn, lead: float) -> tuple[PlainColumn, PlainColumn]:
