@@ -103,7 +103,7 @@ def compare(
 ) -> None:
     """Say how a second table differs from the first, such as production from training data.
 
-    Plots: ranking. The options on columns and on reading apply to both files.
+    Plots: ranking, distributions. The options on columns and on reading apply to both files.
     """
     first = Run(source, output, work, comparison.Comparison, [clusters])
     second = Run(

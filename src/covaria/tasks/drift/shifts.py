@@ -1,8 +1,9 @@
 """How one column differs between two tables: by how much, and in what way."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from math import nan, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from covaria.text import excerpt, some
 _CHANCE_RANGE = sqrt(np.pi / 2)
 """The mean range of a Brownian bridge, which is what chance gives Kuiper's statistic."""
 _ONE_SIDED, _OTHER_SPREAD = 0.4, 1.15
-_DAY = 86_400
+_DAY, _BINS, _LEVELS = 86_400, 24, 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,10 @@ class Shift:
     gaps: tuple[float, float]
     new_levels: tuple[str, ...] = ()
     lost_levels: tuple[str, ...] = ()
+    bins: Sequence[Any] = field(default=(), repr=False)
+    """The edges of a histogram, in the units of `values`; or the levels that changed most."""
+    shares: FloatArray | None = field(default=None, repr=False, compare=False)
+    """Each table's share of rows in each of the bins."""
     pvalue: float = nan
     qvalue: float = nan
 
@@ -111,7 +116,8 @@ def _of_numbers(shift: Shift, a: PlainColumn, b: PlainColumn, tamed: list[FloatA
     rise, fall = float((first - second).max()), float((second - first).max())
     chance = _CHANCE_RANGE * sqrt(1 / len(a.known) + 1 / len(b.known))
     size = max(rise + fall - min(chance, _chance_variation(counts)), 0.0)
-    moments = [_moments(one / (_DAY if a.type == "date" else 1)) for one in tamed]
+    tamed = [one[np.isfinite(one)] / (_DAY if a.type == "date" else 1) for one in tamed]
+    moments = map(_moments, tamed)
     means, spreads = zip(*moments, strict=True)
     change = "shape"
     if min(rise, fall) < _ONE_SIDED * max(rise, fall) and (means[1] > means[0]) == (rise > fall):
@@ -120,11 +126,26 @@ def _of_numbers(shift: Shift, a: PlainColumn, b: PlainColumn, tamed: list[FloatA
         ]
     elif max(spreads) > _OTHER_SPREAD * min(spreads):
         change = "wider" if spreads[1] > spreads[0] else "narrower"
-    return replace(shift, change=change, size=size, values=means, spreads=spreads)
+    shift = replace(shift, change=change, size=size, values=means, spreads=spreads)
+    if not all(map(len, tamed)):
+        return shift
+    edges = _edges(np.concatenate(tamed))
+    bars = [np.histogram(one.clip(*edges[[0, -1]]), edges)[0] / len(one) for one in tamed]
+    return replace(shift, bins=tuple(edges.tolist()), shares=np.array(bars))
+
+
+def _edges(values: FloatArray) -> FloatArray:
+    """The outer bins take the far tails. Each bin of whole numbers holds equally many of them."""
+    low, high = np.quantile(values, [0.002, 0.998], method="nearest").tolist()
+    low, high = (low, high) if low < high else (values.min(), values.max())
+    if low < high and (np.abs(values).max() > 1e15 or (values != np.rint(values)).any()):
+        return np.linspace(low / 2, high / 2, _BINS + 1) * 2
+    step = np.ceil((high - low + 1) / _BINS)
+    return low - 0.5 + step * np.arange((high - low) // step + 2)
 
 
 def _moments(values: FloatArray) -> tuple[float, float]:
-    if not len(values := values[np.isfinite(values)]):
+    if not len(values):
         return nan, nan
     scale = float(np.abs(values).max()) or 1.0  # squares of huge values would overflow
     return scale * float((values / scale).mean()), scale * float((values / scale).std())
@@ -153,6 +174,8 @@ def _of_levels(shift: Shift, a: PlainColumn, b: PlainColumn) -> Shift:
         size=size,
         values=tuple(shares[:, order[0]].tolist()),
         level=a.labels[order[0]],
+        bins=tuple(a.labels[at] for at in order[:_LEVELS]),
+        shares=shares[:, order[:_LEVELS]],
         new_levels=tuple(a.labels[at] for at in new),
         lost_levels=tuple(a.labels[at] for at in lost),
     )

@@ -141,10 +141,12 @@ def _as_target(column: Variables) -> FloatArray:
 
 
 def _shares(forward: Forward) -> FloatArray:
-    """A column that was not chosen gets what it would explain in its best place."""
-    shares = forward.weigh(forward.fit)[3]
+    """A column that was not chosen gets what it would explain in its likeliest place."""
+    odds, _, _, shares = forward.weigh(forward.fit)
+    own = np.zeros(len(shares))
     for term in forward.terms:
-        without, own = forward.fit.without(term), list(term.columns)
-        shares = np.maximum(shares, forward.weigh(without)[3])
-        shares[own] = shares[own].clip(1 - forward.noise(forward.fit) / forward.noise(without))
-    return shares.clip(0, 1)
+        there = forward.weigh(without := forward.fit.without(term))
+        chances, columns = there[0] - np.logaddexp.reduce(there[0], initial=0.0), list(term.columns)
+        odds, shares = np.maximum(odds, chances), np.where(chances > odds, there[3], shares)
+        own[columns] = own[columns].clip(1 - forward.noise(forward.fit) / forward.noise(without))
+    return np.where(own > 0, own, shares).clip(0, 1)

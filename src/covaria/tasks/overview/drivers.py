@@ -25,7 +25,7 @@ def ranked_alone(look: Look) -> tuple[list[Hashable], dict[Hashable, Leak]]:
     alone = screen_question(look.asked, look.question, None, False, None)
     order = [*alone.top(len(alone.names)), *alone.skipped]
     suspects = look.only([*order[:_SUSPECTS], *alone.informative_gaps]).columns
-    return order, leaks_of(suspects, look.target)
+    return order, leaks_of(suspects, look.target, look.time_order(alone))
 
 
 def drivers(look: Look) -> dict[str, Any]:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covaria.basics import BoolArray, InputError, lazy
+from covaria.basics import BoolArray, InputError, IntArray, lazy
 from covaria.data.outliers import guarded
 from covaria.data.plain import PlainColumn, PlainTable, plain_columns
 from covaria.data.sources import Source, Subset
-from covaria.decisions import Decision, Remark, RowsSampled
+from covaria.decisions import Decision, Remark, RowsSampled, TakenAsSeries
 from covaria.tasks.asking import Asked
-from covaria.tasks.effects.columns import unguarded
 from covaria.tasks.effects.fitting import effects_of
 from covaria.tasks.effects.results import Effects
 from covaria.tasks.question import Question, column_names
+from covaria.tasks.results import Result
+from covaria.tasks.tables.classes import unguarded
 
 
 class Log:
@@ -60,6 +61,12 @@ class Look:
         return replace(
             next(plain_columns(unguarded(targets), {})), name=column_names(targets, "target")[0]
         )
+
+    def time_order(self, result: Result) -> IntArray | None:
+        """Order the rows by time, if they have times or this result took them for a series."""
+        if timeline := self.question.rows.timeline:
+            return np.argsort(timeline.ticks, kind="stable")
+        return np.arange(self.question.rows.n) if result.decided(TakenAsSeries) else None
 
     def sampled(self, most: int, part: str) -> "Look":
         return self._at(self.question.where(self.log.sample(self.question.rows.n, most, part)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, lazy
 from covaria.data.plain import PlainColumn
-from covaria.decisions import LinksCut, Remark, TakenAsSeries
+from covaria.decisions import LinksCut, Remark
 from covaria.tasks.batches import ranking_key
 from covaria.tasks.links.network import Effort, Network, network_of
 from covaria.tasks.overview import repeats
@@ -19,7 +19,6 @@ from covaria.tasks.tables.matrix import matrix_of
 NETWORK_ROWS, NETWORK_COLUMNS, NETWORK_FDR = 2_000, 30, 0.1
 _EFFORT = Effort(neighbours=5, links=30)
 _RELATIONS, _TIMES_SHOWN, _MOST_FITS, _LEAST_STRENGTH = 6, 2, 24, 0.01
-_IN_STEP = 0.5
 
 
 class Pairs:
@@ -31,26 +30,8 @@ class Pairs:
         self.shares = repeats.explained(self.columns, self.columns)
         self.matrix = matrix_of(look.among(self.columns).asked, None, None)
         look.log.add(*(one for one in self.matrix.decisions if not isinstance(one, Remark)))
-
-    @lazy
-    def _repeating(self) -> FloatArray:
-        """Two series that only share a trend have the same ranks too, but not the same steps."""
-        shares = self.shares.copy()
-        if self.matrix.decided(TakenAsSeries):
-            timeline = self.look.question.rows.timeline
-            order = np.argsort(timeline.ticks, kind="stable") if timeline else slice(None)
-            at = [at for at, one in enumerate(self.columns) if not repeats.is_coded(one)]
-            at = [
-                one for one in at if np.delete(shares[one], one).max(initial=0) >= repeats.REPEATS
-            ]
-            steps = [
-                PlainColumn(k, "number", np.diff(self.columns[k].values[order] / 2)) for k in at
-            ]
-            if steps:
-                are_times = np.array([self.columns[k].is_time for k in at])
-                in_step = repeats.explained(steps, steps) >= _IN_STEP
-                shares[np.ix_(at, at)] *= in_step | np.outer(are_times, are_times)
-        return shares
+        order = look.time_order(self.matrix)
+        self._repeating = repeats.beyond_trends(self.shares, self.columns, self.columns, order)
 
     def groups(self, least: float = repeats.REPEATS) -> list[repeats.Group]:
         return repeats.groups_of(self.columns, self._repeating, least)

@@ -5,10 +5,11 @@ All three are read from the share of one column's variance that another explains
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, slices
+from covaria.basics import BoolArray, FloatArray, IntArray, slices
 from covaria.data.plain import PlainColumn
 from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Kind, Variables
@@ -20,6 +21,7 @@ REPEATS, FIXES, TOGETHER = 0.95, 0.98, 0.8
 """Near copies explain the first share of each other, a code explains the second of its coarser
 copy, and gaps that go together explain the third."""
 _COVERS, _LEAST_ROWS, _ROWS_PER_VALUE = 0.9, 5, 10
+_IN_STEP = 0.5
 _TELLING = 0.25
 """A coarser copy of the target is a leak if it explains this share of it."""
 
@@ -92,6 +94,35 @@ def is_coded(column: PlainColumn) -> bool:
     )
 
 
+def _fixing(column: PlainColumn) -> float:
+    """Lines through slices of a number miss a little of each step in its coarser copy."""
+    return FIXES if is_coded(column) else REPEATS
+
+
+def beyond_trends(
+    shares: FloatArray, xs: Sequence[PlainColumn], ys: Sequence[PlainColumn], order: IntArray | None
+) -> FloatArray:
+    """Given the `order` of a series, clear the shares of pairs that only drift together.
+
+    Two such numbers have the same ranks, as copies do, but not the same steps.
+    """
+    if order is None:
+        return shares
+    are_close = (shares >= REPEATS) & ~np.logical_or.outer(
+        list(map(is_coded, xs)), list(map(is_coded, ys))
+    )
+    are_close &= ~np.outer([x.is_time for x in xs], [y.is_time for y in ys])
+    if not are_close.any():
+        return shares
+    rows, columns = are_close.any(axis=1), are_close.any(axis=0)
+    steps = [
+        [PlainColumn(one.name, "number", np.diff(one.values[order] / 2)) for one in compress(*side)]
+        for side in [(xs, rows), (ys, columns)]
+    ]
+    are_close[np.ix_(rows, columns)] &= explained(*steps) < _IN_STEP
+    return np.where(are_close, 0.0, shares)
+
+
 def _can_be_coarser(column: PlainColumn) -> bool:
     """A column that varies in a row or two would be fixed by many others, by luck."""
     return is_coded(column) and len(column.known) - column.tally[1].max(initial=0) >= _LEAST_ROWS
@@ -103,7 +134,11 @@ def groups_of(columns: Sequence[PlainColumn], shares: FloatArray, least: float) 
     sizes, distinct = present.sum(axis=1), np.array([one.distinct for one in columns])
     covers = present @ present.T >= np.maximum(_COVERS * sizes, 2 * _LEAST_ROWS)
     are_copies = (np.minimum(shares, shares.T) >= least) & covers
-    is_coarser = (shares >= FIXES) & covers & (distinct[:, None] > distinct)
+    is_coarser = (
+        (shares >= np.array([[_fixing(one)] for one in columns]))
+        & covers
+        & (distinct[:, None] > distinct)
+    )
     is_coarser &= np.array([_can_be_coarser(one) for one in columns]) & ~are_copies
     names = [one.name for one in columns]
     return [
@@ -158,13 +193,17 @@ def shared_gaps(columns: Sequence[PlainColumn]) -> list[SharedGaps]:
     return sorted(found, key=lambda one: -len(one.columns) * one.empty)
 
 
-def leaks_of(columns: Sequence[PlainColumn], target: PlainColumn) -> dict[Hashable, Leak]:
+def leaks_of(
+    columns: Sequence[PlainColumn], target: PlainColumn, order: IntArray | None
+) -> dict[Hashable, Leak]:
     """A time is no leak, though it may tell the level of a smooth series."""
     both = [*columns, *map(gaps_as_flag, columns)]
     (values, gaps), back = explained(both, [target]).reshape(2, -1), explained([target], columns)[0]
-    found = {}
+    values, found = beyond_trends(values[:, None], columns, [target], order)[:, 0], {}
     for at, column in enumerate(columns):
-        is_coarser = back[at] >= FIXES and values[at] >= _TELLING and _can_be_coarser(column)
+        is_coarser = (
+            back[at] >= _fixing(target) and values[at] >= _TELLING and _can_be_coarser(column)
+        )
         if gaps[at] >= REPEATS:
             found[column.name] = Leak(float(gaps[at]), by_gaps=True)
         elif (values[at] >= REPEATS or is_coarser) and column.gaps < 0.5 and not column.is_time:
