@@ -12,11 +12,11 @@ import time
 
 import numpy as np
 import pandas as pd
+from oracles.graphs import mixed_graph
 
 import covaria as cv
 from benchmarks import real_tables
 from benchmarks.harness import Figure, duration
-from oracles.graphs import mixed_graph
 
 ROWS, COLUMNS = map(int, os.environ.get("COVARIA_SHAPE", "17000x140").split("x"))
 PEERS = {
@@ -72,7 +72,9 @@ def every_table():
         usable = [one.name for one in seen.columns.values() if one.is_usable and one.empty < 0.5]
         if len(usable) > 1:
             cv.overview(table, usable[-1], n_jobs=1).report()
-    detail = f"{len(seconds)} tables, none failed; the slowest took {duration(max(seconds.values()))}"
+    detail = (
+        f"{len(seconds)} tables, none failed; the slowest took {duration(max(seconds.values()))}"
+    )
     yield Figure("median time on a real table", np.median([*seconds.values()]), "s", detail=detail)
 
 

@@ -27,10 +27,17 @@ def test_a_mixed_graph_with_gaps_is_found():
     assert (np.diff(result.strengths) <= 0).all() and (result.qvalues <= 0.1).all()
 
 
-def test_a_strength_is_a_partial_correlation():
+def test_a_strength_is_the_root_of_the_mean_share_that_either_end_explains():
     X = noise(3, 2000).cumsum(axis=0).T * [1, 1, -1]
-    precision = np.linalg.inv(np.corrcoef(X.T))
-    partial = np.abs(precision) / np.sqrt(np.outer(*[precision.diagonal()] * 2)) - np.eye(3)
+
+    def share(source, target, given):
+        left = [np.linalg.lstsq(X[:, some], X[:, target])[1] for some in (given, [*given, source])]
+        return 1 - left[1].item() / left[0].item()
+
+    partial = np.zeros((3, 3))
+    for end, other in [(0, 2), (2, 0)]:
+        both = share(1, end, []) + share(end, 1, [other])
+        partial[1, end] = partial[end, 1] = np.sqrt(both / 2)
     result = cv.network(X)
     np.testing.assert_allclose(result.values, partial, atol=0.03)
     assert dict(zip(result.left, result.directions.tolist(), strict=True)) == {0: 1, 1: -1}

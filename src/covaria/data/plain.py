@@ -19,6 +19,7 @@ Type = Literal["number", "date", "category", "empty"]
 
 _LEAST_IDENTIFIED, _MOST_GAPS, _YEARS = 20, 1.2, (1500, 2200)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,9})?)?Z?)?", re.ASCII)
+_NAMES_A_TIME = re.compile("t|time|year|date|day|week|month|period", re.IGNORECASE)
 _NAMES_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z](Id|ID)$")
 
 
@@ -57,7 +58,7 @@ class PlainColumn:
     def is_identifier(self) -> bool:
         """Whether it only labels the rows or their subjects.
 
-        Whole numbers do if they count the rows, which years do not, or if the name says so.
+        Whole numbers do if they count the rows, which times do not, or if the name says so.
         """
         values = self.tally[0]
         if self.type == "date" or len(values) < _LEAST_IDENTIFIED:
@@ -73,15 +74,11 @@ class PlainColumn:
 
     @property
     def is_time(self) -> bool:
-        """Whether it holds dates, or numbers that can all be years."""
-        values = self.tally[0]
-        are_years = (
-            self.type == "number"
-            and len(values)
-            and _YEARS[0] <= values[0]
-            and values[-1] <= _YEARS[1]
-        )
-        return self.type == "date" or bool(are_years)
+        """Whether it holds dates, or numbers that are named as times or can all be years."""
+        if self.type != "number" or not len(values := self.tally[0]):
+            return self.type == "date"
+        are_years = _YEARS[0] <= values[0] and values[-1] <= _YEARS[1]
+        return bool(are_years or _NAMES_A_TIME.fullmatch(str(self.name)))
 
     def on_rows(self, rows: Any) -> "PlainColumn":
         return replace(self, values=self.values[rows])

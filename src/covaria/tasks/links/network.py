@@ -46,7 +46,8 @@ class Network(Result):
 
     names: list[Hashable]
     values: FloatArray
-    """The strength of every pair, kept or not, on the scale of a partial correlation. It is NaN
+    """The strength of every pair, kept or not: the root of the share that one end explains of what
+    the other's neighbours leave, weighted by its probability and averaged over both ends. It is NaN
     for a skipped column, and 0 on the diagonal."""
     left: list[Hashable]
     right: list[Hashable]
@@ -72,7 +73,7 @@ class Network(Result):
             "direction": self.directions,
             "probability": self.probabilities,
             **({"doubtful": self.doubtful} if self.doubtful.any() else {}),
-            "qvalue": self.qvalues,
+            "test_qvalue": self.qvalues,
         }
 
     def details(self) -> dict[str, Any]:

@@ -24,8 +24,8 @@ def ranked_alone(look: Look) -> tuple[list[Hashable], dict[Hashable, Leak]]:
     assert look.target is not None
     alone = screen_question(look.asked, look.question, None, False, None)
     order = [*alone.top(len(alone.names)), *alone.skipped]
-    suspects = look.only([*order[:_SUSPECTS], *alone.informative_gaps]).columns
-    return order, leaks_of(suspects, look.target, look.time_order(alone))
+    suspects = look.only([*order[:_SUSPECTS], *alone.informative_gaps])
+    return order, leaks_of(suspects.columns, look.target, suspects.time_order(alone))
 
 
 def drivers(look: Look) -> dict[str, Any]:

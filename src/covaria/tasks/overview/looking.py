@@ -17,6 +17,8 @@ from covaria.tasks.question import Question, column_names
 from covaria.tasks.results import Result
 from covaria.tasks.tables.classes import unguarded
 
+_FEW_TIMES = 10
+
 
 class Log:
     """Keeps the first of each kind of decision, since the parts would repeat each other."""
@@ -66,7 +68,11 @@ class Look:
         """Order the rows by time, if they have times or this result took them for a series."""
         if timeline := self.question.rows.timeline:
             return np.argsort(timeline.ticks, kind="stable")
-        return np.arange(self.question.rows.n) if result.decided(TakenAsSeries) else None
+        clocks = (one for one in self.columns if one.is_time and one.distinct > _FEW_TIMES)
+        is_series = result.decided(TakenAsSeries) or any(
+            (np.diff(one.known / 2) >= 0).all() for one in clocks
+        )
+        return np.arange(self.question.rows.n) if is_series else None
 
     def sampled(self, most: int, part: str) -> "Look":
         return self._at(self.question.where(self.log.sample(self.question.rows.n, most, part)))
@@ -83,7 +89,8 @@ class Look:
             return guarded(PlainTable(some)) if self.question.is_guarded else PlainTable(some)
 
         targets = None if target is None else table([target])
-        return self._at(replace(self.question, candidates=table(columns), targets=targets))
+        question = replace(self.question, candidates=table(columns), targets=targets)
+        return self._at(question if target is None else question.with_target())
 
     def _at(self, question: Question) -> "Look":
         return Look(replace(self.asked, question=question, n_rows=question.rows.n), self.log)

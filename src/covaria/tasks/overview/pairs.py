@@ -72,7 +72,7 @@ class Pairs:
             )
             effects, fits = self.look.among([x], y).effects([x.name]), fits + 1
             if effects is not None and effects[x.name].clear:
-                found.append(Relation(effects[x.name], float(self._strengths[i, j])))
+                found.append(Relation(effects, float(self._strengths[i, j])))
                 shown.append(ends)
         return found
 

@@ -21,7 +21,7 @@ REPEATS, FIXES, TOGETHER = 0.95, 0.98, 0.8
 """Near copies explain the first share of each other, a code explains the second of its coarser
 copy, and gaps that go together explain the third."""
 _COVERS, _LEAST_ROWS, _ROWS_PER_VALUE = 0.9, 5, 10
-_IN_STEP = 0.5
+_IN_STEP, _EXACT = 0.5, 0.999
 _TELLING = 0.25
 """A coarser copy of the target is a leak if it explains this share of it."""
 
@@ -108,16 +108,16 @@ def beyond_trends(
     """
     if order is None:
         return shares
-    are_close = (shares >= REPEATS) & ~np.logical_or.outer(
-        list(map(is_coded, xs)), list(map(is_coded, ys))
-    )
+    are_codes = np.logical_or.outer(list(map(is_coded, xs)), list(map(is_coded, ys)))
+    are_close = (shares >= REPEATS) & ~(are_codes & (shares >= _EXACT))
+    are_close &= np.outer([x.type != "category" for x in xs], [y.type != "category" for y in ys])
     are_close &= ~np.outer([x.is_time for x in xs], [y.is_time for y in ys])
     if not are_close.any():
         return shares
-    rows, columns = are_close.any(axis=1), are_close.any(axis=0)
+    rows, columns = np.any(are_close, axis=1), np.any(are_close, axis=0)
     steps = [
-        [PlainColumn(one.name, "number", np.diff(one.values[order] / 2)) for one in compress(*side)]
-        for side in [(xs, rows), (ys, columns)]
+        [PlainColumn(one.name, "number", np.diff(one.values[order] / 2)) for one in compress(side, kept)]
+        for side, kept in [(xs, rows), (ys, columns)]
     ]
     are_close[np.ix_(rows, columns)] &= explained(*steps) < _IN_STEP
     return np.where(are_close, 0.0, shares)

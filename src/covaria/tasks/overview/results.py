@@ -27,10 +27,14 @@ _SAID, _COMPUTED = 3, 0.99
 
 @dataclass(frozen=True)
 class Relation:
-    effect: Effect
-    """How its `target` changes with its `column`. Which is which says nothing of cause."""
+    effects: Effects
     strength: float
     """The share of variance that is explained, or the squared score if that is larger."""
+
+    @property
+    def effect(self) -> Effect:
+        """How its `target` changes with its `column`. Which is which says nothing of cause."""
+        return next(iter(self.effects))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -151,13 +155,14 @@ class Overview(Result):
         if (noise := self.noise) is None:
             return []
         share = float(np.clip(1 - noise.residual_variance.sum() / noise.variance.sum(), 0, 1))
-        said = f"A good model would explain about {share_text(share)} of its variation"
+        about, up_to = ("at least", "at most") if noise.is_upper_bound.any() else ("about",) * 2
+        said = f"A good model would explain {about} {share_text(share)} of its variation"
         if self.effects is not None and self.effects.scale == "mean":
             error, spread = (
                 value_text(float(f"{np.sqrt(max(one[0], 0)):.3g}"))
                 for one in (noise.residual_variance, noise.variance)
             )
-            said += f", and err by about {error}, against {spread} for guessing the mean"
+            said += f", and err by {up_to} {error}, against {spread} for guessing the mean"
         doubt = "That is so much that it may have been computed from these columns."
         return [f"{said}.", *[doubt] * (share >= _COMPUTED)]
 
