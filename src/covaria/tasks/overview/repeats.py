@@ -52,6 +52,8 @@ class SharedGaps:
 class Leak:
     explained: float
     """The share of the target's variance, on ranks, that the column explains."""
+    is_coarser: bool = False
+    """Whether it explains less than a copy would, but follows from the target."""
     by_gaps: bool = False
     """Whether it is the column's being empty that tells."""
 
@@ -207,5 +209,5 @@ def leaks_of(
         if gaps[at] >= REPEATS:
             found[column.name] = Leak(float(gaps[at]), by_gaps=True)
         elif (values[at] >= REPEATS or is_coarser) and column.gaps < 0.5 and not column.is_time:
-            found[column.name] = Leak(float(values[at]))
+            found[column.name] = Leak(float(values[at]), is_coarser=bool(values[at] < REPEATS))
     return dict(sorted(found.items(), key=lambda item: -item[1].explained))

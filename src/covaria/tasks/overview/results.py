@@ -2,7 +2,7 @@
 
 import html
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +23,14 @@ from covaria.tasks.tables.screening import Screening
 from covaria.text import counted, excerpt, some
 
 _SAID, _COMPUTED = 3, 0.99
+
+
+Lister = Callable[..., str]
+"""It lists some names, and may be told how many to show."""
+
+
+def quoted(names: Iterable[Hashable], most: int = 4) -> str:
+    return some([excerpt(str(name)) for name in names], most)
 
 
 @dataclass(frozen=True)
@@ -118,36 +126,36 @@ class Overview(Result):
             *self.about_rows(),
         ]
 
-    def about_columns(self) -> list[str]:
+    def about_columns(self, named: Lister = quoted) -> list[str]:
         odd = {
             "Only labels the rows": self.identifiers,
             "Never varies": self.constant,
             "Mostly empty": self.mostly_empty,
         }
-        return [f"{title}: {quoted(names)}." for title, names in odd.items() if names]
+        return [f"{title}: {named(names)}." for title, names in odd.items() if names]
 
-    def about_leaks(self) -> list[str]:
+    def about_leaks(self, named: Lister = quoted) -> list[str]:
         if not self.leaks:
             return []
         verb, them = ("gives", "it is") if len(self.leaks) == 1 else ("give", "they are")
         return [
-            f"{quoted(self.leaks)} all but {verb} {quoted([self.target])} away, so {them} set "
+            f"{named(self.leaks)} all but {verb} {named([self.target])} away, so {them} set "
             "apart. Check what would be known at the time of a prediction."
         ]
 
-    def about_target(self) -> list[str]:
+    def about_target(self, named: Lister = quoted) -> list[str]:
         if self.target is None:
             return []
-        target = quoted([self.target])
+        target = named([self.target])
         if not self.keep:
             other = "other " * bool(self.leaks)
             return [
-                *self.about_leaks(),
+                *self.about_leaks(named),
                 f"No {other}column tells more of {target} than chance would.",
             ]
         return [
-            *self.about_leaks(),
-            f"To predict {target}, keep {quoted(self.keep, 8)}.",
+            *self.about_leaks(named),
+            f"To predict {target}, keep {named(self.keep, 8)}.",
             *self.about_error(),
         ]
 
@@ -217,23 +225,19 @@ class Overview(Result):
         return f'<iframe {frame} srcdoc="{html.escape(self.report() or "")}"></iframe>'
 
 
-def quoted(names: Iterable[Hashable], most: int = 4) -> str:
-    return some([excerpt(str(name)) for name in names], most)
-
-
-def group_sentence(group: Group) -> str:
+def group_sentence(group: Group, named: Lister = quoted) -> str:
     parts = [
-        f"{quoted(names)} {verbs[len(names) > 1]}"
+        f"{named(names)} {verbs[len(names) > 1]}"
         for names, verbs in [
             (group.copies, ("says the same", "say the same")),
             (group.coarser, ("follows from it", "follow from it")),
         ]
         if names
     ]
-    return f"Keep {quoted([group.keep])}: {', and '.join(parts)}."
+    return f"Keep {named([group.keep])}: {', and '.join(parts)}."
 
 
-def gaps_sentence(gaps: SharedGaps) -> str:
+def gaps_sentence(gaps: SharedGaps, named: Lister = quoted) -> str:
     verb = "is empty" if len(gaps.columns) == 1 else "are empty together,"
-    reason = "" if gaps.follows is None else f"; {quoted([gaps.follows])} tells which"
-    return f"{quoted(gaps.columns)} {verb} in {share_text(gaps.empty)} of the rows{reason}."
+    reason = "" if gaps.follows is None else f"; {named([gaps.follows])} tells which"
+    return f"{named(gaps.columns)} {verb} in {share_text(gaps.empty)} of the rows{reason}."
