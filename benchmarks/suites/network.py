@@ -5,6 +5,7 @@ GENIE3 is scikit-learn's forest of 100 trees, with the square root of the column
 """
 
 import os
+import resource
 import time
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import average_precision_score
 
 import covaria as cv
-from benchmarks.harness import Figure, duration, peak_megabytes
+from benchmarks.harness import Figure, duration
 
 WIDE = int(os.environ.get("COVARIA_WIDTH", 5000))
 
@@ -87,21 +88,19 @@ def simulated(seeds=range(100, 108)):
 
 
 def wide():
-    make = (
-        "import numpy as np, covaria as cv\n"
-        f"X = np.random.default_rng(0).normal(size=(1000, {WIDE}))\n"
-        "for at in range(1, X.shape[1]): X[:, at] += np.tanh(X[:, at // 2])\n"
-    )
-    names = {}
-    exec(make, names)
-    cv.network(names["X"][:, :210], n_jobs=1)
-    plain, ours = (timed(task, names["X"], n_jobs=1)[1] for task in (cv.matrix, cv.network))
+    """The peak memory is that of this process, so run this first or alone."""
+    X = np.random.default_rng(0).normal(size=(1000, WIDE))
+    for at in range(1, WIDE):
+        X[:, at] += np.tanh(X[:, at // 2])
+    cv.network(X[:, :210], n_jobs=1)
+    plain, ours = (timed(task, X, n_jobs=1)[1] for task in (cv.matrix, cv.network))
     detail = f"{duration(ours)} against {duration(plain)}"
     yield Figure(f"1,000 x {WIDE:,}, against matrix", ours / plain, at_most=3, detail=detail)
-    yield Figure("its peak memory", peak_megabytes(make + "cv.network(X)"), "MB", at_most=4000)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 977
+    yield Figure("its peak memory", peak, "MB", at_most=4000)
 
 
 def run():
+    yield from wide()
     yield from public() if "COVARIA_DATA" in os.environ else ()
     yield from simulated()
-    yield from wide()

@@ -1,7 +1,8 @@
 """`overview` with its report: on every real table, and against three profilers on a mixed table.
 
 The profilers pin other versions of NumPy, so COVARIA_PEERS names the Python of an environment that
-has phik, skrub, ydata-profiling and pyarrow. Times are CPU seconds on one thread.
+has phik, skrub, ydata-profiling and pyarrow. Times are CPU seconds on one thread. A profiler is
+stopped after COVARIA_PATIENCE seconds, and its figures are then lower bounds.
 """
 
 import os
@@ -19,6 +20,7 @@ from benchmarks import real_tables
 from benchmarks.harness import Figure, duration
 
 ROWS, COLUMNS = map(int, os.environ.get("COVARIA_SHAPE", "17000x140").split("x"))
+PATIENCE = float(os.environ.get("COVARIA_PATIENCE", 3600))
 PEERS = {
     "phik": "import phik; numbers = list(table.select_dtypes('number'))\n"
     "start(); table.phik_matrix(numbers, njobs=1); table.significance_matrix(numbers, njobs=1)",
@@ -34,12 +36,20 @@ OURS = (
 
 def measured(python, code, path):
     """Return the CPU seconds since `start()`, and the peak megabytes, of a fresh interpreter."""
-    program = (
-        f"import time, pandas; table = pandas.read_parquet({path!r}); began = []\n"
-        f"start = lambda: began.append(time.process_time())\n{code}\n"
-        "peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]\n"
-        "print(time.process_time() - began[0], int(peak) / 977)"
-    )
+    program = f"""
+import os, signal, time, pandas
+def start():
+    global began
+    began = time.process_time()
+    signal.setitimer(signal.ITIMER_PROF, {PATIENCE})
+def stop(*_):
+    peak = open('/proc/self/status').read().split('VmHWM:')[1].split()[0]
+    print(time.process_time() - began, int(peak) / 977, flush=True)
+    os._exit(0)
+signal.signal(signal.SIGPROF, stop)
+table = pandas.read_parquet({path!r})
+{code}
+stop()"""
     printed = subprocess.check_output([python, "-W", "ignore", "-c", program], text=True)
     return map(float, printed.split()[-2:])
 
@@ -57,6 +67,7 @@ def speed():
         for name, code in PEERS.items() if "COVARIA_PEERS" in os.environ else ():
             theirs, peak = measured(os.environ["COVARIA_PEERS"], code, path)
             detail = f"{duration(ours)} against {duration(theirs)} and {peak:,.0f} MB"
+            detail += ", when it was stopped" * (theirs >= PATIENCE)
             aim = 10 if name == "phik" else None
             yield Figure(f"{label}, against {name}", theirs / ours, at_least=aim, detail=detail)
 
