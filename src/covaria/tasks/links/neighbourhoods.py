@@ -25,7 +25,7 @@ from covaria.tasks.question import Question
 from covaria.tasks.tables.iterative import target_rows
 from covaria.tasks.tables.matrix import matrix_of
 
-WHOLE_UP_TO, SHORTLIST = 200, 48
+WHOLE_UP_TO, SHORTLIST = 200, 32
 """In a wider table, each column chooses among those that it depends on most."""
 _MOST_CLASSES, _ROWS_PER_COLUMN = 8, 2
 
@@ -122,7 +122,7 @@ class _Greedy(Forward):
     and a test. Products are sought only where the rows outnumber the columns enough to tell."""
 
     def run(self, most: int) -> Forward:
-        seeks_pairs = self.pool.structure.n >= _ROWS_PER_COLUMN * len(self.pool.blocks)
+        seeks_pairs = self.pool.structure.n >= _ROWS_PER_COLUMN * self.pool.width
         while (room := most - len(columns_of(self.terms))) > 0 and len(self.terms) < 2 * most:
             step = [term for term in self.best_columns(self.fit)[:1] if term.evidence > 0]
             if not step and seeks_pairs:
