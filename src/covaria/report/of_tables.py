@@ -58,19 +58,28 @@ def own_parts(result: Result, subject: Subject) -> dict[str, Any]:
     findings = [
         f"{result.headline()}." if result.changed or result.pairs else result.verdict(),
         *(f"{quoted(one.column)}, {one.change}: {one.in_words()}." for one in shifts),
-        *(pair.in_words() for pair in result.pairs[:_PAIRS if not shifts else _LEADERS]),
+        *(pair.in_words() for pair in result.pairs[: _PAIRS if not shifts else _LEADERS]),
         *result.mismatches(),
     ]
     is_changed = [one.change != "none" for one in result.shifts.values()]
-    return {"findings": findings, "method": [result.verdict(), _COMPARISON], "rows": is_changed[:MOST_ROWS]}
+    return {
+        "findings": findings,
+        "method": [result.verdict(), _COMPARISON],
+        "rows": is_changed[:MOST_ROWS],
+    }
 
 
 def _links(result: Network) -> list[str]:
     if not result.left:
         return ["No two columns are clearly linked.", "A weak link needs more rows to show."]
     how = {1: "rise together", -1: "go opposite ways", 0: "go together"}
-    links = zip(result.left, result.right, result.directions.tolist(), result.strengths, strict=True)
-    said = [f"{quoted(a)} and {quoted(b)} {how[way]} (strength {size:.2f})." for a, b, way, size in links]
+    links = zip(
+        result.left, result.right, result.directions.tolist(), result.strengths, strict=True
+    )
+    said = [
+        f"{quoted(a)} and {quoted(b)} {how[way]} (strength {size:.2f})."
+        for a, b, way, size in links
+    ]
     return [
         f"{counted(len(said), 'pair')} of columns {'is' if len(said) == 1 else 'are'} linked directly.",
         *said[:_LEADERS],
@@ -91,7 +100,9 @@ def _of_overview(result: Overview) -> dict[str, Any]:
         "keep": [(name, gains[name], _beside(name, result)) for name in result.keep],
         "error": result.about_error(),
         "effects": [_card(effects, name) for name in effects.names[:_CARDS]] if effects else [],
-        "relations": [_card(one.effects, one.effect.column, one.strength) for one in result.relations],
+        "relations": [
+            _card(one.effects, one.effect.column, one.strength) for one in result.relations
+        ],
         "groups": _first([group_sentence(one, _names) for one in result.groups]),
         "gaps": _first([gaps_sentence(one, _names) for one in result.gaps]),
     }
@@ -109,9 +120,15 @@ def _gist(result: Overview) -> list[str]:
     """Give each section one line."""
     said = result.about_columns(_names)
     if spare := [name for group in result.groups for name in group.columns[1:]]:
-        said.append(f"{_names(spare, 3)} only {'repeat others' if spare[1:] else 'repeats another'}.")
-    if pairs := [f"{quoted(one.effect.target)} with {quoted(one.effect.column)}" for one in result.relations]:
-        said.append(f"The strongest {'relations' if pairs[1:] else 'relation'}: {'; '.join(pairs[:_LEADERS])}.")
+        said.append(
+            f"{_names(spare, 3)} only {'repeat others' if spare[1:] else 'repeats another'}."
+        )
+    if pairs := [
+        f"{quoted(one.effect.target)} with {quoted(one.effect.column)}" for one in result.relations
+    ]:
+        said.append(
+            f"The strongest {'relations' if pairs[1:] else 'relation'}: {'; '.join(pairs[:_LEADERS])}."
+        )
     elif result.network is not None and not result.network.left:
         said.append(f"No {'other ' * bool(spare)}two columns clearly go together.")
     return said + [gaps_sentence(one, _names) for one in result.gaps[:1]]
@@ -157,12 +174,30 @@ def _columns(result: Overview) -> list[Column]:
     kinds = "A flag has two values. An identifier only labels rows, and takes no part in relations."
     bars = "The bars are a histogram, or the commonest levels. Wild values are pulled in."
     return [
-        Column("#", "rank", [f"{at:,}" for at in places], places, meaning="Its place in the table."),
+        Column(
+            "#", "rank", [f"{at:,}" for at in places], places, meaning="Its place in the table."
+        ),
         Column("column", "name", texts("column"), asides=texts("role")),
         Column("kind", "mark", texts("kind"), meaning=kinds),
-        Column("empty", "number", [share_text(one.empty) if one.empty else "" for one in each], [one.empty for one in each]),
-        Column("distinct", "number", [f"{one.distinct:,}" for one in each], [one.distinct for one in each]),
-        Column("values", "values", texts("typical"), meaning=bars, sparks=[_spark(one.bars) for one in each]),
+        Column(
+            "empty",
+            "number",
+            [share_text(one.empty) if one.empty else "" for one in each],
+            [one.empty for one in each],
+        ),
+        Column(
+            "distinct",
+            "number",
+            [f"{one.distinct:,}" for one in each],
+            [one.distinct for one in each],
+        ),
+        Column(
+            "values",
+            "values",
+            texts("typical"),
+            meaning=bars,
+            sparks=[_spark(one.bars) for one in each],
+        ),
     ]
 
 

@@ -118,7 +118,10 @@ def beyond_trends(
         return shares
     rows, columns = np.any(are_close, axis=1), np.any(are_close, axis=0)
     steps = [
-        [PlainColumn(one.name, "number", np.diff(one.values[order] / 2)) for one in compress(side, kept)]
+        [
+            PlainColumn(one.name, "number", np.diff(one.values[order] / 2))
+            for one in compress(side, kept)
+        ]
         for side, kept in [(xs, rows), (ys, columns)]
     ]
     are_close[np.ix_(rows, columns)] &= explained(*steps) < _IN_STEP
