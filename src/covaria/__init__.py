@@ -5,8 +5,10 @@ from covaria.basics import InputError, __version__
 from covaria.executors.cluster import ClusterError
 from covaria.files import ReadingWarning, read_table
 from covaria.files.scanning import scan
+from covaria.tasks.drift.comparison import Comparison, compare
 from covaria.tasks.effects.fitting import effects
 from covaria.tasks.effects.results import Effect, Effects
+from covaria.tasks.links.network import Network, network
 from covaria.tasks.modelling.ica import Separation, ica
 from covaria.tasks.modelling.lags import LagSelection, select_lags
 from covaria.tasks.modelling.noise import (
@@ -18,6 +20,8 @@ from covaria.tasks.modelling.noise import (
 )
 from covaria.tasks.modelling.selection import Selection, select_inputs
 from covaria.tasks.modelling.weighting import Weighting, weight_inputs
+from covaria.tasks.overview.composing import overview
+from covaria.tasks.overview.results import Overview
 from covaria.tasks.pairs.independence import HypothesisTest, independence_test
 from covaria.tasks.pairs.scores import dcor, dcov, dependence, partial_dcor
 from covaria.tasks.pairs.transformations import Transformations, ace_transformations
@@ -30,6 +34,7 @@ from covaria.tasks.tables.strongest import TopPairs, top_pairs
 
 __all__ = [
     "ClusterError",
+    "Comparison",
     "Effect",
     "Effects",
     "GammaTest",
@@ -39,7 +44,9 @@ __all__ = [
     "LagSelection",
     "Markers",
     "Matrix",
+    "Network",
     "NoiseEstimate",
+    "Overview",
     "ReadingWarning",
     "Screening",
     "Selection",
@@ -50,6 +57,7 @@ __all__ = [
     "__version__",
     "ace_transformations",
     "causal",
+    "compare",
     "dcor",
     "dcov",
     "decisions",
@@ -63,6 +71,8 @@ __all__ = [
     "markers",
     "matrix",
     "measures",
+    "network",
+    "overview",
     "partial_dcor",
     "read_table",
     "residual_variance",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from covaria.basics import InputError
-from covaria.cli import dependence, effects, modelling
+from covaria.cli import dependence, effects, modelling, tables
 from covaria.cli.groups import with_groups
 from covaria.cli.terminal import explaining_compilation, tell
 from covaria.executors.cluster import ClusterError
@@ -25,6 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
+    *(tables.overview, tables.network, tables.compare),
     *(dependence.screen, effects.effects, dependence.markers, dependence.matrix, dependence.test),
     *(modelling.noise, modelling.select, modelling.lags, modelling.ica),
     dependence.measures,

@@ -13,7 +13,7 @@ from covaria.checks import check_count
 from covaria.data.annotated import is_anndata
 from covaria.data.inputs import as_source
 from covaria.display import pvalue_text
-from covaria.figures import bars, curves, heatmap, network, of_data
+from covaria.figures import bars, curves, heatmap, network, of_data, of_tables
 from covaria.figures.as_tested import titled
 from covaria.figures.canvas import WIDTH, Drawing, styled
 from covaria.figures.effects import effect_panels, effect_sizes
@@ -366,4 +366,5 @@ _KINDS: dict[type, dict[str, Callable[..., Drawing]]] = {
         "scatter": of_data.selected_inputs,
     },
     Separation: {"sources": _sources, "mixing": _mixing},
+    **of_tables.KINDS,
 }

@@ -103,6 +103,8 @@ class Column:
     meaning: str = ""
     asides: list[str] | None = None
     """A small line below each text, which sorts and searches pass over."""
+    sparks: list[str] | None = None
+    """A small histogram beside each text, as the path of an SVG."""
 
 
 def marked_rows(table: Table) -> BoolArray | None:

@@ -29,8 +29,8 @@ _DIRECT = (
 _OVERVIEW = (
     "Two columns repeat each other if each explains 95% of the other's ranks. A column is a leak "
     "if it explains as much of the target, or is a coarser copy of it.",
-    "A relation is shown if chance is an unlikely explanation, allowing for all the pairs that were "
-    "tried. Each curve is that of one column on its own, within a 95% band.",
+    "A relation is shown if chance is an unlikely explanation, allowing for all the pairs that "
+    "were tried. Each curve is that of one column on its own, within a 95% band.",
     _DIRECT,
     NO_CAUSE,
 )
@@ -81,7 +81,7 @@ def _links(result: Network) -> list[str]:
         for a, b, way, size in links
     ]
     return [
-        f"{counted(len(said), 'pair')} of columns {'is' if len(said) == 1 else 'are'} linked directly.",
+        f"{counted(len(said), 'pair')} of columns {'are' if said[1:] else 'is'} linked directly.",
         *said[:_LEADERS],
         f"On average, at most {result.fdr:.0%} of the links are false.",
     ]
@@ -106,12 +106,10 @@ def _of_overview(result: Overview) -> dict[str, Any]:
         "groups": _first([group_sentence(one, _names) for one in result.groups]),
         "gaps": _first([gaps_sentence(one, _names) for one in result.gaps]),
     }
-    columns = _columns(result)
     return {
         "findings": [f"{result.headline()}.", *result.about_target(_names), *_gist(result)],
         "overview": sections,
-        "columns": columns,
-        "meanings": {one.heading: one.meaning for one in columns if one.meaning},
+        "columns": _columns(result),
         "method": [*result.about_rows(), *_OVERVIEW],
     }
 
@@ -127,7 +125,7 @@ def _gist(result: Overview) -> list[str]:
         f"{quoted(one.effect.target)} with {quoted(one.effect.column)}" for one in result.relations
     ]:
         said.append(
-            f"The strongest {'relations' if pairs[1:] else 'relation'}: {'; '.join(pairs[:_LEADERS])}."
+            f"The strongest relation{'s' * (len(pairs) > 1)}: {'; '.join(pairs[:_LEADERS])}."
         )
     elif result.network is not None and not result.network.left:
         said.append(f"No {'other ' * bool(spare)}two columns clearly go together.")

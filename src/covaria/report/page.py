@@ -19,6 +19,7 @@ from covaria.figures.canvas import PHONE_WIDTH, WIDTH, Drawing, save, styled
 from covaria.report.columns import columns_of, marked_rows, per_line
 from covaria.report.findings import effect_sentences, findings
 from covaria.report.notes import notes
+from covaria.report.of_tables import own_parts
 from covaria.report.subject import MOST_ROWS, Subject
 from covaria.report.wording import caption, method
 from covaria.tasks.results import Result
@@ -35,11 +36,10 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
     whole = result.table()
     table = {name: cells[:MOST_ROWS] for name, cells in (subject.table or whole).items()}
     files = resources.files(__package__)
-    style, script, template = (
-        files.joinpath(name).read_text("utf-8") for name in ("page.css", "table.js", "page.html")
-    )
+    style, script = (files.joinpath(name).read_text("utf-8") for name in ("page.css", "table.js"))
     skipped: dict[Any, str] = {**subject.skipped, **result.skipped}
     environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: files.joinpath(name).read_text("utf-8")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -47,26 +47,34 @@ def render(result: Result, subject: Subject, spell: Callable[[str], str] = str) 
     )
     environment.filters["text"] = lambda value: printable(str(value))
     environment.filters["prose"] = lambda text: _with_flags_whole(printable(spell(text)))
+    environment.filters["svg"] = lambda drawing: _svg(drawing, PHONE_WIDTH)
     columns, found, count = columns_of(result, table), marked_rows(table), row_count(table)
-    return environment.from_string(template).render(
-        subject=subject,
-        findings=(said := findings(result, subject, whole)),
-        effects=[one for one in effect_sentences(result, subject) if one not in said],
-        notes=notes(result, subject, whole, count, skipped),
-        columns=columns,
-        rows=[False] * count if found is None else found.tolist(),
-        per_line=per_line(columns),
-        is_searchable=count >= _SEARCHED_FROM and any(one.style == "name" for one in columns),
-        meanings={column.heading: column.meaning for column in columns if column.meaning},
-        plots=list(_plots(result, subject)) if "score" not in whole or row_count(whole) else [],
-        skipped=list(skipped.items())[:MOST_ROWS],
-        hidden_skipped=max(0, len(skipped) - MOST_ROWS),
-        method=method(result, subject.effects),
-        version=__version__,
-        style=style,
-        script=script,
-        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+    own = own_parts(result, subject)
+    said, columns = (
+        own.get("findings") or findings(result, subject, whole),
+        own.get("columns", columns),
     )
+    parts = {
+        "subject": subject,
+        "overview": None,
+        "findings": said,
+        "effects": [one for one in effect_sentences(result, subject) if one not in said],
+        "notes": notes(result, subject, whole, count, skipped),
+        "columns": columns,
+        "rows": [False] * count if found is None else found.tolist(),
+        "per_line": per_line(columns),
+        "is_searchable": count >= _SEARCHED_FROM and any(one.style == "name" for one in columns),
+        "meanings": {column.heading: column.meaning for column in columns if column.meaning},
+        "plots": list(_plots(result, subject)) if "score" not in whole or row_count(whole) else [],
+        "skipped": list(skipped.items())[:MOST_ROWS],
+        "hidden_skipped": max(0, len(skipped) - MOST_ROWS),
+        "method": method(result, subject.effects),
+        "version": __version__,
+        "style": style,
+        "script": script,
+        "script_hash": _base64(hashlib.sha256(script.encode()).digest()),
+    }
+    return environment.get_template("page.html").render(parts | own)
 
 
 def _with_flags_whole(text: str) -> Markup:

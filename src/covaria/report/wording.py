@@ -29,6 +29,7 @@ _CAPTIONS = {
     "together stand side by side, and form blocks. A grey cell has no score.",
     "network": "Each line is one of the leading pairs; a thicker line is a closer link. Where a "
     "box stands means nothing, and a line does not say which causes which.",
+    "distributions": "Each table's share of the rows, along the column or in its levels.",
     "profile": "The score at each distance in time.",
     "pvalue": "A bar that passes the dashed line is a finding.",
     "variance": "What the inputs could predict, and what no model of them can.",
@@ -81,7 +82,7 @@ _FACTS: dict[Any, str] = {
     "drift together by chance, so the test for series asks for more evidence.",
 }
 """What each decision means, for a reader without statistics."""
-_NO_CAUSE = "That two columns go together does not show that one causes the other."
+NO_CAUSE = "That two columns go together does not show that one causes the other."
 
 
 def holds_fixed(result: Result) -> list[str]:
@@ -106,7 +107,7 @@ def caption(result: Result, kind: str) -> str:
 def method(result: Result, effects: Effects | None = None) -> list[str]:
     """It ends with the result's own figures, which the top of the page does not give."""
     if isinstance(result, Effects):
-        return [f"{result.headline()}.", _INTERVALS, *_method(result), _NO_CAUSE]
+        return [f"{result.headline()}.", _INTERVALS, *_method(result), NO_CAUSE]
     sentences = [f"{result.headline()}.", *_method(result), *result.summary()]
     if effects is None:
         return sentences
@@ -131,7 +132,7 @@ def _method(result: Result) -> list[str]:
             how = result.method.replace("analytic", "by formula")
             sentences.append(f"P-values: {how}. The q-values allow for every test made.")
     if isinstance(result, TableResult | HypothesisTest):
-        sentences.append(_NO_CAUSE)
+        sentences.append(NO_CAUSE)
     if isinstance(result, Separation):
         sentences.append(
             "The channels were standardised and whitened, then rotated to minimise the "
