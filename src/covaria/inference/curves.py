@@ -1,4 +1,4 @@
-"""A target's mean, or its log hazard, as a function of one column beside the covariates.
+"""A target's mean, rate or log hazard, as a function of one column beside the covariates.
 
 The curve is the penalised spline that a covariate gets. The penalty is averaged over its marginal
 likelihood, and the bias that it may cause counts as variance (Wahba, 1983).
@@ -20,15 +20,17 @@ _FEW_VALUES = 4
 """A number with no more values than this gets a mean for each."""
 _LEAST_KEPT = 0.01
 """A bend that the penalty shrinks to less than this is left out."""
-_COLLINEAR, _MOST_SITES = 1e-9, 2048
+_COLLINEAR, _MOST_SITES, _MOST_STANDARD = 1e-9, 2048, 256
+_PRIOR_ROWS, _LOGIT_RIDGE, _MOST_STEPS, _SETTLED = 2, 1e-3, 40, 1e-4
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Its values at the points that were asked for are `points @ coefficients`."""
+    """A curve's values at the points that were asked for, and what their errors follow from."""
 
+    values: FloatArray
     points: FloatArray
-    coefficients: FloatArray
+    """(points, coefficients): how each value changes with each coefficient."""
     inverse: FloatArray
     design: FloatArray
     """(columns, rows). An error moves the coefficients by `inverse` times its row of this."""
@@ -171,8 +173,8 @@ class Design:
         points = np.zeros((len(self.shown), len(design)))
         points[:, 0], points[:, 1 : len(columns) + 1] = n**-0.5, columns[:, self.shown].T
         return Fit(
+            points @ coefficients,
             points,
-            coefficients,
             inverse,
             design,
             errors,
@@ -181,6 +183,48 @@ class Design:
             bias=excess * noise * (inverse * penalties) @ inverse,
             bases=bases,
             curve=y.mean() + coefficients[1 : len(columns) + 1] @ columns,
+        )
+
+    def rate_of(self, y: FloatArray, excess: float = 1.0) -> Fit:
+        """Fit the rate that `mean_of` would, on the logit scale, where an S-curve is a line.
+
+        Levels gain nothing by that, and a category of very many levels has no logistic fit.
+        """
+        from scipy.special import expit
+
+        adjustment, n = self.adjustment, len(y)
+        if self.bends is None or adjustment.groups:
+            return self.mean_of(y, excess)
+        refined, degrees = adjustment.refined(self.free)
+        base = np.vstack([adjustment.basis, unit_rows((self.left - refined)[degrees > 0])])
+        # A few more rows at the mean rate keep separated classes finite (Clogg and others, 1991).
+        flattened = (n * y + _PRIOR_ROWS * y.mean()) / (n + _PRIOR_ROWS)
+        line = np.vstack([base, self.left])
+        rates = expit(_logistic(line, flattened, np.full(len(line), _LOGIT_RIDGE / n)) @ line)
+        columns, penalties = self._columns(adjustment.residuals((y - rates)[None])[0], excess)
+        penalties = np.r_[np.zeros(len(base)), penalties * np.mean(rates * (1 - rates))]
+        design, penalties = np.vstack([base, columns]), penalties + _LOGIT_RIDGE / n
+        coefficients = _logistic(design, flattened, penalties)
+        rates = expit(logits := coefficients @ design)
+        information = (design * (weights := rates * (1 - rates))) @ design.T
+        inverse = np.linalg.inv(information + np.diag(penalties))
+        own = coefficients[len(base) :] @ columns
+        # Rows at even steps of what their covariates give stand for them all.
+        rows = np.argsort(logits - own)[(np.arange(_MOST_STANDARD) * 2 + 1) * n // (2 * _MOST_STANDARD)]
+        given, steps = (logits - own)[rows], np.linspace(own.min(), own.max(), _MOST_STANDARD)
+        each = expit(own[self.shown, None] + given)
+        slopes = each * (1 - each) / len(rows)
+        return Fit(
+            each.mean(axis=1),
+            np.hstack([slopes @ base[:, rows].T, (slopes.sum(axis=1) * columns[:, self.shown]).T]),
+            inverse,
+            design,
+            y - rates,
+            covariance=inverse @ information @ inverse,
+            even=inverse @ (design @ design.T) @ inverse,
+            bias=excess * (inverse * penalties) @ inverse,
+            bases=[np.linalg.cholesky(inverse).T @ design * np.sqrt(weights)],
+            curve=np.interp(own, steps, expit(steps[:, None] + given).mean(axis=1)),
         )
 
     def hazard_of(self, times: FloatArray, events: BoolArray, excess: float = 1.0) -> Fit:
@@ -213,8 +257,8 @@ class Design:
         coefficients = np.linalg.lstsq(design.T, np.log(risks))[0][: len(left)] * scales
         crowding = 1 + (len(base) + len(self.left)) / seen.sum()
         return Fit(
+            values=coefficients @ columns[:, self.shown],
             points=columns[:, self.shown].T,
-            coefficients=coefficients,
             inverse=np.asarray(inverse, np.float64),
             design=design[:, back],
             errors=(seen - expected)[back],
@@ -224,6 +268,27 @@ class Design:
             bases=[adjustment.basis, self.left],
             scores=(inverse @ scores)[:, back],
         )
+
+
+def _logistic(design: FloatArray, y: FloatArray, penalties: FloatArray) -> FloatArray:
+    """Find the coefficients of a penalised fit by Newton's method, and halve steps that overshoot."""
+    from scipy.special import expit
+
+    found, logits, loss = np.zeros(len(design)), np.zeros(len(y)), np.log(2) * len(y)
+    for _ in range(_MOST_STEPS):
+        rates = expit(logits)
+        gradient = design @ (y - rates) - penalties * found
+        hessian = (design * (rates * (1 - rates))) @ design.T + np.diag(penalties)
+        step, before = np.linalg.solve(hessian, gradient), loss
+        if step @ gradient < _SETTLED:
+            break
+        for tried in (found + step / 2**halvings for halvings in range(_MOST_STEPS)):
+            logits = tried @ design
+            loss = np.logaddexp(0, logits).sum() - y @ logits + penalties @ tried**2 / 2
+            if loss < before:
+                break
+        found = tried
+    return found
 
 
 def _thinned(rising: FloatArray) -> FloatArray:

@@ -4,12 +4,14 @@ A number is cut into slices by rank, and the other side's trend is averaged in e
 turns if those means surely go both up and down, which they cannot do along a flag.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.classes import ClassFlags
 from covaria.data.variables import Kind, Variables
 from covaria.inference.explained import Sorted
 from covaria.inference.features import TREND, Features
@@ -22,28 +24,39 @@ _NOTICEABLE = 2.0
 """A trend, in standard errors."""
 
 
+@dataclass(frozen=True)
 class Trends:
     """The trends of some numbers, laid out for `read_slices`."""
 
-    def __init__(self, features: Features) -> None:
-        trends, self.count = features.values[:, TREND], len(features)
-        self.variances = np.vecdot(trends, trends) / features.counts
+    columns: NDArray[np.float32]
+    totals: FloatArray
+    variances: FloatArray
+
+    @classmethod
+    def of(cls, features: Features) -> Self:
+        trends = features.values[:, TREND]
         parts = [trends] if features.present is None else [trends, features.present]
-        self.columns = np.ascontiguousarray(np.vstack(parts).T, np.float32)
-        self.totals = self.columns.sum(axis=0, dtype=np.float64)
+        columns = np.ascontiguousarray(np.vstack(parts).T, np.float32)
+        variances = np.vecdot(trends, trends) / features.counts
+        return cls(columns, columns.sum(axis=0, dtype=np.float64), variances)
+
+    @classmethod
+    def of_classes(cls, flags: ClassFlags) -> Self:
+        shares, totals = flags.sizes / flags.n, np.append(flags.sizes, 0.0)
+        return cls(flags.codes[:, None].astype(np.float32), totals, shares * (1 - shares))
 
     def along(self, x: Sorted) -> tuple[FloatArray, BoolArray]:
         """For each x and each of these: the trend in standard errors, and whether it turns."""
-        shape = len(x[0]), self.count
+        shape = len(x[0]), len(self.variances)
         deviates, turns = np.empty(shape), np.empty(shape, np.bool_)
         read_slices(*x, self.columns, self.totals, self.variances, deviates, turns)
         return deviates, turns
 
 
 def directions_against(x: Sorted, y: Trends, amounts: Trends | None = None) -> Directions:
-    """Give +1 or -1 where one target rises or falls along x, and 0 where it turns or is flat.
+    """Give +1 or -1 where a target rises or falls along x, and 0 where it turns or is flat.
 
-    Where the target's ranks show no trend, its `amounts` may, as when only its tail grows.
+    Where a lone target's ranks show no trend, its `amounts` may, as when only its tail grows.
     """
     deviates, turns = y.along(x)
     if (
@@ -72,7 +85,7 @@ def _signs(deviates: FloatArray, turns: BoolArray) -> Directions:
 
 
 def class_sums(
-    values: FloatArray, codes: FloatArray, rows: Any = None
+    values: FloatArray, codes: FloatArray | IntArray, rows: Any = None
 ) -> tuple[FloatArray, FloatArray]:
     """Sum and count each row of `values` within each class. `rows` places sparse entries."""
     classes = codes.astype(np.uint32)

@@ -7,6 +7,7 @@ residuals are those of each level's mean, or of a straight line in each slice of
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray
+from covaria.data.classes import ClassFlags
 from covaria.data.scaling import unit_rows
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
@@ -30,33 +31,52 @@ def outputs_of(y: Variables) -> Outputs:
 
 def in_order(x: Variables, which: IntArray, order: RowArray | None) -> Sorted:
     """Sort some of x. If it is complete, its `order` saves the work."""
-    if order is not None and not isinstance(x, SparseVariables):
-        # RankScores would copy the columns first, which adds 2% to a wide screen.
-        rising, rows = np.empty((len(which), x.n)), order[which]
-        put_in_order(x.values, which, rows, rising)
-        return rising, rows, np.full(len(which), x.n)
-    x = x.select(which)
-    if not isinstance(x, SparseVariables):
-        ranks = RankScores(x.values, gaps_of(x))
-        return ranks.rising, ranks.order, ranks.counts
-    ranks = RankScores(x.values)
-    return ranks.rising, np.take_along_axis(x.rows, ranks.order, 1), ranks.counts
+    if order is None:
+        ranks = RankScores((some := x.select(which)).values, gaps_of(some))
+        rising, order, counts = ranks.rising, ranks.order, ranks.counts
+    else:  # RankScores would copy the columns first, which adds 2% to a wide screen
+        order, counts = order[which], np.full(len(which), order.shape[1])
+        put_in_order(x.values, which, order, rising := np.empty(order.shape))
+    if isinstance(x, SparseVariables):
+        order = np.take_along_axis(x.rows[which], order, axis=1)
+    return rising, order, counts
 
 
 def explained_shares(x: Sorted, kind: Kind, y: Outputs) -> FloatArray:
+    """Give each column's share of all the outputs together."""
+    left = whole = np.zeros(len(x[0]))
+    for values in y[0]:
+        rows, squares, spent, sums, fitted = _fitted(x, kind, values, y[1])
+        left = left + _variance(squares - fitted.sum(axis=1), rows - spent)
+        whole = whole + _variance(squares - np.square(sums).sum(axis=1) / rows, rows - 1)
+    return _shares(left, whole, y[0].shape[1])
+
+
+def class_shares(x: Sorted, kind: Kind, flags: ClassFlags) -> FloatArray:
+    """Give each column's share of each flag. A flag is its own square."""
+    rows, _, spent, sums, fitted = _fitted(x, kind, np.ones(flags.n), flags.codes)
+    rows, spent = rows[:, None], spent[:, None]
+    left, whole = _variance(sums - fitted, rows - spent), _variance(sums - sums**2 / rows, rows - 1)
+    return _shares(left, whole, flags.n)[:, : len(flags)]
+
+
+def _fitted(x: Sorted, kind: Kind, values: FloatArray, outputs: RowArray) -> list[FloatArray]:
     """Columns that are shorter than y are sparse, and their zeros make one more slice."""
-    (coordinates, outputs), k = y, len(x[0])
-    n, width = coordinates.shape[1], int(outputs.max(initial=0)) + 1
+    (k, width), n = x[0].shape, len(values)
     size = 1 if kind is Kind.CATEGORY else int(1.5 * np.sqrt(n)) + 1
-    is_sparse, left, whole = x[0].shape[1] < n, np.zeros(k), np.zeros(k)
-    for values in coordinates:
-        sums, found = np.zeros((k, width)), np.empty((4, k))
-        fit_slices(*x, size, is_sparse, values, outputs, sums, found)
-        rows, squares, fitted, spent = found
-        if is_sparse:
-            totals = np.bincount(outputs, values) if len(outputs) else values.sum(keepdims=True)
-            fitted = fitted + np.square(totals - sums).sum(axis=1) / (n - rows)
-            rows[:], squares[:], sums[:], spent = n, values @ values, totals, spent + 1
-        left += np.where(rows > spent, (squares - fitted) / np.maximum(rows - spent, 1), np.inf)
-        whole += (squares - np.square(sums).sum(axis=1) / rows) / np.maximum(rows - 1, 1)
-    return np.where(whole > 1e-12 / n, 1 - left / whole.clip(1e-300), 0.0).clip(0, 1)
+    by_output, found = np.zeros((2, k, int(outputs.max(initial=0)) + 1)), np.empty((3, k))
+    fit_slices(*x, size, width < n, values, outputs, by_output, found)
+    (rows, squares, spent), (sums, fitted) = found, by_output
+    if width < n:
+        totals = np.bincount(outputs, values) if len(outputs) else values.sum(keepdims=True)
+        fitted += np.square(totals - sums) / (n - rows[:, None])
+        rows[:], squares[:], sums[:], spent = n, values @ values, totals, spent + 1
+    return [rows, squares, spent, sums, fitted]
+
+
+def _variance(squares: FloatArray, freedom: FloatArray) -> FloatArray:
+    return np.where(freedom > 0, squares / np.maximum(freedom, 1), np.nan)
+
+
+def _shares(left: FloatArray, whole: FloatArray, n: int) -> FloatArray:
+    return np.fmax(1 - left / np.where(whole > 1e-12 / n, whole, np.nan), 0).clip(max=1)

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, RowArray, lazy
+from covaria.data.classes import ClassFlags
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.features import END_SHAPES, TREND, cosine, running_sums
@@ -71,6 +72,8 @@ class Binned:
     bounds: IntArray
     patterns: IntArray
     by_level: bool
+    classes: RowArray | None = None
+    """For the flags of classes, each row's class stands in for `rows`."""
 
     @classmethod
     def of(cls, variables: Variables, order: RowArray | None = None) -> Self:
@@ -80,6 +83,12 @@ class Binned:
         if isinstance(variables, SparseVariables):
             order = np.take_along_axis(variables.rows, order, axis=1)
         return cls(order, *cuts, variables.kind is Kind.CATEGORY)
+
+    @classmethod
+    def of_classes(cls, flags: ClassFlags) -> Self:
+        bounds = np.full((len(flags), BINS + 1), flags.n)
+        bounds[:, 0], bounds[:, 1] = 0, flags.n - flags.sizes
+        return cls(np.empty((0, 0), np.uint32), bounds, -flags.sizes, False, flags.codes)
 
     @classmethod
     def on_rows(
@@ -121,7 +130,7 @@ def shape_evidence(xs: Binned, ys: Binned, left: IntArray, right: IntArray) -> F
             order = np.lexsort((xs.patterns, xs.bounds[:, BINS]))
         x, y = ((one.bounds, one.patterns, one.by_level) for one in (xs, ys))
         pairs = np.array([left[order], right[order], order])
-        weigh_blocks(x, xs.rows, y, ys.codes, pairs, _design(), out)
+        weigh_blocks(x, xs.rows, y, ys.codes, ys.classes, pairs, _design(), out)
     return out
 
 

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.classes import ClassFlags
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.kernels.cpu.cells import find_rare
+from covaria.kernels.cpu.classes import log_class_chances
 from covaria.kernels.cpu.hypergeometric import log_table_chances, log_two_sided
 from covaria.kernels.cpu.missing import count_overlaps
 from covaria.kernels.cpu.sorting import sort_columns
@@ -76,13 +78,17 @@ def _own_chances(
     x: Variables, y: Variables, left: IntArray, right: IntArray, kept: BoolArray
 ) -> FloatArray:
     """The log of m P. `kept` is empty if every pair has all rows."""
-    (in_x, left), (in_y, right) = (np.unique(side, return_inverse=True) for side in (left, right))
-    xs, ys = x.select(in_x), y.select(in_y)
-    if len(kept):
-        xs, ys = xs.filled(), ys.filled()
+    in_x, left = np.unique(left, return_inverse=True)
+    xs = x.select(in_x).filled() if len(kept) else x.select(in_x)
     values, rows = sort_columns(xs.values)
     if isinstance(xs, SparseVariables):
         rows = np.take_along_axis(xs.rows, rows, axis=1)
+    if isinstance(y, ClassFlags) and not len(kept):
+        grid = np.empty((len(xs), len(y)))
+        log_class_chances(values, rows, y.codes, y.sizes, y.log_factorials, grid)
+        return grid[left, right] + np.log(_images(xs, left, kept))
+    in_y, right = np.unique(right, return_inverse=True)
+    ys = y.select(in_y).filled() if len(kept) else y.select(in_y)
     by_y, chances = np.argsort(right), np.empty(len(left))
     own, (y_values, y_rows) = kept[by_y] if len(kept) else kept, sort_columns(ys.values)
     log_table_chances(values, rows, y_values, y_rows, left[by_y], right[by_y], own, chances)
@@ -102,6 +108,8 @@ def _images(variables: Variables, which: IntArray, kept: BoolArray) -> FloatArra
 
 def _are_rare(variables: Variables, wanted: BoolArray) -> BoolArray:
     most = min(RARE_ROWS, (variables.n - 1) // 2)
+    if isinstance(variables, ClassFlags):
+        return wanted & (np.minimum(variables.sizes, variables.n - variables.sizes) <= most)
     rare = wanted & (variables.changes() <= 2 * most)  # an unusual row makes two at most
     if rare.any():
         values = variables.select(np.flatnonzero(rare)).values
@@ -115,11 +123,11 @@ def _make_exact(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
     """Between two variables that each have two values, only their overlap varies."""
     if len(y) == 1 and len(set(y.take_rows(np.arange(min(_GLANCE, y.n))).values[0].tolist())) > 2:
         return  # as most targets do, at a fifth of the cost
-    right, y_marks = _two_valued(y)
-    if not len(right):
-        return
     left, x_marks = _two_valued(x)
     if not len(left):
+        return
+    right, y_marks = _two_valued(y)
+    if not len(right):
         return
     if log_pvalues.ndim == 1:
         both, in_x, in_y = np.intersect1d(left, right, return_indices=True)
@@ -141,6 +149,8 @@ def _make_exact(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
 def _two_valued(variables: Variables) -> tuple[IntArray, BoolArray]:
     """Which of the variables have two values, and where each of those has the one that is not
     its last: so in a sparse variable, where it is not 0."""
+    if isinstance(variables, ClassFlags):
+        return np.arange(len(variables)), variables.marks
     first_rows = variables.take_rows(np.arange(min(_GLANCE, variables.n))).values
     candidates = np.flatnonzero(_has_two_values(first_rows))
     values = variables.select(candidates).values

@@ -19,7 +19,7 @@ class Intervals:
 
     def __init__(self, fit: Fit, structure: Structure) -> None:
         self.fit, self.points = fit, np.pad(fit.points, [(0, 1), (0, 0)])
-        self.values = self.points @ fit.coefficients
+        self.values = np.append(fit.values, 0.0)
         self.even = self._of_differences(fit.even)
         """The variances, if every row's error had a variance of 1."""
         variances = self._of_differences(fit.covariance)

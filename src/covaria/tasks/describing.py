@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.data.classes import ClassFlags
 from covaria.data.scaling import unit_rows
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
@@ -15,7 +16,14 @@ from covaria.inference.directions import (
     extreme_levels,
     highest_classes,
 )
-from covaria.inference.explained import Outputs, Sorted, explained_shares, in_order, outputs_of
+from covaria.inference.explained import (
+    Outputs,
+    Sorted,
+    class_shares,
+    explained_shares,
+    in_order,
+    outputs_of,
+)
 from covaria.inference.features import TREND, Features, gaps_of
 from covaria.tasks.batches import Batch, CheckedBlock, Scores
 from covaria.tasks.significance.nulls import Null
@@ -35,10 +43,10 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
     if ys.variables.kind is not Kind.NUMBER or not (shows := _shows(scores, xs, ys)).any():
         return
     if ys.is_target:
-        which = np.flatnonzero(shows)
-        amounts = ys.derived("amounts", lambda: _amounts(ys.variables))
+        which, y = np.flatnonzero(shows.any(axis=1)), ys.variables
+        amounts = None if isinstance(y, ClassFlags) else ys.derived("amounts", lambda: _amounts(y))
         found = directions_against(_leading(xs, which), _trends(ys), amounts)
-        scores.directions[xs.places[which], ys.places[0]] = found[:, 0]
+        scores.directions[xs.places[which]] = found * shows[which]
     else:
         found = directions_between(_sorted(xs), _sorted(ys), _trends(xs), _trends(ys))
         scores.directions[scores.cells(xs, ys)] = found * shows
@@ -55,11 +63,13 @@ def _shows(scores: Scores, xs: Batch, ys: Batch) -> BoolArray:
 
 
 def _trends(batch: Batch) -> Trends:
-    return batch.derived("trends", lambda: Trends(batch.features))
+    if isinstance(batch.variables, ClassFlags):
+        return Trends.of_classes(batch.variables)
+    return batch.derived("trends", lambda: Trends.of(batch.features))
 
 
 def _amounts(y: Variables) -> Trends:
-    return Trends(Features(unit_rows(y.values)[None] * np.sqrt(y.n), np.array([TREND])))
+    return Trends.of(Features(unit_rows(y.values)[None] * np.sqrt(y.n), np.array([TREND])))
 
 
 def _sorted(batch: Batch) -> Sorted:
@@ -67,7 +77,7 @@ def _sorted(batch: Batch) -> Sorted:
 
 
 def _leading(batch: Batch, which: IntArray) -> Sorted:
-    """A batch is always asked for the same columns: all, or those that show against its target."""
+    """A batch is always asked for the same columns: all, or those that show against a target."""
     return batch.derived("sorted", lambda: in_order(batch.variables, which, batch.order))
 
 
@@ -82,12 +92,12 @@ def describe_residuals(
     if ys.variables.kind is not Kind.NUMBER:
         return
     along_x = in_order(_numbers(x), np.arange(len(x)), None)
-    trends = ys.derived("residual trends", lambda: Trends(y))
+    trends = ys.derived("residual trends", lambda: Trends.of(y))
     if ys.is_target:
         found = directions_against(along_x, trends)
     else:
         along_y = in_order(_numbers(y), np.arange(len(y)), None)
-        found = directions_between(along_x, along_y, Trends(x), trends)
+        found = directions_between(along_x, along_y, Trends.of(x), trends)
     scores.directions[np.ix_(places, ys.places)] = found
 
 
@@ -98,48 +108,71 @@ def _numbers(features: Features) -> Variables:
 
 @dataclass(frozen=True)
 class Explained:
-    """What some columns say of one target."""
+    """What some columns say of each target."""
 
     shares: FloatArray
     """The share of the target's variance that each explains; NaN where that is not known."""
     extremes: dict[int, IntArray]
-    """By a category's place: a row of the level where the target is highest, and of the lowest."""
+    """By a category's place: a row of the level where a target is highest, and of the lowest. They
+    are -1 for a target on which it shows no dependence."""
+
+    def of_target(self, index: int) -> "Explained":
+        extremes = {at: rows[index] for at, rows in self.extremes.items() if rows[index, 0] >= 0}
+        return Explained(self.shares[:, index], extremes)
 
 
 def explain(scores: Scores, block: CheckedBlock, ys: Batch, null: Null | None) -> Explained:
     """A column that shows no dependence explains 0. With covariates, y is what they leave."""
-    found = Explained(np.full(block.width, np.nan), {})
+    found = Explained(np.full(scores.values.shape, np.nan), {})
     if ys.measure.name not in ("dcor", "dcor_bc"):
         return found
     held = null if null is not None and null.gives_scores else None
-    y = ys.derived("outputs", lambda: _outputs(ys, held))
     for xs in (one for one in block.batches if one.variables.kind is not Kind.VECTOR):
-        x, which = xs.variables, np.flatnonzero(_shows(scores, xs, ys))
-        if x.kind is Kind.CATEGORY and len(y[0]) == 1 and not len(y[1]):
-            found.extremes.update(
-                {int(xs.places[at]): extreme_levels(x.values[at], y[0][0]) for at in which}
-            )
+        x, shows = xs.variables, _shows(scores, xs, ys)
+        for at, target in np.argwhere(shows).tolist() if x.kind is Kind.CATEGORY else []:
+            values, classes = _outputs(ys, target, held)
+            if len(values) == 1 and not len(classes):
+                rows = found.extremes.setdefault(
+                    int(xs.places[at]), np.full((shows.shape[1], 2), -1)
+                )
+                rows[target] = extreme_levels(x.values[at], values[0])
         if held is not None and held.rows.events is not None:
             continue
-        found.shares[xs.places] = np.where(np.isnan(scores.values[xs.places, 0]), np.nan, 0.0)
-        if not len(which):
-            continue
-        if held is not None and x.kind is Kind.NUMBER:
-            along = in_order(_left_of(x.select(which), held), np.arange(len(which)), None)
-        else:
-            along = _leading(xs, which)
-        found.shares[xs.places[which]] += explained_shares(along, x.kind, y)
+        found.shares[xs.places] = np.where(np.isnan(scores.values[xs.places]), np.nan, 0.0)
+        if len(which := np.flatnonzero(shows.any(axis=1))):
+            found.shares[xs.places[which]] += _shares(xs, which, shows[which], ys, held)
     return found
 
 
-def _outputs(ys: Batch, held: Null | None) -> Outputs:
-    values, classes = outputs_of(ys.variables)
-    if held is None:
-        return values, classes
-    if held.rows.events is not None:
-        return held.plain.features(ys).values[:, TREND], classes
-    values = np.ascontiguousarray(ys.variables.coordinates().T) if len(classes) else values
-    return held.rows.adjustment.refined(values)[0].copy(), classes[:0]
+def _shares(
+    xs: Batch, which: IntArray, shows: BoolArray, ys: Batch, held: Null | None
+) -> FloatArray:
+    x, shares = xs.variables, np.zeros(shows.shape)
+    if held is not None and x.kind is Kind.NUMBER:
+        along = in_order(_left_of(x.select(which), held), np.arange(len(which)), None)
+    else:
+        along = _leading(xs, which)
+    if held is None and isinstance(ys.variables, ClassFlags):
+        return class_shares(along, x.kind, ys.variables) * shows
+    for target in np.flatnonzero(shows.any(axis=0)).tolist():
+        own = np.s_[:] if shows[:, target].all() else shows[:, target]
+        some = along[0][own], along[1][own], along[2][own]
+        shares[own, target] = explained_shares(some, x.kind, _outputs(ys, target, held))
+    return shares
+
+
+def _outputs(ys: Batch, target: int, held: Null | None) -> Outputs:
+    def find() -> Outputs:
+        y = ys.variables.select(slice(target, target + 1))
+        values, classes = outputs_of(y)
+        if held is None:
+            return values, classes
+        if held.rows.events is not None:
+            return held.plain.features(ys).values[:, TREND], classes
+        values = np.ascontiguousarray(y.coordinates().T) if len(classes) else values
+        return held.rows.adjustment.refined(values)[0].copy(), classes[:0]
+
+    return ys.derived(f"outputs of {target}", find)
 
 
 def _left_of(x: Variables, held: Null) -> Variables:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray
+from covaria.data.classes import ClassFlags
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import parallel_map
 from covaria.inference.features import as_numbers
@@ -53,6 +54,8 @@ def score_and_test(
 
 
 def _binned(batch: Batch) -> Binned:
+    if isinstance(batch.variables, ClassFlags):
+        return Binned.of_classes(batch.variables)
     return batch.derived("binned", lambda: Binned.of(batch.variables, batch.order))
 
 

@@ -59,6 +59,7 @@ def weigh_blocks(
     rows: RowArray,
     ys: Side,
     codes: Codes,
+    classes: RowArray | None,
     pairs: IntArray,
     design: Design,
     out: FloatArray,
@@ -66,13 +67,14 @@ def weigh_blocks(
     """Write each pair's log evidence and weight. `pairs` has its x, its y and its place in `out`.
 
     Features and moments are kept from pair to pair, so alike pairs should follow each other.
+    If the ys are the flags of some `classes`, they need no `codes`.
     """
-    (running, blocks, weights, evidence), is_grid = (
-        design,
-        pairs.shape[1] > max(len(rows), len(codes)),
-    )
+    running, blocks, weights, evidence = design
     (x_bounds, x_patterns, _), (y_bounds, y_patterns, _) = xs, ys
-    slots, n = _OF_Y + (len(codes) if is_grid else 1), 0
+    is_grid = pairs.shape[1] > max(len(x_bounds), len(y_bounds))
+    slots, n = _OF_Y + (len(y_bounds) if is_grid else 1), 0
+    if classes is not None:
+        members, counted = np.empty((len(y_bounds) + 1, BINS)), -1
     tables, held = np.empty((slots, BINS, FEATURES)), np.zeros(slots, np.int64)
     ranges, invariants = (
         np.empty((slots, len(FAMILIES), 2), np.int64),
@@ -107,7 +109,13 @@ def weigh_blocks(
             fitted = n, min(x_patterns[i], 0), min(y_patterns[j], 0)
             _fit_laws(ranges, invariants, x_law, y_law, float(n), blocks, weights, laws, spans)
         bins = occupied(x_bounds, i), occupied(y_bounds, j)
-        _add_up(x_bounds, rows, i, y_bounds, codes, j, tables, (x, y), bins, sums)
+        if classes is None:
+            _add_up(x_bounds, rows, i, y_bounds, codes, j, tables, (x, y), bins, sums)
+        else:
+            if counted != i:
+                counted = i
+                _count_members(x_bounds[i], rows[i], classes, y_bounds, members)
+            _add_up_members(x_bounds, i, members, j, tables, (x, y), bins[0], sums)
         _multiply(sums, tables, (x, y), bins, (ranges[x_law, 0, 1], ranges[y_law, 0, 1]), products)
         out[0, place], out[1, place] = _weigh(products, laws, spans, evidence)
 
@@ -219,6 +227,43 @@ def _add_up(
         store(sums, own * OCTET, seen)
         rest -= seen
     store(sums, median * OCTET, rest)
+
+
+@subroutine
+def _count_members(
+    cuts: IntArray, order: RowArray, classes: RowArray, flag_bounds: IntArray, members: FloatArray
+) -> None:
+    """Count each class's rows in each bin of x. The bin of the median has those that are left."""
+    hidden, median = max(cuts[BINS] - len(order), 0), np.sum(cuts[1:BINS] <= cuts[BINS] // 2)
+    members[:] = 0.0
+    for own in range(BINS):
+        shift = hidden * (own > median)
+        for rank in range(cuts[own] - shift, 0 if own == median else cuts[own + 1] - shift):
+            members[classes[order[uint64(rank)]], own] += 1
+    for code in range(len(flag_bounds)):
+        members[code, median] = cuts[BINS] - flag_bounds[code, 1] - members[code].sum()
+
+
+@fused
+def _add_up_members(
+    x_bounds: IntArray,
+    i: int,
+    members: FloatArray,
+    j: int,
+    tables: FloatArray,
+    slots: tuple[int, int],
+    bins: int,
+    sums: FloatArray,
+) -> None:
+    """Do what `_add_up` does, for a flag whose second bin has so many `members` in each of x's."""
+    first, inside = slots[1] * BINS * FEATURES, splat_octet(0.0)
+    of_rest, of_class = load_octet(tables, first), load_octet(tables, first + FEATURES)
+    for own in range(bins):
+        count, size = members[j, own], x_bounds[i, own + 1] - x_bounds[i, own]
+        store(sums, own * OCTET, count * of_class + (size - count) * of_rest)
+        inside += count * load_octet(tables, (slots[0] * BINS + own) * FEATURES)
+    store(sums, BINS * OCTET, -1.0 * inside)
+    store(sums, (BINS + 1) * OCTET, inside)
 
 
 @fused

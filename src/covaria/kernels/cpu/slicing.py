@@ -26,14 +26,14 @@ def fit_slices(
     """A slice has at least `size` rows, and splits no ties. Row i holds `y[i]` in the output
     `outputs[i]` and 0 in the others; a single output needs no `outputs`.
 
-    `sums` gets each output's sum. `out` is (4, columns): the rows used, their sum of squares, the
-    part of it that the lines fit, and the coefficients that took.
+    `sums` is (2, columns, outputs): each output's sum, and the squares of it that the lines fit.
+    `out` is (3, columns): the rows used, their sum of squares, and the coefficients of the lines.
     """
-    levels, slopes = np.zeros(sums.shape[1]), np.zeros(sums.shape[1])
+    levels, slopes = np.zeros(sums.shape[2]), np.zeros(sums.shape[2])
     for column in range(len(rising)):
         values, rows, count = rising[column], order[column], counts[column]
         scale = 0.5 / max(abs(values[0]), abs(values[count - 1]), 1e-300)
-        start, used, squares, fitted, spent = 0, 0, 0.0, 0.0, 0
+        start, used, squares, spent = 0, 0, 0.0, 0
         while start < count:
             stop = start + size if start + 2 * size <= count else count
             last = values[stop - 1]
@@ -62,15 +62,10 @@ def fit_slices(
                 used, spent = used + m, spent + 1 + (spread > 0)
                 for k in range(len(levels)):
                     tilt = (slopes[k] - levels[k] * sx / m) ** 2 / spread if spread > 0 else 0.0
-                    fitted += levels[k] ** 2 / m + tilt
-                    sums[column, k] += levels[k]
+                    sums[0, column, k] += levels[k]
+                    sums[1, column, k] += levels[k] ** 2 / m + tilt
                     levels[k] = slopes[k] = 0.0
-        out[0, column], out[1, column], out[2, column], out[3, column] = (
-            used,
-            squares,
-            fitted,
-            spent,
-        )
+        out[0, column], out[1, column], out[2, column] = used, squares, spent
 
 
 @inlined
@@ -133,9 +128,10 @@ def read_slices(
     """Judge each column of `ys` along slices of each sorted column. Ties go by their middle rank.
 
     If the ys have gaps, as many columns follow that are 1 where they are present. A sorted column
-    that is shorter than they are is sparse, and the rows that it lacks are zeros.
+    that is shorter than they are is sparse, and the rows that it lacks are zeros. A single column
+    that has several `totals` holds classes, each of which is judged as a flag.
     """
-    width, m, hidden = ys.shape[1], len(variances), len(ys) - rising.shape[1]
+    width, m, hidden = len(totals), len(variances), len(ys) - rising.shape[1]
     sums, sizes, places = (
         np.empty((_SLICES, width), np.float32),
         np.empty(_SLICES),
@@ -166,6 +162,9 @@ def read_slices(
                 for place in range(start, stop):
                     total += ys[rows[uint64(place)], 0]
                 sums[k, 0] += total
+            elif ys.shape[1] == 1:
+                for place in range(start, stop):
+                    sums[k, uint64(ys[rows[uint64(place)], 0])] += 1
             else:
                 _add_rows(ys, rows[start:stop], sums[k])
             start = stop
@@ -175,6 +174,6 @@ def read_slices(
             places[k] /= max(sizes[k], 1.0)
         for j in range(m):
             for k in range(_SLICES):
-                own_sizes[k] = sums[k, m + j] if width > m else sizes[k]
+                own_sizes[k] = sums[k, m + j] if ys.shape[1] > m else sizes[k]
                 own[k] = sums[k, j] / max(own_sizes[k], 1.0)
             deviates[column, j], turns[column, j] = _judge(own, own_sizes, places, variances[j])

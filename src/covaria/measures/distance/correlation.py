@@ -7,11 +7,13 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.checks import check_positive
+from covaria.data.classes import ClassFlags
 from covaria.data.variables import Kind, Variables
 from covaria.inference.tail import quadratic_log_pvalues
 from covaria.kernels.centring import correlate
 from covaria.measures.distance.blas import blas_seconds, tree_seconds
 from covaria.measures.distance.categories import Categories
+from covaria.measures.distance.flags import Flags
 from covaria.measures.distance.forms import Form, Summable
 from covaria.measures.distance.points import Points
 from covaria.measures.distance.routes import centred_products
@@ -61,6 +63,8 @@ class DistanceCorrelation(Measure[Form]):
     def prepare(self, variables: Variables) -> Form:
         if variables.kind is Kind.CATEGORY:
             return Categories(variables, self.diagonal)
+        if isinstance(variables, ClassFlags) and self.exponent == 1:
+            return Flags(variables, self.diagonal)
         if variables.kind is Kind.NUMBER and self.exponent == 1:
             return Steps.find(variables, self.diagonal) or Scalars(variables, self.diagonal)
         return Points.of(variables.values, self.exponent, self.diagonal)
@@ -70,7 +74,7 @@ class DistanceCorrelation(Measure[Form]):
 
     def order_of(self, prepared: Form) -> RowArray | None:
         if isinstance(prepared, Scalars):
-            return None if prepared.is_compact else prepared.order
+            return prepared.places
         return prepared.order if isinstance(prepared, Steps) else None
 
     def products(self, xs: Form, ys: Form, pairs: Pairs) -> FloatArray:

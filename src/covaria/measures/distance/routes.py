@@ -8,6 +8,7 @@ from covaria.basics import FloatArray, IntArray
 from covaria.kernels.centring import centre_pairs
 from covaria.measures.distance.blas import blas_seconds, cross_by_blas, tree_seconds
 from covaria.measures.distance.categories import Categories, cross_category
+from covaria.measures.distance.flags import Flags, cross_flags
 from covaria.measures.distance.forms import Form, Summable
 from covaria.measures.distance.points import as_points, cross_points
 from covaria.measures.distance.scalars import Scalars, cross_compact, cross_scalars
@@ -22,6 +23,8 @@ def centred_products(xs: Form, ys: Form, pairs: Pairs) -> FloatArray:
             as_points(_general(xs)), as_points(_general(ys)), *pairs.indices()
         )
         return np.array([xy, xx * yy])
+    if pairs.is_grid and isinstance(ys, Flags) and isinstance(xs, Scalars | Steps):
+        return centred(cross_flags(as_scalars(xs), ys), xs, ys, pairs)
     if pairs.is_grid and _suits_blas(xs, ys, pairs):
         assert isinstance(xs, Scalars) and isinstance(ys, Scalars)
         return centred(cross_by_blas(xs, ys), xs, ys, pairs)

@@ -41,10 +41,13 @@ class Scalars(Summable):
 
     values: FloatArray
     order: RowArray
+    places: RowArray | None = None
+    """The order of the stored values. It differs from that of the rows in a sparse variable."""
 
     def __init__(self, variables: Variables, diagonal: float) -> None:
         self.n, self.diagonal = variables.n, diagonal
         self.values, self.order = sort_columns(variables.values)
+        self.places = self.order
         if isinstance(variables, SparseVariables):
             self.order = np.take_along_axis(variables.rows, self.order, axis=1)
         self._fold(self.n)

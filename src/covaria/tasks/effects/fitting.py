@@ -315,6 +315,6 @@ class _Curves:
         ), fit
 
     def _fit(self, y: FloatArray, scale: Scale, excess: float) -> Fit:
-        if (events := self.fitter.question.rows.events) is None:
-            return self.design.mean_of(y, excess)
-        return self.design.hazard_of(y, events[self.rows], excess)
+        if (events := self.fitter.question.rows.events) is not None:
+            return self.design.hazard_of(y, events[self.rows], excess)
+        return (self.design.rate_of if scale == "rate" else self.design.mean_of)(y, excess)

@@ -34,8 +34,8 @@ def choose_null(question: Question, target: Variables | None, scores_too: bool) 
     if target is None or not structure.judges_pairs:
         return structured
     # A target that has no memory makes a series with no column, which keeps most screens quick.
-    batch = Batch(DistanceCorrelation(), np.zeros(1, np.int64), target, True, is_target=True)
-    return structured if structured.signs(batch).has_memory.item() else null
+    batch = Batch(DistanceCorrelation(), np.arange(len(target)), target, True, is_target=True)
+    return structured if structured.signs(batch).has_memory.any() else null
 
 
 def _check_censoring(target: Variables | None, events: int) -> None:

@@ -29,7 +29,7 @@ _ROWS_PER_COLUMN, _LEAST_FREEDOM = 3, 4
 @dataclass(frozen=True)
 class Conditional(Null):
     target: Variables | None
-    """The one target, if the task has one."""
+    """The target, if the task has one; or the flags of its classes."""
     scores_too: bool
     is_thorough: bool = True
     """Whether every column gets a fit of its own. Otherwise only those do that a quick test finds
@@ -87,7 +87,7 @@ class Conditional(Null):
                 adjusted(features, self.adjustment, refined=True), np.ones(1), features
             )
         residuals = residual_features(self.target, self.adjustment, refined=True)
-        if residuals.shares.item() <= DETERMINED:
+        if residuals.shares.min() <= DETERMINED:
             raise self._nothing_left_of_target()
         return residuals
 
@@ -114,6 +114,9 @@ class Conditional(Null):
 
     def on_rows(self, rows: IntArray) -> Self:
         return replace(self, rows=self.rows.take(rows), target=None)
+
+    def for_target(self, target: Variables) -> Self:
+        return replace(self, target=target)
 
     def features(self, batch: Batch) -> Features:
         return self._refined(batch).features

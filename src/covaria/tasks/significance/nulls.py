@@ -58,6 +58,10 @@ class Null:
     def on_rows(self, rows: IntArray) -> Self:
         return replace(self, rows=self.rows.take(rows))
 
+    def for_target(self, target: Variables) -> Self:
+        """Narrow it to one of the targets that it was chosen for."""
+        return self
+
     def features(self, batch: Batch) -> Features:
         """Find the features of these columns, less whatever this null holds fixed."""
         return batch.features

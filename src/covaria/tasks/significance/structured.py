@@ -52,6 +52,9 @@ class Structured(Null):
         parts = self.rows.take(rows), self.otherwise.on_rows(rows), self.structure.take(rows)
         return type(self)(*parts)
 
+    def for_target(self, target: Variables) -> Self:
+        return replace(self, otherwise=self.otherwise.for_target(target))
+
     def signs(self, batch: Batch) -> Any:
         def find() -> Any:
             classes = self.rows.classes if batch.is_target else None

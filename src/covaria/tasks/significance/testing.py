@@ -1,7 +1,8 @@
 """The one policy for analytic and resampled p-values, for a pair as for a table."""
 
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -114,6 +115,12 @@ class Testing:
             self.wanted
         )
         self.wanted = False
+
+    def narrowed(self, question: Question) -> Self:
+        """Ask about one of the targets, without choosing the null again."""
+        one = copy(self)
+        one.question, one.null = question, self.null.for_target(question.y)
+        return one
 
     def scorer(self, min_rows: int) -> Scorer:
         null = self.null

@@ -1,7 +1,7 @@
-"""Every column of a table against one target, a block of columns at a time."""
+"""Every column of a table against a target, or several at once, a block of columns at a time."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -38,7 +38,8 @@ def check_target(target: Variables, measure: Measure[Any], min_rows: int) -> Che
 
 @dataclass(frozen=True)
 class Findings:
-    """About some columns, by their place."""
+    """About some columns, by their place. Until `against` picks one, the arrays have a line for
+    each column and an entry in it for each target."""
 
     scores: Scores
     skipped: dict[int, str]
@@ -46,12 +47,42 @@ class Findings:
     gap_log_pvalues: FloatArray
     kinds: frozenset[Kind]
     explained: Explained
+    summaries: FloatArray | None = None
+
+    def against(
+        self, index: int, scorer: Scorer, source: Source, target: Variables
+    ) -> tuple[ScoredPairs, "Findings"]:
+        """Narrow them to the target of this index."""
+        scores, skipped = self.scores.at(np.s_[:, index]), dict(self.skipped)
+        for at in np.flatnonzero(np.isnan(scores.values)).tolist():
+            skipped.setdefault(at, _why_unscored(int(scores.n[at]), target.n, scorer.min_rows))
+        own = replace(
+            self,
+            scores=scores,
+            skipped=skipped,
+            gap_log_pvalues=self.gap_log_pvalues[:, index],
+            explained=self.explained.of_target(index),
+        )
+        positions = np.arange(len(source.names))
+        sides = source, OneVariable(target, "target"), positions, np.zeros_like(positions)
+        return ScoredPairs(scorer.measure, *sides, scores, self.kinds), own
 
 
 def score_columns(
     scorer: Scorer, source: Source, target: Variables, gap_null: Null | None = None
 ) -> tuple[ScoredPairs, Findings]:
     """Against a complete target. Under `gap_null`, each column's gaps are tested too."""
+    return score_targets(scorer, source, target, gap_null).against(0, scorer, source, target)
+
+
+def score_targets(
+    scorer: Scorer,
+    source: Source,
+    target: Variables,
+    gap_null: Null | None = None,
+    summarise: Callable[[Block], FloatArray] | None = None,
+) -> Findings:
+    """Read and prepare each block once for a batch of targets, and `summarise` it while at hand."""
     positions = np.arange(len(source.names))
     measure, n = scorer.measure, source.n_rows
     right = check_target(target, measure, scorer.min_rows)
@@ -60,24 +91,22 @@ def score_columns(
     compact = measure.takes_sparse(target.kind) and not (scorer.null and scorer.null.is_analytic)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
+    affordable /= 1 if measure.takes_sparse(target.kind) else len(target)
     width = _FITTED_WIDTH if scorer.null and scorer.null.holds_fixed else _WIDTH
     wanted = np.clip(min(width * n, cells.sum() / _LEAST_BLOCKS), *_BLOCK_CELLS)
     pieces = _cut(cells, executor().block_cells(min(wanted, affordable)))
     gap_target = None if gap_null is None else check_target(target, GAP_MEASURE, 0)
-    job = _ScreenBlock(scorer, source, right, compact, gap_null, gap_target)
+    job = _ScreenBlock(scorer, source, right, compact, gap_null, gap_target, summarise)
     blocks = list(map_job(job, [positions[piece] for piece in pieces], "Screening"))
 
     def by_place(each: Iterable[dict[int, Any]]) -> dict[int, Any]:
         found = zip(pieces, each, strict=True)
         return {piece.start + at: value for piece, one in found for at, value in one.items()}
 
-    scores = Scores.joined([block.scores for block in blocks]).at(np.s_[:, 0])
-    skipped = by_place(block.skipped for block in blocks)
-    for at in np.flatnonzero(np.isnan(scores.values)).tolist():
-        skipped.setdefault(at, _why_unscored(int(scores.n[at]), n, scorer.min_rows))
-    findings = Findings(
-        scores,
-        skipped,
+    summaries = [block.summaries for block in blocks if block.summaries is not None]
+    return Findings(
+        Scores.joined([block.scores for block in blocks]),
+        by_place(block.skipped for block in blocks),
         pulled_in=by_place(block.pulled_in for block in blocks),
         gap_log_pvalues=np.concatenate([block.gap_log_pvalues for block in blocks]),
         kinds=right.kinds.union(*(block.kinds for block in blocks)),
@@ -85,9 +114,8 @@ def score_columns(
             np.concatenate([block.explained.shares for block in blocks]),
             by_place(block.explained.extremes for block in blocks),
         ),
+        summaries=np.concatenate(summaries) if summaries else None,
     )
-    sides = source, OneVariable(target, "target"), positions, np.zeros_like(positions)
-    return ScoredPairs(measure, *sides, scores, findings.kinds), findings
 
 
 def _cut(cells: IntArray, most: float) -> list[slice]:
@@ -112,6 +140,7 @@ class _ScreenBlock(Job[IntArray, Findings]):
     compact: bool
     gap_null: Null | None
     gap_target: CheckedBlock | None
+    summarise: Callable[[Block], FloatArray] | None
 
     def reads(self, positions: IntArray) -> list[Columns]:
         return [(self.source, positions)]
@@ -119,9 +148,11 @@ class _ScreenBlock(Job[IntArray, Findings]):
     def __call__(self, positions: IntArray) -> Findings:
         read = self.source.read_compact if self.compact else self.source.read
         checked = self.scorer.check(block := read(positions))
-        scores, gaps = self.scorer.score(checked, self.target), np.full(block.width, np.nan)
+        scores = self.scorer.score(checked, self.target)
+        gaps = np.full(scores.values.shape, np.nan)
         has_gaps = checked.skipped or not all(batch.complete for batch in checked.batches)
         if has_gaps and self.gap_null and self.gap_target:
             gaps = gap_log_pvalues(block, self.gap_target, self.gap_null)
         found = explain(scores, checked, self.target.batches[0], self.scorer.null)
-        return Findings(scores, checked.skipped, block.pulled_in, gaps, checked.kinds, found)
+        about = checked.kinds, found, self.summarise(block) if self.summarise else None
+        return Findings(scores, checked.skipped, block.pulled_in, gaps, *about)

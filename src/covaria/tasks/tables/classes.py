@@ -1,6 +1,6 @@
 """What columns hold in each class: their means, and values that only seem to be outliers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,13 +8,11 @@ from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.outliers import Guarded
 from covaria.data.sources import Reader, Source, View
 from covaria.data.sparse import SparseVariables
-from covaria.data.stored import Columns
 from covaria.data.variables import Block, Kind, Variables
-from covaria.executors.jobs import Job, map_columns
 from covaria.inference.directions import class_sums
 
 _LEAST_MEAN = 1e-9
-"""Of the overall mean. It keeps a fold change finite where one side has only zeros."""
+"""This share of the greater mean keeps a fold change finite where one side has only zeros."""
 
 
 def unguarded(source: Source) -> Source:
@@ -68,35 +66,23 @@ class _GuardedByClass(Guarded):
         return replace(tamed, parts=parts, pulled_in={at: n for at, n in counts.items() if n > 0})
 
 
-def expression(source: Source, classes: IntArray) -> FloatArray:
-    """Return (3, classes, columns): the log2 of a class's mean over that of the rest, and the share
+def expression(classes: IntArray, block: Block) -> FloatArray:
+    """Return (columns, 3, classes): the log2 of a class's mean over that of the rest, and the share
     of rows above zero in the class and in the rest. A negative cell leaves no fold change."""
-    job, positions = _Expression(source, classes), np.arange(len(source.names))
-    return np.concatenate(list(map_columns(job, source, positions, "Averaging")), axis=2)
-
-
-@dataclass(frozen=True)
-class _Expression(Job[IntArray, FloatArray]):
-    source: Source
-    classes: IntArray
-
-    def reads(self, positions: IntArray) -> list[Columns]:
-        return [(self.source, positions)]
-
-    def __call__(self, positions: IntArray) -> FloatArray:
-        found = np.full((3, len(positions), self.classes.max() + 1), np.nan)
-        for places, x in self.source.read_compact(positions).parts:
-            if x.kind is Kind.NUMBER:
-                with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-                    own, rest = self._means(x, x.values)
+    found = np.full((3, block.width, classes.max() + 1), np.nan)
+    for places, x in block.parts:
+        if x.kind is Kind.NUMBER:
+            with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+                found[1:, places] = _means(x.with_values(np.sign(x.values).clip(0)), classes)
+                if len(amounts := np.flatnonzero(~(x.values < 0).any(axis=1))):
+                    own, rest = _means(x.select(amounts), classes)
                     least = _LEAST_MEAN * np.fmax(own, rest)
-                    changes = np.log2((own + least) / (rest + least))
-                    changes[(x.values < 0).any(axis=1)] = np.nan
-                    found[:, places] = changes, *self._means(x, np.heaviside(x.values, 0.0))
-        return found.swapaxes(1, 2)
+                    found[0, places[amounts]] = np.log2((own + least) / (rest + least))
+    return found.swapaxes(0, 1)
 
-    def _means(self, x: Variables, values: FloatArray) -> tuple[FloatArray, FloatArray]:
-        rows = x.rows if isinstance(x, SparseVariables) else None
-        sums, counts = class_sums(x.with_values(values).values, self.classes.astype(float), rows)
-        others, other_counts = (one.sum(axis=1, keepdims=True) - one for one in (sums, counts))
-        return sums / counts, others.clip(0) / other_counts
+
+def _means(x: Variables, classes: IntArray) -> tuple[FloatArray, FloatArray]:
+    rows = x.rows if isinstance(x, SparseVariables) else None
+    sums, counts = class_sums(x.values, classes, rows)
+    others, other_counts = (one.sum(axis=1, keepdims=True) - one for one in (sums, counts))
+    return sums / counts, others.clip(0) / other_counts

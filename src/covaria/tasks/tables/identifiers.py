@@ -1,6 +1,6 @@
 """A column that looks like it names subjects, though the user did not say so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -18,19 +18,25 @@ _SEARCHED, _JUDGED = 32, 12
 _LEAST_SUBJECTS, _LARGEST_SHARE = 8, 0.25
 _MOST_CELLS = 1 << 22
 
+Identifier = tuple[object, IntArray, IntArray]
+"""A column's name, each row's subject, and the first row of that subject."""
 
-def likely_subjects(question: Question, findings: IntArray) -> list[Decision]:
+
+def likely_subjects(
+    question: Question, findings: IntArray, identifiers: Iterable[Identifier] | None = None
+) -> list[Decision]:
     """Find a column within whose values a finding or the target is constant, and on which the
     verdict turns: with those values as subjects, chance could explain the finding.
+
+    Several targets may share the `identifiers` of their table.
     """
     source, rows, y = question.candidates, question.rows, question.y
     is_declared = rows.subjects is not None or rows.events is not None or question.serial != "auto"
     if is_declared or not len(findings) or rows.n * _JUDGED > _MOST_CELLS:
         return []
     leading = None
-    for name, subjects in _identifiers(source):
+    for name, subjects, firsts in find_identifiers(source) if identifiers is None else identifiers:
         leading = leading or source.read(findings[:_JUDGED]).split()
-        firsts = np.unique(subjects, return_index=True)[1][subjects]
         suspects = {
             source.names[findings[place]]: x
             for place, x in leading.items()
@@ -50,7 +56,7 @@ def likely_subjects(question: Question, findings: IntArray) -> list[Decision]:
     return []
 
 
-def _identifiers(table: Source) -> Iterator[tuple[object, IntArray]]:
+def find_identifiers(table: Source) -> Iterator[Identifier]:
     """Labels or whole numbers qualify if they have many values, each on a few rows."""
     for source in filter(None, [table.annotations, table]):
         searched = np.arange(min(len(source.names), _SEARCHED, _MOST_CELLS // source.n_rows))
@@ -59,11 +65,13 @@ def _identifiers(table: Source) -> Iterator[tuple[object, IntArray]]:
                 continue
             first = variables.values[:, :_SEARCHED]
             for at in np.flatnonzero((first == np.rint(first)).all(axis=1)):
-                _, codes, sizes = np.unique(variables.values[at], False, True, True)
+                _, firsts, codes, sizes = np.unique(variables.values[at], True, True, True)
                 is_even = np.median(sizes) >= 2 and sizes.max() <= _LARGEST_SHARE * len(codes)
                 if is_even and len(sizes) >= _LEAST_SUBJECTS:
-                    yield source.names[places[at]], codes
+                    yield source.names[places[at]], codes, firsts[codes]
 
 
 def _is_constant(variable: Variables, firsts: IntArray) -> bool:
-    return not (np.abs(variable.values[0] / 2 - variable.values[0, firsts] / 2) > 0).any()
+    """A glance at the last rows rules out most variables."""
+    values, tried = variable.values[0], (np.s_[-_SEARCHED:], np.s_[:])
+    return not any((np.abs(values[at] / 2 - values[firsts[at]] / 2) > 0).any() for at in tried)

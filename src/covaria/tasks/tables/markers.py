@@ -1,17 +1,19 @@
 """The markers of each class: every column, screened against that class and the rest."""
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray
+from covaria.basics import FloatArray, InputError, IntArray, slices
 from covaria.checks import check_count
+from covaria.data.classes import ClassFlags
 from covaria.data.sources import OneVariable
-from covaria.data.variables import Kind, Variables
+from covaria.data.variables import Variables
 from covaria.decisions import Doubts, LikelySubjects, TakenAsSeries, TooFewRows
 from covaria.display import Table, name_column
 from covaria.inference.fdr import qvalues
@@ -20,11 +22,14 @@ from covaria.tasks.asking import Asked, asking
 from covaria.tasks.question import Question
 from covaria.tasks.results import LEVEL
 from covaria.tasks.tables.classes import expression, guarded_by_class
+from covaria.tasks.tables.identifiers import find_identifiers
 from covaria.tasks.tables.results import TableResult
-from covaria.tasks.tables.screening import Screening, screen, screen_question
+from covaria.tasks.tables.screening import Screening, score_question, screen, screening_of
 from covaria.text import counted
 
 MOST_CLASSES = 500
+_FLAG_CELLS, _FITTED_CELLS = 1 << 23, 1 << 20
+"""The flags of one pass have so many cells, or fewer if each has residuals of its own."""
 _FIGURES = "scores", "n", "directions", "pvalues", "log10_pvalues", "qvalues", "other_pvalues"
 _ARRAYS = dict.fromkeys(_FIGURES, np.nan) | {"doubtful": False}
 _LATER = "explained", "direction"
@@ -110,20 +115,14 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
     """
     arguments = inspect.signature(screen).bind(X, y, **options)
     arguments.apply_defaults()
-    given, screenings = arguments.arguments, {}
+    given = arguments.arguments
     if given["event"] is not None:
         raise InputError("classes are no censored times; leave out ", Option("event", ...))
     with asking(given) as asked:
-        question, own = asked.question, (given["min_rows"], given["iterative"], given["layer"])
-        classes = np.unique(question.y.values[0], return_inverse=True)[1]
-        question = replace(question, rows=replace(question.rows, classes=classes))
-        question = replace(question, candidates=guarded_by_class(question.candidates, classes))
-        for label, flags in _classes(question).items():
-            flagged = replace(question, targets=OneVariable(flags, "y"), target_names=())
-            screenings[label] = screen_question(asked, flagged, *own)
-        changes, in_class, in_rest = expression(question.candidates, classes)
-    screenings = dict(zip(screenings, _corrected(list(screenings.values()), asked), strict=True))
-    first, *_ = each = list(screenings.values())
+        labels, classes = _classes(asked.question)
+        each, (changes, in_class, in_rest) = _screen_classes(asked, classes, given)
+    first, *_ = each = _corrected(each, asked)
+    screenings = dict(zip(labels, each, strict=True))
     stacked = {name: _stacked(each, name, blank) for name, blank in _ARRAYS.items()}
     shared = [one for one in first.decisions if not isinstance(one, Doubts | LikelySubjects)]
     own_kinds = (one.decided(kind) for one in each for kind in (LikelySubjects, TakenAsSeries))
@@ -144,6 +143,37 @@ def markers(X: Any, y: Any, **options: Any) -> Markers:
         layer=first.layer,
         **stacked,
     )
+
+
+def _screen_classes(
+    asked: Asked, classes: IntArray, given: Mapping[str, Any]
+) -> tuple[list[Screening], FloatArray]:
+    """Return a screening of each class, and the `expression`. Many classes share each pass."""
+    rows, source = asked.question.rows, guarded_by_class(asked.question.candidates, classes)
+    question = replace(asked.question, rows=replace(rows, classes=classes), candidates=source)
+
+    def against(target: Variables) -> Question:
+        return replace(question, targets=OneVariable(target, "y"), target_names=())
+
+    screenings, identifiers = [], list(find_identifiers(source))
+    cells = _FITTED_CELLS if rows.held_fixed or rows.subjects is not None else _FLAG_CELLS
+    for piece in slices(classes.max() + 1, cells // rows.n):
+        flags = ClassFlags(classes - piece.start, piece.stop - piece.start)
+        testing, scorer, found = score_question(
+            asked,
+            against(flags),
+            given["min_rows"],
+            given["iterative"],
+            partial(expression, classes),
+        )
+        for index in range(len(flags)):
+            one = testing.narrowed(against(flags.select([index])))
+            scored = found.against(index, scorer, source, one.question.y)
+            screenings.append(
+                screening_of(one, *scored, given["iterative"], given["layer"], identifiers)
+            )
+    assert found.summaries is not None
+    return screenings, found.summaries.transpose(1, 2, 0)
 
 
 def _corrected(screenings: list[Screening], asked: Asked) -> list[Screening]:
@@ -174,19 +204,17 @@ def _corrected(screenings: list[Screening], asked: Asked) -> list[Screening]:
     return corrected
 
 
-def _classes(question: Question) -> dict[Hashable, Variables]:
-    """Make a flag for each class."""
+def _classes(question: Question) -> tuple[list[Hashable], IntArray]:
+    """Return the labels of the classes, and the number of each row's class."""
     assert question.targets is not None
     if len(question.targets.names) != 1:
         raise InputError("the classes must be one column")
     codes, cells = question.y.values[0], question.targets.cells(0)
-    levels, firsts = np.unique(codes, return_index=True)
+    levels, firsts, classes = np.unique(codes, return_index=True, return_inverse=True)
     if not 1 < len(levels) <= MOST_CLASSES:
         found = counted(int(np.sum(~np.isnan(levels))), "value")
         raise InputError(f"the target has {found}; markers take 2 to {MOST_CLASSES} classes")
-    labels = (levels if cells is None else cells[firsts]).tolist()
-    flags = (Variables(Kind.NUMBER, (codes == level)[None] * 1.0) for level in levels)
-    return dict(zip(labels, flags, strict=True))
+    return (levels if cells is None else cells[firsts]).tolist(), classes
 
 
 def _stacked(screenings: list[Screening], name: str, blank: Any) -> Any:

@@ -24,27 +24,29 @@ GAP_MEASURE = BiasCorrectedDistanceCorrelation()
 
 
 def gap_log_pvalues(block: Block, target: CheckedBlock, null: Null) -> FloatArray:
-    """Test each column that has enough gaps and enough cells. The others get NaN."""
-    log_p, y = np.full(block.width, np.nan), null.features(target.batches[0])
+    """Test each column that has enough gaps and enough cells, on each target. The rest get NaN."""
+    log_p = np.full((block.width, target.width), np.nan)
     for places, variables in block.parts:
-        if isinstance(variables, SparseVariables):
+        if isinstance(variables, SparseVariables) or variables.usable_rows().min() == variables.n:
             continue
         if variables.kind is Kind.VECTOR:
             variables = Variables(Kind.NUMBER, np.where(variables.present(), 0.0, np.nan))
+        y = null.features(target.batches[0])
         n, counts = variables.n, np.zeros(len(places), np.int64)
         terms, sums = Variables(Kind.NUMBER, y.flat).values, np.zeros((len(places), len(y.flat)))
         sum_over_gaps(variables.values, terms, counts, sums)
         enough = np.minimum(counts, n - counts) >= _LEAST_ROWS
         variances = np.outer(counts * (n - counts), y.squares) / n**2
         bar = _WORTH_TESTING**2 + 2 * np.log(enough.sum() or 1)
-        suspect = enough & (sums**2 > bar * variances + 1e-6).any(axis=1)
+        differs = (sums**2 > bar * variances + 1e-6).reshape(len(places), len(y), -1).any(axis=2)
+        suspect = enough & differs.any(axis=1)
         log_p[places[enough]] = 0.0
         if suspect.any():
             scorer = Scorer(GAP_MEASURE, 0, null)
             gaps = np.isnan(variables.values[suspect]).astype(np.float64)
             flags = scorer.check(Block.of(Variables(Kind.NUMBER, gaps)))
             found = scorer.score(flags, target).log_pvalues
-            log_p[places[suspect]] = np.nan_to_num(found[:, 0])  # type: ignore[index]
+            log_p[places[suspect]] = np.nan_to_num(found) * differs[suspect]  # type: ignore[arg-type]
     return log_p
 
 

@@ -21,9 +21,11 @@ from covaria.tasks.options import Duplicates, Method, Switch
 from covaria.tasks.placement import Device
 from covaria.tasks.question import Question
 from covaria.tasks.results import LEVEL
-from covaria.tasks.scoring import rows_needed
-from covaria.tasks.tables.against_target import check_target, score_columns
-from covaria.tasks.tables.identifiers import likely_subjects
+from covaria.tasks.scoring import Scorer, rows_needed
+from covaria.tasks.significance.resampling import ScoredPairs
+from covaria.tasks.significance.testing import Testing
+from covaria.tasks.tables.against_target import Findings, check_target, score_targets
+from covaria.tasks.tables.identifiers import Identifier, likely_subjects
 from covaria.tasks.tables.iterative import LEAST_CHOSEN, MOST_CHOSEN, iterate
 from covaria.tasks.tables.missingness import informative_gaps
 from covaria.tasks.tables.results import TableResult
@@ -272,27 +274,50 @@ def screen(
 def screen_question(
     asked: Asked, question: Question, min_rows: int | None, iterative: Any, layer: str | None
 ) -> Screening:
+    testing, scorer, found = score_question(asked, question, min_rows, iterative)
+    scored = found.against(0, scorer, question.candidates, question.y)
+    return screening_of(testing, *scored, iterative, layer)
+
+
+def score_question(
+    asked: Asked, question: Question, min_rows: int | None, iterative: Any, summarise: Any = None
+) -> tuple[Testing, Scorer, Findings]:
+    """Make the one pass over the table, for a target or for the flags of its classes."""
     check_count("iterative", None if isinstance(iterative, bool | np.bool_) else iterative, 0)
-    source, target = question.candidates, question.y
     min_rows = rows_needed(min_rows, asked.n_rows, asked.chosen.measure)
-    check_target(target, asked.chosen.measure, min_rows)
-    testing, names = asked.testing(question), list(source.names)
-    gap_null = testing.null if testing.wanted else None
-    pairs, found = score_columns(testing.scorer(min_rows), source, target, gap_null)
+    check_target(question.y, asked.chosen.measure, min_rows)
+    testing = asked.testing(question)
+    scorer, gap_null = testing.scorer(min_rows), testing.null if testing.wanted else None
+    found = score_targets(scorer, question.candidates, question.y, gap_null, summarise)
+    return testing, scorer, found
+
+
+def screening_of(
+    testing: Testing,
+    pairs: ScoredPairs,
+    found: Findings,
+    iterative: Any,
+    layer: str | None,
+    identifiers: Iterable[Identifier] | None = None,
+) -> Screening:
+    question = testing.question
+    source, target, names = question.candidates, question.y, list(question.candidates.names)
     tested = len(names) - len(found.skipped)
     significance = testing.run(pairs, tested)
     strengths, shares = pairs.scores, found.explained.shares
-    if asked.chosen.is_default:
+    if testing.ranks_by_test:
         roots = np.sqrt(shares)
         is_larger = roots > np.maximum(strengths.values, 0)
         strengths = replace(strengths, values=np.where(is_larger, roots, strengths.values))
     ranking = testing.ranking(strengths, significance)[:tested]
     more = informative_gaps(names, found.gap_log_pvalues)
     if significance.qvalues is not None:
-        more += likely_subjects(question, ranking[significance.qvalues[ranking] <= LEVEL])
+        more += likely_subjects(
+            question, ranking[significance.qvalues[ranking] <= LEVEL], identifiers
+        )
     steps = None
     if iterative:
-        steps = iterate(question, ranking, _limits(iterative, target.n), asked.options.rng)
+        steps = iterate(question, ranking, _limits(iterative, target.n), testing.options.rng)
         more += steps.decisions
     pulled_in = {names[at]: count for at, count in sorted(found.pulled_in.items())}
     about = testing.fields(significance, *more, of_candidates=pulled_in)
