@@ -36,10 +36,10 @@ class ClassFlags(Variables):
 
     @lazy
     def values(self) -> FloatArray:
-        return Variables(self.kind, self.marks * 1.0).values
+        return self.select(slice(None)).values
 
     def select(self, which: Any) -> Variables:
-        return Variables(self.kind, self.marks[which] * 1.0)
+        return Variables(self.kind, self.marks[which].astype(np.float64))
 
     def validity_flags(self) -> IntArray:
         """Every class has some of the rows, and none has all."""

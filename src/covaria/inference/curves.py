@@ -210,7 +210,8 @@ class Design:
         inverse = np.linalg.inv(information + np.diag(penalties))
         own = coefficients[len(base) :] @ columns
         # Rows at even steps of what their covariates give stand for them all.
-        rows = np.argsort(logits - own)[(np.arange(_MOST_STANDARD) * 2 + 1) * n // (2 * _MOST_STANDARD)]
+        ranks = (np.arange(_MOST_STANDARD) * 2 + 1) * n // (2 * _MOST_STANDARD)
+        rows = np.argsort(logits - own)[ranks]
         given, steps = (logits - own)[rows], np.linspace(own.min(), own.max(), _MOST_STANDARD)
         each = expit(own[self.shown, None] + given)
         slopes = each * (1 - each) / len(rows)
@@ -271,7 +272,7 @@ class Design:
 
 
 def _logistic(design: FloatArray, y: FloatArray, penalties: FloatArray) -> FloatArray:
-    """Find the coefficients of a penalised fit by Newton's method, and halve steps that overshoot."""
+    """Fit a penalised logistic regression by Newton's method, and halve steps that overshoot."""
     from scipy.special import expit
 
     found, logits, loss = np.zeros(len(design)), np.zeros(len(y)), np.log(2) * len(y)

@@ -294,7 +294,9 @@ class _Curves:
             found = replace(found, rows=(x, fit.curve + fit.errors, x[self.points.rows]))
         if scale != "mean" or found.clear or not fit.errors.any():
             return found
-        spread = self._read(np.abs(fit.errors), scale, structure, label, _SPREAD_TRIES)[0]
+        # A skewed target's distance from its own curve would repeat that curve's noise.
+        distances = np.abs(self.design.adjustment.residuals(y[None])[0])
+        spread = self._read(distances, scale, structure, label, _SPREAD_TRIES)[0]
         if not spread.clear:
             return found
         return replace(found, shape="spread only", clear=True, spread=spread)

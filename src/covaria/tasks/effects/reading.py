@@ -64,7 +64,10 @@ def read_effect(
     from scipy.special import ndtr, ndtri, stdtrit
 
     solid = np.flatnonzero(points.is_solid)
-    values, errors = found.values[solid], found.errors[np.ix_(solid, solid)]
+    n = len(found.fit.errors)
+    # Without an effect all rows have one noise, so a stretch that is calm by luck proves nothing.
+    null_errors = np.maximum(found.errors, np.sqrt(found.even * found.fit.errors.var()))
+    values, errors = found.values[solid], null_errors[np.ix_(solid, solid)]
     top, bottom = int(values.argmax()), int(values.argmin())
     at, against, pairs, rivals = solid[top], solid[bottom], 1, 1
     shape: Shape = "differs by level"
@@ -85,11 +88,15 @@ def read_effect(
             shape = "rising" if rises else "falling"
     effect, error = found.values[at] - found.values[against], found.errors[at, against]
     freedom = found.freedom(at, against)
-    above, beyond = (-stdtrit(freedom, _LEVEL / 2 / count) * error for count in (1, pairs * tries))
+    if scale == "rate":  # as in Wilson's interval, rows that all agree leave a doubt of about 1 / n
+        error = max(error, found.even[at, against], 2 / n)
+    null_error = max(error, null_errors[at, against])
+    above = -stdtrit(freedom, _LEVEL / 2) * error
+    beyond = -stdtrit(freedom, _LEVEL / 2 / (pairs * tries)) * null_error
     below = above + (ndtri(_LEVEL / 2) - ndtri(_LEVEL / 2 / rivals)) * error
     is_clear = bool(moves) or abs(effect) > beyond + 1e-12
     if points.ends is None and len(solid) > 2:  # the extremes may be the levels that are least sure
-        is_clear |= bool((np.subtract.outer(values, values) * error > beyond * errors).any())
+        is_clear |= bool((np.subtract.outer(values, values) * null_error > beyond * errors).any())
     figures = np.array([effect, effect - below, effect + above])
     if len(labels) <= _FEW_VALUES or points.ends is None:
         freedom = np.array([found.freedom(one, -1) for one in range(len(labels))])  # type: ignore[assignment]
@@ -104,7 +111,7 @@ def read_effect(
         against=_plain(labels[against]),
         estimates=(float(band[0, at]), float(band[0, against])),
         clear=bool(is_clear),
-        n=len(found.fit.errors),
+        n=n,
         curve={"value": labels, "estimate": band[0], "low": band[1], "high": band[2]},
         **about,
     )
