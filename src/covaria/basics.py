@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from covaria.messages import Message, Option
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]

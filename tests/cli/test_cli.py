@@ -259,7 +259,7 @@ def test_a_pipe_gets_every_row_and_whole_names_as_text(run):
         for format in ("table", "csv", "json")
     }
     assert all(one.out.replace("\n", "").isprintable() for one in printed.values())
-    assert printed["table"].out.count("\n") == 41 and HOSTILE[-1] in printed["table"].out
+    assert printed["table"].out.count("\n") == 44 and HOSTILE[-1] in printed["table"].out
     assert set(printed["json"].column("column")) >= set(HOSTILE)
     names = [row[0] for row in csv.reader(io.StringIO(printed["csv"].out))]
     assert "'=HYPERLINK(1)" in names and "'@SUM(A1)" in names

@@ -7,6 +7,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
@@ -81,3 +82,14 @@ def test_long_work_shows_a_bar_on_request(monkeypatch, capsys):
     assert "Screening" in capsys.readouterr().err
     cv.screen(TABLE, 1)
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("wanted", "count"), [(None, 1), (False, 0)])
+def test_a_task_says_once_that_it_compiles(wanted, count, monkeypatch, capsys):
+    monkeypatch.setattr(progress.CompileNotice, "told", False)
+    numba.njit(lambda: 0)()
+    assert not capsys.readouterr().err  # the user's own code is none of our business
+    with running(progress=wanted):
+        numba.njit(lambda: 1)()
+        numba.njit(lambda: 2)()
+    assert capsys.readouterr().err.count("Compiling") == count

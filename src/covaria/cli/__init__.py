@@ -11,7 +11,7 @@ import typer
 from covaria.basics import InputError
 from covaria.cli import dependence, effects, modelling, tables
 from covaria.cli.groups import with_groups
-from covaria.cli.terminal import explaining_compilation, tell
+from covaria.cli.terminal import tell
 from covaria.executors.cluster import ClusterError
 from covaria.executors.heap import share_freed_memory
 from covaria.messages import Message
@@ -41,8 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         share_freed_memory()
         warnings.showwarning = lambda message, *_, **__: tell(str(message))
     try:
-        with explaining_compilation():
-            app(arguments, prog_name="covaria", windows_expand_args=False)
+        app(arguments, prog_name="covaria", windows_expand_args=False)
     except (InputError, ClusterError) as error:
         message = error.message if isinstance(error, InputError) else str(error)
     except MemoryError:

@@ -8,9 +8,7 @@ import textwrap
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TextIO
-
-from numba.core import event
+from typing import TextIO
 
 from covaria.basics import InputError
 from covaria.cli.flags import with_flags
@@ -77,20 +75,3 @@ def waiting(label: str, wanted: bool | None) -> Iterator[None]:
         timer.cancel()
         timer.join()
         status.stop()
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    told = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.told and sys.stderr.isatty():
-            self.told = True
-            tell("Compiling for this processor. Later runs skip this step.")
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-def explaining_compilation() -> Any:
-    """A context in which a first run says why it is slow."""
-    return event.install_listener("numba:compile", _CompileNotice())

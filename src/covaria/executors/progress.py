@@ -1,17 +1,38 @@
-"""A progress bar on standard error that appears only once the work has proved long."""
+"""What a long task says on standard error: a progress bar, and that a first run is compiling."""
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
+
+from numba.core import event
 
 Item = TypeVar("Item")
 
 QUIET_SECONDS = 1.0
 
 
+class CompileNotice(event.Listener):  # type: ignore[misc]
+    """It says once in a process why a task is slow."""
+
+    told = False
+
+    def __init__(self, may_speak: Callable[[], bool]) -> None:
+        self.may_speak = may_speak
+
+    def on_start(self, _: Any) -> None:
+        if not self.told and self.may_speak() and sys.stderr is not None:
+            CompileNotice.told = True
+            with suppress(OSError):
+                sys.stderr.write("Compiling for this processor. Later runs skip this step.\n")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
 class ProgressBar:
-    """Follows one loop at a time: a loop inside a tracked one passes unseen."""
+    """It appears once the work has proved long. A loop inside a tracked one passes unseen."""
 
     def __init__(self, wanted: bool | None) -> None:
         self.wanted = wanted

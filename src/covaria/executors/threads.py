@@ -18,9 +18,11 @@ from math import ceil
 from numbers import Integral
 from typing import TypeVar
 
+from numba.core import event
+
 from covaria.basics import InputError
 from covaria.executors.blas import limit_worker, single_threaded_blas
-from covaria.executors.progress import ProgressBar
+from covaria.executors.progress import CompileNotice, ProgressBar
 from covaria.kernels import scratch
 
 Item = TypeVar("Item")
@@ -130,6 +132,13 @@ def _finished(result: Result) -> Future[Result]:
 
 
 _current: ContextVar[running | None] = ContextVar("covaria_running", default=None)
+
+
+def _may_speak() -> bool:
+    return (run := _current.get()) is not None and run.bar.wanted is not False
+
+
+event.register("numba:compile", CompileNotice(_may_speak))
 
 
 def thread_count(n_jobs: int | None) -> int:

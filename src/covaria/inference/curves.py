@@ -111,6 +111,12 @@ class Design:
         else:
             free = (x.values == distinct[:, None]) * 1.0
         free -= free.mean(axis=1, keepdims=True)
+        if is_graded and adjustment.covariates:
+            # What the base misses of x's own dependence on the covariates would pass for bends.
+            refined, degrees = adjustment.refined(free)
+            if degrees.any():
+                more = (free - refined)[degrees > 0]
+                self.adjustment = adjustment = Adjustment(adjustment.covariates, more)
         left = adjustment.residuals(free)
         sizes, axes = np.linalg.eigh(left @ left.T)
         kept = sizes > _COLLINEAR * x.n
@@ -195,8 +201,7 @@ class Design:
         adjustment, n = self.adjustment, len(y)
         if self.bends is None or adjustment.groups:
             return self.mean_of(y, excess)
-        refined, degrees = adjustment.refined(self.free)
-        base = np.vstack([adjustment.basis, unit_rows((self.left - refined)[degrees > 0])])
+        base = adjustment.basis
         # A few more rows at the mean rate keep separated classes finite (Clogg and others, 1991).
         flattened = (n * y + _PRIOR_ROWS * y.mean()) / (n + _PRIOR_ROWS)
         line = np.vstack([base, self.left])

@@ -32,7 +32,7 @@ _CAPTIONS = {
     "distributions": "Each table's share of the rows, along the column or in its levels.",
     "profile": "The score at each distance in time.",
     "pvalue": "A bar that passes the dashed line is a finding.",
-    "variance": "What the inputs could predict, and what no model of them can.",
+    "variance": "What the inputs could predict, and what is left as noise.",
     "m_test": "The estimate of the noise, from ever more rows. If the curve has levelled off, "
     "more data would change it little.",
     "line": "Rows with closer inputs have closer outputs. Where the line meets the axis, the "
@@ -141,7 +141,7 @@ def _method(result: Result) -> list[str]:
     if isinstance(result, Choice | NoiseEstimate | GammaTest):
         sentences.append(
             "Rows with nearly equal inputs should have nearly equal outputs. What difference "
-            "remains is noise, which no model can predict."
+            "remains counts as noise. With many inputs, a better model may still predict some."
         )
     if isinstance(result, Choice):
         sentences.append(

@@ -153,7 +153,7 @@ def test_normal_sources_get_a_warning(rng):
         (np.eye(200, 70), {}, "at most 64"),
         ({"a": range(50), "b": [1] * 50}, {}, "'b' is constant"),
         ({"a": range(50), "b": ["x", "y"] * 25}, {}, "'b' is a category"),
-        ({"a": range(50), "b": [1, np.nan] * 25}, {}, "at row 1"),
+        ({"a": range(50), "b": [1, np.nan, 2, 3, 4] * 10}, {}, "at row 1"),
         (np.eye(50, 2), {"contrast": "dcorr"}, "did you mean"),
     ],
 )
