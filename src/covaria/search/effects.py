@@ -31,7 +31,7 @@ def weigh_effects(forward: Forward) -> tuple[FloatArray, dict[int, list[int]]]:
     forward.best_columns(fit, next_one := forward.weigh(fit))
     needless, stand_ins = 1 - _shares(next_one[0][None], none), {}
     against, rivals = forward.against(fit), {term: forward.rivals(term) for term in fit.terms}
-    background = forward.pool.background(chosen)
+    background = forward.pool.background([*chosen, *forward.barred] if chosen else [])
     diffuse = forward.weigh_background(fit, background)
     for place in chosen:
         own = [term for term in fit.terms if place in term.columns]
