@@ -36,6 +36,11 @@ class SparseVariables(Variables):
     def select(self, which: Any) -> "SparseVariables":
         return SparseVariables(self.values[which], self.rows[which], self.length)
 
+    def dense(self) -> Variables:
+        values, stored = np.zeros((len(self), self.length)), np.nonzero(self.values)
+        values[stored[0], self.rows[stored]] = self.values[stored]
+        return Variables(Kind.NUMBER, values)
+
     def with_values(self, values: FloatArray) -> "SparseVariables":
         return SparseVariables(values, self.rows, self.length)
 

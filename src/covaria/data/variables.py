@@ -56,6 +56,10 @@ class Variables:
     def select(self, which: IntArray | BoolArray | Sequence[int] | slice) -> "Variables":
         return Variables(self.kind, self.values[which])
 
+    def dense(self) -> "Variables":
+        """Give the same variables with a value in every row, which only sparse ones lack."""
+        return self
+
     def take_rows(self, rows: IntArray) -> "Variables":
         return Variables(self.kind, self.values.take(rows, axis=1))
 

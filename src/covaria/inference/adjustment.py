@@ -1,5 +1,6 @@
 """What is left of columns once the covariates are taken out: quickly, or with every effort."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -35,6 +36,11 @@ class Adjustment:
     def transformed(self, columns: Any) -> Any:
         """(rows, columns) of the design, as they enter the fit."""
         return columns
+
+    @lazy
+    def of_mean(self) -> "Adjustment":
+        """The fit of the mean alone, on as many rows."""
+        return Adjustment(Covariates([], self.n))
 
     @lazy
     def room(self) -> FloatArray:
@@ -80,10 +86,15 @@ class Adjustment:
             spent += self._remove_link(values, left, present, freedom)
         return left, spent + (self.n - self.freedom) * (self.n / counts - 1)
 
-    def promise(self, values: FloatArray) -> FloatArray:
-        """Estimate, without making it, the share of each column that `refined` would explain."""
-        left = self.residuals(values)
-        return 0 * left[:, 0] if self._terms is None else self._terms.promise(left, self.freedom)
+    def promise(self, times: Callable[[Any], FloatArray], squares: FloatArray) -> FloatArray:
+        """Estimate, without making it, the share of some residuals that `refined` would explain.
+
+        They have these sums of `squares`, and `times` multiplies them by (rows, columns).
+        """
+        if (terms := self._terms) is None:
+            return np.zeros(len(squares))
+        products = np.hstack(list(map(times, terms.parts))) @ terms.turn
+        return terms.promise(products**2 / np.maximum(squares, 1e-300)[:, None], self.freedom)
 
     def _remove_link(
         self, values: FloatArray, left: FloatArray, present: BoolArray | None, freedom: FloatArray
@@ -159,10 +170,9 @@ class _PenalisedTerms:
         by_row = np.ascontiguousarray(left.T)
         return np.vstack([part.T @ by_row for part in self.parts]).T @ self.turn
 
-    def promise(self, left: FloatArray, freedom: float) -> FloatArray:
+    def promise(self, shares: FloatArray, freedom: float) -> FloatArray:
         """Add up each term's best share, less what chance gives it and three standard errors."""
-        shares = np.square(self._products(left)) / np.maximum(_squares(left), 1e-300)
-        promised = np.zeros(len(left))
+        promised = np.zeros(len(shares))
         for start, stop in pairwise(self.bounds):
             kept = self.shrinkage[:, start:stop]
             chance = kept.sum(axis=1) + 3 * np.sqrt(2 * np.vecdot(kept, kept))

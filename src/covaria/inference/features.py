@@ -52,13 +52,17 @@ class Features:
         return len(self.values)
 
     @property
+    def n(self) -> int:
+        return self.values.shape[2]
+
+    @property
     def flat(self) -> FloatArray:
         return self.values.reshape(-1, self.values.shape[2])
 
     @lazy
     def counts(self) -> FloatArray:
         """The rows that each variable has."""
-        k, _, n = self.values.shape
+        k, n = len(self), self.n
         return np.full(k, float(n)) if self.present is None else self.present.sum(axis=1) * 1.0
 
     @lazy
@@ -72,8 +76,13 @@ class Features:
     @lazy
     def squares(self) -> FloatArray:
         """Each feature's sum of squares; exactly 0 where only rounding is left of it."""
-        squares = np.vecdot(self.values, self.values)
-        return np.where(squares > _ROUNDING * self.values.shape[2], squares, 0.0)
+        return without_rounding(np.vecdot(self.values, self.values), self.n)
+
+    def crossed(self, right: FloatArray) -> FloatArray:
+        return crossed(self.values, right)
+
+    def squares_crossed(self, right: FloatArray) -> FloatArray:
+        return crossed(self.values**2, right)
 
     def select(self, which: IntArray) -> "Features":
         figures = self.present, self.spent, self.normal
@@ -85,14 +94,33 @@ class Features:
         return replace(self, values=values.reshape(len(self), len(self.shapes), -1))
 
 
+def without_rounding(squares: FloatArray, n: int) -> FloatArray:
+    return np.where(squares > _ROUNDING * n, squares, 0.0)
+
+
+def crossed(left: FloatArray, right: FloatArray) -> FloatArray:
+    """(x, its feature, y, its feature): sums over the last axis of two such (k, r, n) arrays."""
+    n = left.shape[2]
+    if len(right) * right.shape[1] <= 3:  # a matrix product would spend longer in packing
+        return np.vecdot(left[:, :, None, None], right)
+    return (left.reshape(-1, n) @ right.reshape(-1, n).T).reshape(*left.shape[:2], *right.shape[:2])
+
+
 class RankScores:
     """Sorted columns of numbers, given as (k, n) with NaN in the gaps."""
 
     def __init__(
-        self, values: FloatArray, present: BoolArray | None = None, order: RowArray | None = None
+        self,
+        values: FloatArray,
+        present: BoolArray | None = None,
+        order: RowArray | None = None,
+        hidden: int = 0,
     ) -> None:
-        """Complete columns may come with their `order`, which saves the sort."""
-        k, self.n = values.shape
+        """Complete columns may come with their `order`, which saves the sort.
+
+        Sparse ones have `hidden` more zeros than they show.
+        """
+        (k, self.n), self.hidden = values.shape, hidden
         self.counts = np.full(k, self.n) if present is None else present.sum(axis=1)
         if present is not None:  # gaps go last, but not far out, which would slow the sort
             greatest = np.fmax.reduce(values, axis=1, keepdims=True, initial=0.0)
@@ -111,8 +139,9 @@ class RankScores:
         """(columns, functions, rows). Tied values share the mean over their ranks."""
         which = np.arange(len(self.counts)) if which is None else which
         scores = scratch.empty((len(which), len(functions), self.n))
-        running = running_sums(self.n, functions)
-        write_scores(self.rising, self.order, self.counts, self.ties, which, running, scores)
+        running = running_sums(self.n + self.hidden, functions)
+        columns = self.rising, self.order, self.counts, self.ties, which, self.hidden
+        write_scores(*columns, running, scores)
         return scores
 
 

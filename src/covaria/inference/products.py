@@ -10,7 +10,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, lazy
 from covaria.inference.adjustment import Adjustment
-from covaria.inference.features import BEND, LEVEL, Features
+from covaria.inference.features import BEND, LEVEL, Features, crossed
 from covaria.kernels.cpu.products import combine, skewed_deviates
 
 # By shape: trend, bend, wave, level. Most evidence is expected of the trends.
@@ -22,14 +22,6 @@ _MODIFIED_SHARE, _SHORT = 0.12, 60
 _CHANCE_SPREAD, _TINY = 3.0, 22
 _SCORE_WEIGHTS = np.array([1.0, 1 / 4, 1 / 9, 1.0])
 """The eigenvalues of the distance kernel, which put the score on distance correlation's scale."""
-
-
-def crossed(left: FloatArray, right: FloatArray) -> FloatArray:
-    """(x, its feature, y, its feature): sums over the last axis of two such (k, r, n) arrays."""
-    n = left.shape[2]
-    if len(right) * right.shape[1] <= 3:  # a matrix product would spend longer in packing
-        return np.vecdot(left[:, :, None, None], right)
-    return (left.reshape(-1, n) @ right.reshape(-1, n).T).reshape(*left.shape[:2], *right.shape[:2])
 
 
 def plain_weights(x: Features, y: Features, favours_rings: bool = True) -> FloatArray:
@@ -172,7 +164,7 @@ def student_deviates(shares: FloatArray, df: float) -> FloatArray:
 
 def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray, FloatArray]:
     """Scores and log p-values. A `quick` test trusts the pooled variance, so it can be liberal."""
-    sums = crossed(x.values, y.values)
+    sums = x.features.crossed(y.values)  # only y has modifiers
     log_p = combined(row_deviates(x, y, sums, quick), y.weights(x.features), x.totals, y.totals)
     return scores(x.features, y.features, sums), log_p
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
+from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import (
@@ -19,6 +20,7 @@ from covaria.inference.features import (
     indicators,
     of_numbers,
 )
+from covaria.inference.stored import StoredFeatures
 
 DETERMINED = 1e-3
 """With less than this share of its variance left, a variable is a function of the covariates."""
@@ -26,7 +28,7 @@ _MOST_TIED, _GLANCE = 0.04, 64
 _GRADED = 0.3
 """A number is finely graded if no value has more than this share of its rows."""
 _SHORT, _CLOSE = 60, 4.0
-_MAY_BE_STEPS, _MUCH_EXPLAINED = 0.7, 0.5
+MAY_BE_STEPS, _MUCH_EXPLAINED = 0.7, 0.5
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Residuals:
 
 def residual_features(variables: Variables, adjustment: Adjustment, refined: bool) -> Residuals:
     """Unless `refined`, only the base is fitted, which is quick but may leave confounding."""
+    if isinstance(variables, SparseVariables):
+        assert not refined
+        left = StoredFeatures.of(variables, adjustment)
+        whole = replace(left, fit=adjustment.of_mean)
+        return Residuals(left, left.squares[:, TREND] / whole.squares[:, TREND], whole)
     if variables.kind is Kind.CATEGORY:
         unfitted = indicators(variables, adjustment.covariates.places)
         features = adjusted(unfitted, adjustment, refined)
@@ -59,7 +66,7 @@ def residual_features(variables: Variables, adjustment: Adjustment, refined: boo
         )
         shares = found[2].reshape(k, -1).max(axis=1)
     if variables.kind is not Kind.VECTOR:
-        suspects = np.flatnonzero((shares < _MAY_BE_STEPS) & (shares > DETERMINED))
+        suspects = np.flatnonzero((shares < MAY_BE_STEPS) & (shares > DETERMINED))
         for index in suspects if refined else suspects[_few_values(variables.values[suspects])]:
             values = variables.values[index]
             may_turn = len(np.unique(values)) <= variables.n / 4 + 1

@@ -18,8 +18,8 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import TREND, WAVE, Features, features_of
-from covaria.inference.products import combined, crossed, either, plain_weights
+from covaria.inference.features import TREND, WAVE, Features, crossed, features_of
+from covaria.inference.products import combined, either, plain_weights
 from covaria.inference.residuals import adjusted
 from covaria.inference.seasons import Seasons, find_periods, season_waves
 

@@ -13,15 +13,15 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.scaling import unit_rows
+from covaria.data.sparse import SparseVariables
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import TREND, Features
+from covaria.inference.features import TREND, UNFITTED, Features, crossed
 from covaria.inference.products import (
     RowTerms,
     combined,
-    crossed,
     either,
     plain_weights,
     pooled_variances,
@@ -29,6 +29,7 @@ from covaria.inference.products import (
 )
 from covaria.inference.residuals import adjusted, residual_features
 from covaria.inference.series import SeriesTest
+from covaria.inference.stored import StoredFeatures
 from covaria.kernels.cpu.products import square_by_subject
 
 _FEW_SUBJECTS, _SUBJECTS_PER_MEAN = 30, 10
@@ -60,7 +61,7 @@ class SubjectTest:
         _, firsts, codes, sizes = np.unique(subjects, True, True, True)
         self.order, self.bounds = np.argsort(codes, kind="stable"), np.r_[0, sizes.cumsum()]
         self.repeated, self.refines = int((sizes > 1).sum()), bool(covariates)
-        fixed, varying = [], []
+        self.is_large, fixed, varying = self.repeated >= _FEW_SUBJECTS, [], []
         for z in covariates:
             is_fixed = (z.values[0] == z.values[0, firsts][codes]).all()
             fixed += [z.take_rows(firsts)] * bool(is_fixed)
@@ -88,8 +89,16 @@ class SubjectTest:
         means = self._sums(adjusted(whole, self.by_row, refined=False).values)
         means /= np.maximum(counts, 1)[:, None]
         between = Features(means, whole.shapes, None if counts.all() else counts > 0)
-        changes = self._changes(variables, whole) if self.repeated < _FEW_SUBJECTS else None
+        changes = self._changes(variables, whole) if not self.is_large else None
         return SubjectFeatures(adjusted(between, self.between, refined=True), within, changes)
+
+    def prepare_sparse(self, x: SparseVariables) -> SubjectFeatures:
+        """This needs a test that `is_large`, and has no covariates."""
+        whole = StoredFeatures.of(x, self.within, UNFITTED)
+        means = whole.coefficients[1] / np.sqrt(np.diff(self.bounds))
+        between = Features(means.reshape(len(x), -1, self.between.n), whole.shapes)
+        between = adjusted(between, self.between, refined=True)
+        return SubjectFeatures(between, StoredFeatures.of(x, self.within), None)
 
     def _changes(self, variables: Variables | None, whole: Features) -> _Changes:
         if variables is not None and variables.kind is Kind.NUMBER:
@@ -138,10 +147,13 @@ class SubjectTest:
 
     def _totals(self, x: Features, y: Features) -> tuple[FloatArray, FloatArray]:
         """Return the sums of products, and their variances as the subjects' own sums show them."""
-        sums, count = crossed(x.values, y.values), self.repeated
-        squares = np.zeros((len(y.flat), len(x.flat)))
-        left, right = np.ascontiguousarray(x.flat.T[self.order]), y.flat.take(self.order, axis=1)
-        square_by_subject(left, right, self.bounds, squares)
+        sums, count = x.crossed(y.values), self.repeated
+        squares = np.zeros((len(y.flat), len(x) * len(x.shapes)))
+        if isinstance(x, StoredFeatures):  # y adds up to 0 in a subject, so x's mean drops out
+            squares[:] = [np.square(x.by_level(one)).sum(axis=1) for one in y.flat]
+        else:
+            left = np.ascontiguousarray(x.flat.T[self.order])
+            square_by_subject(left, y.flat.take(self.order, axis=1), self.bounds, squares)
         return sums, (squares.T.reshape(sums.shape) - sums**2 / count) * (count / (count - 1))
 
     def _paired(self, x: _Changes, y: _Changes) -> FloatArray:
@@ -164,7 +176,7 @@ class SubjectTest:
         (sums, variances), count = self._totals(x, y), self.repeated
         # Sums that happen to be alike, as those of flags can be, must not make t infinite.
         least = pooled_variances(x, y, x.squares, y.squares) * self.within.n / self.within.freedom
-        least = np.maximum(least, crossed(x.values**2, y.values**2))
+        least = np.maximum(least, x.squares_crossed(y.values**2))
         deviates = _deviates(sums**2 / np.maximum(np.maximum(variances, least), 1e-300), count - 1)
         return combined(deviates, plain_weights(x, y), x.squares, y.squares)
 

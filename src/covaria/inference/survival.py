@@ -8,8 +8,8 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.inference.adjustment import Adjustment
-from covaria.inference.features import BEND, LEVEL, TREND, Features
-from covaria.inference.products import RowTerms, combined, crossed, either, row_deviates, scores
+from covaria.inference.features import BEND, LEVEL, TREND, Features, crossed
+from covaria.inference.products import RowTerms, combined, either, row_deviates, scores
 
 _MOST_STEPS, _TRUST = 25, 1.25
 _LEAST_EXCESS, _MOST_DRIFT = -0.5, 0.5

@@ -10,8 +10,7 @@ from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
-from covaria.inference.features import features_of
-from covaria.inference.products import crossed
+from covaria.inference.features import crossed, features_of
 from covaria.kernels.cpu.memory import describe_steps, find_memory
 from covaria.structure.independent import Shown
 

@@ -25,6 +25,7 @@ from covaria.inference.explained import (
     outputs_of,
 )
 from covaria.inference.features import TREND, Features, gaps_of
+from covaria.inference.stored import StoredFeatures
 from covaria.tasks.batches import Batch, CheckedBlock, Scores
 from covaria.tasks.significance.nulls import Null
 
@@ -87,7 +88,12 @@ def describe_residuals(
     """Do the same for what is left of some columns once the covariates are taken out."""
     if scores.directions is None or kind is not Kind.NUMBER:
         return
-    if scores.highest is not None:
+    if scores.highest is not None and isinstance(x, StoredFeatures):
+        codes = ys.variables.values[0].astype(np.int64)
+        sizes = np.bincount(codes)
+        means = x.crossed((codes == np.flatnonzero(sizes)[:, None, None]) / sizes[codes])
+        scores.highest[places, 0] = np.flatnonzero(sizes)[means[:, TREND, :, 0].argmax(axis=1)]
+    elif scores.highest is not None:
         scores.highest[places, 0] = highest_classes(_numbers(x).values, ys.variables.values[0])
     if ys.variables.kind is not Kind.NUMBER:
         return
@@ -149,7 +155,7 @@ def _shares(
 ) -> FloatArray:
     x, shares = xs.variables, np.zeros(shows.shape)
     if held is not None and x.kind is Kind.NUMBER:
-        along = in_order(_left_of(x.select(which), held), np.arange(len(which)), None)
+        along = in_order(_left_of(x.select(which).dense(), held), np.arange(len(which)), None)
     else:
         along = _leading(xs, which)
     if held is None and isinstance(ys.variables, ClassFlags):

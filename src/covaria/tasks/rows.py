@@ -10,6 +10,7 @@ from covaria.basics import INFINITE, BoolArray, IntArray, lazy
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Variables
 from covaria.decisions import Censored, Decision, HeldFixed
+from covaria.executors.threads import begin_work
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
 
@@ -76,6 +77,7 @@ class Rows:
     @lazy
     def adjustment(self) -> Adjustment:
         """The one fit of what is held fixed, for the tests, the selections and the plots."""
+        begin_work()  # on a busy machine, BLAS's own threads make this many times slower
         return Adjustment(self.fixed_columns)
 
 

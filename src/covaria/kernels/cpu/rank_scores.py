@@ -52,13 +52,14 @@ def write_scores(
     counts: IntArray,
     ties: IntArray,
     which: IntArray,
+    hidden: int,
     running: FloatArray,
     out: FloatArray,
 ) -> None:
     """To `out[i, f]`, the mean of function f over the ranks that each value of a column spans.
 
     `running[f]` holds the function's running sums over equal steps of rank. Rows beyond a column's
-    count are missing, and get 0.
+    count are missing, and get 0. A sparse column has `hidden` more zeros than it shows.
     """
     steps = running.shape[1] - 1
     for index in range(len(which)):
@@ -66,20 +67,21 @@ def write_scores(
         values, rows, count = rising[column], order[column], counts[column]
         for function in range(len(running)):
             sums, scores = running[function], out[index, function]
-            if count == steps and ties[column] == 1:
+            if count == steps and ties[column] == 1 and not hidden:
                 for place in range(count):
                     scores[rows[place]] = sums[uint64(place + 1)] - sums[uint64(place)]
             else:
-                start, width, before = 0, steps / max(count, 1), 0.0
+                start, passed, width, before = 0, 0, steps / max(count + hidden, 1), 0.0
                 while start < count:
                     stop = start + 1
                     while stop < count and values[stop] == values[start]:
                         stop += 1
-                    after = _integral(sums, stop * width)
-                    mean = (after - before) / ((stop - start) * width)
+                    end = stop + hidden * (values[start] >= 0)
+                    after = _integral(sums, end * width)
+                    mean = (after - before) / ((end - passed) * width)
                     for place in range(start, stop):
                         scores[rows[place]] = mean
-                    start, before = stop, after
+                    start, passed, before = stop, end, after
             for place in range(count, len(rows)):
                 scores[rows[place]] = 0.0
 

@@ -5,13 +5,21 @@ from typing import Self
 
 import numpy as np
 
-from covaria.basics import FloatArray, InputError, IntArray, lazy
+from covaria.basics import FloatArray, InputError, IntArray, lazy, slices
+from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import LEVEL, TREND, Features
 from covaria.inference.products import RowTerms, row_test, shared_rows
-from covaria.inference.residuals import DETERMINED, Residuals, adjusted, residual_features
+from covaria.inference.residuals import (
+    DETERMINED,
+    MAY_BE_STEPS,
+    Residuals,
+    adjusted,
+    residual_features,
+)
 from covaria.inference.shapes import Binned, shape_evidence, with_shapes
+from covaria.inference.stored import StoredFeatures
 from covaria.inference.survival import CensoredTime
 from covaria.measures.protocol import Pairs
 from covaria.messages import Option
@@ -24,6 +32,7 @@ _LEADING = np.log(0.07)
 _MOSTLY_EXPLAINED, _WORTH_FITTING = 0.03, 0.05
 _MOST_LEAKED, _MOST_FITTED, _OWN_WEIGHT = 0.5, 0.06, 1.5
 _ROWS_PER_COLUMN, _LEAST_FREEDOM = 3, 4
+_LEAST_SPARSE_ROWS, _FITTED_CELLS = 100, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,11 @@ class Conditional(Null):
     @property
     def gives_scores(self) -> bool:
         return self.scores_too
+
+    @property
+    def takes_sparse(self) -> bool:
+        is_quick = not self.is_thorough and self.rows.events is None
+        return is_quick and len(self.adjustment.groups) < 2 and self.rows.n >= _LEAST_SPARSE_ROWS
 
     @property
     def resamples(self) -> str | None:
@@ -145,8 +159,9 @@ class Conditional(Null):
         self._skip_determined(xs, xs.places, x)
         if self.is_thorough or scores.highest is not None:
             describe_residuals(scores, xs.places, x.features, kind, ys, y)
-        if not self.is_thorough and len(leading := self._leading(x, log_p)):
-            some, places = xs.variables.select(leading), xs.places[leading]
+        every = np.empty(0, np.int64) if self.is_thorough else self._leading(x, log_p)
+        for leading in (every[at] for at in slices(len(every), _FITTED_CELLS // self.rows.n)):
+            some, places = xs.variables.select(leading).dense(), xs.places[leading]
             fitted = residual_features(some, self.adjustment, refined=True)
             values[leading], log_p[leading] = self._test(some, fitted, ys, quick=False)
             self._skip_determined(xs, places, fitted)
@@ -159,10 +174,17 @@ class Conditional(Null):
 
     def _leading(self, rough: Residuals, log_p: FloatArray) -> IntArray:
         """Find the columns that may be findings, or whose own fit could change their test."""
-        features = rough.features
-        first = features.values[:, np.isin(features.shapes, (TREND, LEVEL))]
-        promised = self.adjustment.promise(first.reshape(-1, self.rows.n)).reshape(len(first), -1)
-        is_rough = (promised.max(axis=1) > _WORTH_FITTING) | (rough.shares < _MOSTLY_EXPLAINED)
+        x, least = rough.features, _MOSTLY_EXPLAINED
+        if isinstance(x, StoredFeatures):  # only dense columns are checked for being steps
+            trends, least = replace(x, values=x.values[:, :1], shapes=x.shapes[:1]), MAY_BE_STEPS
+            promised = self.adjustment.promise(trends.times, x.squares[:, TREND])
+        else:
+            first = x.values[:, np.isin(x.shapes, (TREND, LEVEL))].reshape(-1, self.rows.n)
+            left = np.ascontiguousarray(self.adjustment.residuals(first).T)
+            squares = np.einsum("nk,nk->k", left, left)
+            promised = self.adjustment.promise(lambda part: (part.T @ left).T, squares)
+        is_rough = promised.reshape(len(x), -1).max(axis=1) > _WORTH_FITTING
+        is_rough |= rough.shares < least
         return np.flatnonzero(
             (log_p < _LEADING).any(axis=1) | is_rough & (rough.shares > DETERMINED)
         )
@@ -211,7 +233,7 @@ class Conditional(Null):
 
 
 def _binned(variables: Variables, residuals: Residuals) -> Binned:
-    if variables.kind is Kind.CATEGORY:
+    if variables.kind is Kind.CATEGORY or isinstance(variables, SparseVariables):
         return Binned.of(variables)
     return Binned.of(Variables(Kind.NUMBER, residuals.unfitted.values[:, TREND]))
 

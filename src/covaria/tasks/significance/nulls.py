@@ -40,6 +40,11 @@ class Null:
         return False
 
     @property
+    def takes_sparse(self) -> bool:
+        """Whether the columns that `test` gets may be `SparseVariables`."""
+        return True
+
+    @property
     def holds_fixed(self) -> bool:
         """Whether it tests what is left of the variables after something is taken out."""
         rows = self.rows

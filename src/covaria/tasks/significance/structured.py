@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from covaria.basics import IntArray, lazy
+from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Variables
 from covaria.executors.threads import begin_work
+from covaria.inference.subjects import SubjectTest
 from covaria.measures.protocol import Measure
 from covaria.structure import Series, Structure
 from covaria.structure.independent import ProductTest, Shown
@@ -35,6 +37,10 @@ class Structured(Null):
     @property
     def gives_scores(self) -> bool:
         return self.otherwise.gives_scores
+
+    @property
+    def takes_sparse(self) -> bool:
+        return not self.holds_fixed and isinstance(self._test, SubjectTest) and self._test.is_large
 
     @property
     def resamples(self) -> str | None:
@@ -74,7 +80,7 @@ class Structured(Null):
         applies, is_unsettled = (scored & one for one in readings)
         own = np.full(plain.shape, np.nan)
         if len(wanted := np.flatnonzero((applies | is_unsettled).any(axis=1))):
-            is_whole = len(wanted) == len(own) or len(ys.places) > 1
+            is_whole = len(wanted) == len(own) or len(ys.places) > 1 or self.takes_sparse
             if is_whole:
                 x = self._prepared(xs)
             else:
@@ -91,6 +97,9 @@ class Structured(Null):
         return self.structure.test(self.rows.held_fixed)
 
     def _prepared(self, batch: Batch) -> Any:
+        if isinstance(x := batch.variables, SparseVariables):
+            assert isinstance(self._test, SubjectTest)
+            return self._test.prepare_sparse(x)
         other, is_censored = self.otherwise, batch.is_target and self.rows.events is not None
         times = other.censored_features if is_censored and isinstance(other, Conditional) else None
         parts = (times, None) if times else (batch.features, batch.variables)

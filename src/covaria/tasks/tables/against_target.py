@@ -24,6 +24,7 @@ from covaria.tasks.tables.missingness import GAP_MEASURE, gap_log_pvalues
 _WIDTH, _LEAST_BLOCKS, _BLOCK_CELLS = 48, 8, (1 << 18, 1 << 20)
 """A block this wide uses most of each cache line of a row-major table. It is narrower if threads
 would otherwise idle, and its cells are bounded to hide Python's overhead and to stay in cache."""
+_MOST_SAVED = 8
 _FITTED_WIDTH = 144
 """Each block passes over all the covariates' columns, so it pays to have fewer blocks."""
 
@@ -88,8 +89,10 @@ def score_targets(
     right = check_target(target, measure, scorer.min_rows)
     if scorer.uses_measure:
         _ = right.batches[0].prepared  # once, here, and not by every worker
-    compact = measure.takes_sparse(target.kind) and not (scorer.null and scorer.null.is_analytic)
+    compact = measure.takes_sparse(target.kind) and (not scorer.null or scorer.null.takes_sparse)
     cells = source.compact_cells(positions) if compact else np.full(len(positions), n)
+    if scorer.null and scorer.null.is_analytic:  # some of its steps are dense
+        cells = np.maximum(cells, n // _MOST_SAVED)
     affordable = n * CALL_SECONDS / measure.seconds_per_pair(n, right.kinds)
     affordable /= 1 if measure.takes_sparse(target.kind) else len(target)
     width = _FITTED_WIDTH if scorer.null and scorer.null.holds_fixed else _WIDTH

@@ -1,0 +1,104 @@
+"""The features of sparse numbers, from their stored entries alone.
+
+All the zeros of a column share one score, so a feature is a constant and a sparse vector. What a
+fit leaves of it is never spelt out: the tests need only its sums of products.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from covaria.basics import FloatArray, IntArray, RowArray, lazy
+from covaria.data.sparse import SparseVariables
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.features import SHAPES, Features, RankScores, without_rounding
+
+
+@dataclass(frozen=True)
+class StoredFeatures(Features):
+    """`values` are those at `rows`, less the score of a zero. They stand for their residuals."""
+
+    rows: RowArray = None  # type: ignore[assignment]
+    fit: Adjustment = None  # type: ignore[assignment]
+    """It absorbs one category at most."""
+
+    @classmethod
+    def of(
+        cls, x: SparseVariables, fit: Adjustment, functions: tuple[int, ...] = SHAPES
+    ) -> "StoredFeatures":
+        scores = RankScores(x.values, hidden=x.n - x.values.shape[1]).of(functions)
+        stored = x.values.shape[1] // 2
+        values = scores[..., :stored] - scores[..., -1:]
+        return cls(values, np.array(SHAPES), rows=x.rows[:, :stored], fit=fit)
+
+    @property
+    def n(self) -> int:
+        return self.fit.n
+
+    def matrix(self, values: FloatArray) -> Any:
+        """Put values of this shape into a sparse matrix, with a line for each feature."""
+        from scipy.sparse import csr_array
+
+        rows = self.rows.repeat(len(self.shapes), axis=0)
+        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        return csr_array((values.ravel(), rows.ravel(), starts), (len(rows), self.n))
+
+    @lazy
+    def _matrix(self) -> Any:
+        return self.matrix(self.values)
+
+    @lazy
+    def _axes(self) -> list[Any]:
+        """The fit's orthonormal columns."""
+        return [self.fit.basis.T, *self.fit.groups]
+
+    @lazy
+    def coefficients(self) -> list[FloatArray]:
+        """Give those of each feature on the basis, and on any absorbed levels."""
+        return [dense(self._matrix @ axes) for axes in self._axes]
+
+    def times(self, columns: Any) -> FloatArray:
+        fitted = (
+            own @ dense(axes.T @ columns)
+            for own, axes in zip(self.coefficients, self._axes, strict=True)
+        )
+        return np.asarray(dense(self._matrix @ columns) - sum(fitted))
+
+    def crossed(self, right: FloatArray) -> FloatArray:
+        sums = self.times(np.ascontiguousarray(right.reshape(-1, self.n).T))
+        return sums.reshape(len(self), len(self.shapes), *right.shape[:2])
+
+    def by_level(self, weights: FloatArray) -> FloatArray:
+        """Sum each feature's stored part, times the rows' weights, within each absorbed level."""
+        lines, count = np.arange(len(self) * len(self.shapes)), self.fit.groups[0].shape[1]
+        levels = self.fit.covariates.absorbed[0][self.rows][:, None]
+        cells = lines.reshape(len(self), -1, 1) * count + levels
+        products = self.values * weights[self.rows][:, None]
+        sums = np.bincount(cells.ravel(), products.ravel(), len(lines) * count)
+        return np.asarray(sums, np.float64).reshape(-1, count)
+
+    def squares_crossed(self, right: FloatArray) -> FloatArray:
+        """The fit must be that of the absorbed levels alone."""
+        codes, lines = self.fit.covariates.absorbed[0], right.reshape(-1, self.n)
+        means = self.coefficients[1] / np.sqrt(np.bincount(codes))
+        sums = self.matrix(self.values**2) @ lines.T
+        for own, line in zip(sums.T, lines, strict=True):
+            own += np.vecdot(means, means * np.bincount(codes, line) - 2 * self.by_level(line))
+        return np.asarray(sums.reshape(len(self), len(self.shapes), *right.shape[:2]))
+
+    @lazy
+    def gram(self) -> FloatArray:
+        fitted = np.hstack(self.coefficients).reshape(len(self), len(self.shapes), -1)
+        return self.values @ self.values.swapaxes(1, 2) - fitted @ fitted.swapaxes(1, 2)
+
+    @lazy
+    def squares(self) -> FloatArray:
+        return without_rounding(self.gram.diagonal(axis1=1, axis2=2), self.n)
+
+    def select(self, which: IntArray) -> "StoredFeatures":
+        return replace(self, values=self.values[which], rows=self.rows[which])
+
+
+def dense(matrix: Any) -> FloatArray:
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
