@@ -61,7 +61,7 @@ class GpuNumbers(Variables):
         return gpu().download(within + (cells[:, 0] != cells[:, -1]))
 
     def may_have_outliers(self) -> BoolArray:
-        """By five order statistics, so that a clean variable never leaves the GPU."""
+        """Look at five order statistics only, so that a clean variable never leaves the GPU."""
         outer = int(self.n * MOST_OUTLYING / 2)
         ranks = np.array([0, outer, self.n // 2, self.n - 1 - outer, self.n - 1])
         found = gpu().download(_take(gpu().xp.sort(self.cells, axis=1), ranks, axis=1)) / 2
@@ -96,7 +96,7 @@ class GpuSource(Source):
         return Block.of(GpuNumbers(tile.T))
 
     def _read_on_host(self, positions: IntArray) -> Block:
-        """By views alone, which any thread may copy, whatever its current device."""
+        """Read by views alone, which any thread may copy, whatever its current device."""
         runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
         tile = np.hstack([gpu().download(self.array[:, as_slice(run)]) for run in runs])
         return ArraySource(tile).read(np.arange(len(positions)))

@@ -102,13 +102,13 @@ class Variables:
         return np.array([_vector_flags(flags) for flags in from_coordinates], np.int64)
 
     def changes(self) -> IntArray:
-        """For numbers and categories: how often the value changes, around a ring of the rows."""
+        """Count how often a number or a category changes, around a ring of the rows."""
         changes = np.empty(len(self), np.int64)
         count_changes(self.values, changes)
         return changes
 
     def may_have_outliers(self) -> BoolArray:
-        """For numbers: a quick look that passes most clean variables, and no dirty one."""
+        """Take a quick look, which passes most clean numbers, and no dirty one."""
         suspects = np.empty(len(self), np.bool_)
         find_suspects(self.values, self.n, suspects)
         return suspects

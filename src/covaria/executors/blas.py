@@ -52,7 +52,7 @@ def _restore(limited: Limited) -> None:
 
 
 def limit_worker() -> None:
-    """For a thread that starts and ends within `single_threaded_blas`."""
+    """Limit a thread that starts and ends within `single_threaded_blas`."""
     _limit(per_thread=True)
 
 

@@ -20,7 +20,7 @@ SCALE_CELLS = 1 << 18
 """The cells that the GPU works on at once, for each unit of the executor's scale."""
 _MOST_SCALE = 128
 _BYTES_PER_CELL = 256
-"""For copies, sorts and their scratch space."""
+"""This allows for copies, sorts and their scratch space."""
 _MOST_ITEMS = 16
 
 

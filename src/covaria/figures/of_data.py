@@ -137,7 +137,7 @@ def fitted_terms(
 def pearson_of_columns(
     result: Screening, data: Any, target: Any = None, **held_fixed: Any
 ) -> FloatArray:
-    """For each ranked column; NaN for a category or a group. Given covariates, it is partial."""
+    """Give each ranked number's correlation, which is partial given covariates, or else NaN."""
     return _rescored(result, AsTested(result, data, **held_fixed), target, "pearson")
 
 

@@ -35,7 +35,7 @@ class Axis:
     name: Hashable
     values: FloatArray
     levels: Sequence[str] | None = None
-    """For a category, the label of each code."""
+    """A category has a label for each code."""
     is_date: bool = False
     """The values are days since 1970."""
     remark: str = ""

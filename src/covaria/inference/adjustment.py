@@ -51,7 +51,7 @@ class Adjustment:
         return np.maximum(room, 0.05)
 
     def residuals(self, values: FloatArray, present: BoolArray | None = None) -> FloatArray:
-        """Of least squares on the base, each column on the rows that it has."""
+        """Fit the base by least squares, for each column on the rows that it has."""
         if present is None:
             return self._project(values)
         # Conjugate gradients: a few projections serve every pattern of gaps at once.
@@ -122,7 +122,7 @@ class Adjustment:
         return np.subtract(self._absorbed(values), fits, out=fits)
 
     def _absorbed(self, values: FloatArray) -> FloatArray:
-        """Less the mean of each level: for several categories, by alternating projections."""
+        """Take out the mean of each level: for several categories, by alternating projections."""
         for _ in range(_MOST_ROUNDS if len(self.groups) > 1 else 1):
             before = values
             for group in self.groups:
@@ -206,7 +206,7 @@ def _group_basis(codes: IntArray) -> Any:
 
 
 def _gram(parts: list[Any]) -> FloatArray:
-    """Of the parts side by side, whether each is dense or sparse."""
+    """Find the Gram matrix of the parts side by side, whether each is dense or sparse."""
     blocks: list[list[FloatArray]] = []
     for row, part in enumerate(parts):
         products = (part.T @ other for other in parts[row:])

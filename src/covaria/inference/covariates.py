@@ -24,7 +24,7 @@ _MOST_PRODUCTS, _MOST_CENTRES, _MOST_MODIFIERS = 120, 128, 10
 _MOST_CELLS, _ROWS_PER_CELL = 400, 8
 """Joint cells form a term. If there are more, they are absorbed, as far as the rows allow."""
 _DENSE_CELLS = 1 << 25
-"""Of one term: longer tables get fewer products and centres."""
+"""One term may have so many, so longer tables get fewer products and centres."""
 
 
 @dataclass(frozen=True)

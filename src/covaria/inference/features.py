@@ -40,7 +40,7 @@ class Features:
     values: FloatArray
     """(variables, features, rows), with mean 0; 0 in a missing row, and in a spare feature."""
     shapes: IntArray
-    """Of each feature."""
+    """Each feature has one."""
     present: BoolArray | None = None
     """(variables, rows), if any cell is missing."""
     spent: FloatArray | None = None

@@ -61,7 +61,7 @@ def shared_rows(x: Features, y: Features) -> FloatArray:
 def pooled_variances(
     x: Features, y: Features, x_squares: FloatArray, y_squares: FloatArray
 ) -> FloatArray:
-    """Of the sums of products, if neither variable's spread changed from row to row."""
+    """Give the variances of the sums of products, as if neither spread changed from row to row."""
     scale = shared_rows(x, y) / np.outer(x.counts, y.counts)
     return np.multiply.outer(x_squares, y_squares) * scale[:, None, :, None]
 

@@ -28,12 +28,12 @@ class _RiskSets:
         self.start, self.stop = ties.searchsorted(ties), ties.searchsorted(ties, "right")
 
     def at_risk(self, values: FloatArray) -> FloatArray:
-        """For each row, the sum over the rows that last at least as long."""
+        """For each row, sum over the rows that last at least as long."""
         sums = _running(values[..., ::-1])[..., ::-1]
         return sums[..., self.start] - sums[..., self.last]
 
     def until(self, values: FloatArray) -> FloatArray:
-        """For each row, the sum over the rows that last at most as long."""
+        """For each row, sum over the rows that last at most as long."""
         sums = _running(values)
         return sums[..., self.stop] - sums[..., self.first]
 
@@ -131,7 +131,7 @@ def martingale_features(times: FloatArray, events: BoolArray, adjustment: Adjust
 
 
 def _cox_risks(sets: _RiskSets, columns: FloatArray) -> FloatArray:
-    """By Newton's method, with its steps halved until the partial likelihood rises."""
+    """Fit by Newton's method, and halve its steps until the partial likelihood rises."""
     events, ridge = sets.events, _RIDGE * np.eye(len(columns))
 
     def fit(beta: FloatArray) -> tuple[float, FloatArray]:

@@ -33,7 +33,7 @@ class Kernels:
     points: FloatArray
     """(k, d, n), in bandwidths."""
     grams: BandedGrams
-    """For scalars, categories, and vectors with few different rows."""
+    """These serve scalars, categories, and vectors with few different rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +131,7 @@ class HSIC(Measure[Kernels]):
 
 
 def _median_distance(rising: FloatArray, tied_pairs: int) -> float:
-    """Of the distances that are not 0, between (d, n) points in sorted order."""
+    """Find the median of the distances above 0 between (d, n) points in sorted order."""
     d, n = rising.shape
     if d == 1:
         middle, even = divmod(n * (n - 1) // 2 - tied_pairs - 1, 2)

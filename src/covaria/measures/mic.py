@@ -104,7 +104,7 @@ class GridMeasure(RankMeasure):
         return 2 * float(_seconds(n, self._plan(n)[1]).sum())
 
     def most_columns(self, shapes: Shapes) -> IntArray:
-        """For each number of even rows, the most columns that the summary needs."""
+        """For each number of even rows, give the most columns that the summary needs."""
         if self.estimator == "e":
             return np.minimum(shapes.widest, shapes.row_counts)
         return shapes.widest

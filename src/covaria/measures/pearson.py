@@ -13,7 +13,7 @@ from covaria.measures.protocol import Measure, Pairs
 from covaria.measures.shared.quadratic import line_invariants
 
 _SAFE_SKEWNESS, _SAFE_KURTOSIS = 0.08, 0.04
-"""Of r under permutation, which the t-test takes to be 0."""
+"""These bound the moments of r under permutation, which the t-test takes to be 0."""
 
 
 @dataclass(frozen=True)

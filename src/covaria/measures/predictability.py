@@ -46,7 +46,7 @@ class PreparedVariable:
 
     @lazy
     def dissimilarity(self) -> float:
-        """For a vector: the mean of 1 - exp(-|y - y'|^2) over all pairs of rows."""
+        """This is a vector's mean of 1 - exp(-|y - y'|^2) over all pairs of rows."""
         points, n = self.columns, self.variable.n
         pieces = slices(n, _OUTPUT_CELLS // n)
         sums = parallel_map(

@@ -73,7 +73,7 @@ def _gaps(xs: Ranks, ys: Ranks, pairs: Pairs) -> FloatArray:
 
 
 def _ring_invariants(below: RowArray) -> list[float]:
-    """Of the U-centred matrix of the chances that two rows are neighbours on the ring of x.
+    """Sum the U-centred matrix of the chances that two rows are neighbours on the ring of x.
 
     The chance is 2 / m within a run of m ties, and 1 / (m m') between adjacent runs.
     """

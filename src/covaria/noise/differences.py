@@ -95,7 +95,7 @@ def _windows(values: FloatArray, order: int) -> FloatArray:
 
 
 def _divided_differences(x: FloatArray, order: int) -> FloatArray:
-    """For each window of sorted x, unit weights that remove polynomials of degree below `order`.
+    """Give each window of sorted x unit weights that remove polynomials of degree below `order`.
 
     Tied values are the limit of evenly spaced ones, in which only the longest ties keep a weight.
     """

@@ -10,7 +10,7 @@ from covaria.tasks.effects.results import Effects
 from covaria.tasks.results import Result
 
 MOST_ROWS = 5_000
-"""Of a table in the page."""
+"""A table in the page shows no more."""
 
 
 @dataclass(frozen=True)

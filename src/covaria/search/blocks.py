@@ -132,7 +132,7 @@ def level_codes(values: FloatArray) -> IntArray:
 def encode(
     codes: IntArray, errors: FloatArray, subjects: IntArray | None, known: BoolArray | None = None
 ) -> FloatArray:
-    """For each row, the shrunken mean of its level's (outputs, rows) errors in other subjects."""
+    """Give each row the shrunken mean of its level's (outputs, rows) errors in other subjects."""
     own = np.arange(len(codes))
     if subjects is not None:
         own = np.unique(subjects * (codes.max() + 1) + codes, return_inverse=True)[1]

@@ -50,7 +50,7 @@ def held_out_predictions(
     folds: list[Fold] | None,
     levels: IntArray | None = None,
 ) -> FloatArray:
-    """Of centred (rows, outputs) y by ridge regression: for each fold, or else leaving one row out.
+    """Predict centred (rows, outputs) y by ridge regression, leaving out each fold or each row.
 
     Each of the `levels` gets an intercept of its own, which takes no column.
     """
@@ -101,7 +101,7 @@ class Fits:
         self.folds = structure.take(training).folds()
 
     def additive(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
-        """By the terms that need no other columns. Without `held_out`, of the training rows."""
+        """Predict `held_out`, or else the training rows, by terms that need no other column."""
         blocks, parts = self.blocks, []
         terms = [term for term in self.terms if set(term.columns) <= set(subset)]
         for term in terms:
@@ -113,7 +113,7 @@ class Fits:
         return self._fit(parts, [term.columns[0] for term in terms], held_out)
 
     def linear(self, subset: Subset, held_out: IntArray | None = None) -> Fit:
-        """By each number's value and gaps, and each category's levels."""
+        """Predict by each number's value and gaps, and each category's levels."""
         parts = []
         for place in subset:
             features = self.blocks.raw[self.blocks.rows(place)]

@@ -205,7 +205,7 @@ class Forward:
         return np.concatenate([np.array(self.barred, np.int64), *copies])
 
     def weigh(self, fit: Ridge) -> FloatArray:
-        """For each open column: its log odds, and the best prior, width and share explained."""
+        """Give each open column's log odds, and its best prior, width and share explained."""
         pool = self.pool
         freedom = np.full(len(pool.blocks), float(pool.freedom))
         if not self.counts_every_row:

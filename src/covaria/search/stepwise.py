@@ -147,7 +147,7 @@ class Search:
         return subsets if len(subsets) * self.n <= self._affordable(subset) else []
 
     def _affordable(self, subset: Subset) -> int:
-        """Less in many dimensions or folds, and where the additive fit is plainly ahead."""
+        """It is less in many dimensions or folds, and where the additive fit is well ahead."""
         candidates = self.candidates
         dimension = sum(candidates.inputs[index].shape[1] for index in subset)
         slowness = max(dimension / _FEW_DIMENSIONS, 1) * sqrt(
@@ -179,7 +179,7 @@ class Search:
         return [step.subset for step in steps[:_FINALISTS]]
 
     def _best(self, subsets: Iterable[Subset], label: str = "") -> Step:
-        """Of equal costs, the first."""
+        """Of equal costs, the first wins."""
         subsets = list(subsets)
         new = [subset for subset in subsets if subset not in self.seen]
         self.seen |= {

@@ -28,7 +28,7 @@ class Batch:
     complete: bool
     is_target: bool = False
     skipped: dict[int, str] = field(default_factory=dict)
-    """By place: the columns that a null found to be of no use."""
+    """A null notes here, by place, the columns that it found to be of no use."""
     _derived: dict[str, Any] = field(default_factory=dict)
 
     def derived(self, name: str, make: Callable[[], Value]) -> Value:

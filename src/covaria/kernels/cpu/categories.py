@@ -26,7 +26,7 @@ def cross_with_scalars(
     diagonal: float,
     out: FloatArray,
 ) -> None:
-    """For each category (left) and folded scalar (right): sum K_ij L_ij, and sum r_i s_i."""
+    """For each category (left) and folded scalar (right), sum K_ij L_ij, and sum r_i s_i."""
     n = values.shape[1]
     seen = np.empty(categories[1].shape[1], np.int64)
     for pair in range(len(left)):

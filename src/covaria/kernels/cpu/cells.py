@@ -17,7 +17,7 @@ _BAND = 32
 
 
 def can_transpose(tile: NDArray[Any]) -> bool:
-    """For the usual types of a large table, each of which costs a compilation."""
+    """Only the usual types of a large table can be, as each costs a compilation."""
     is_usual = tile.dtype in (np.float64, np.float32, np.int8, np.uint8)
     return is_usual and tile.flags.aligned and min(tile.strides) == tile.itemsize
 
@@ -54,7 +54,7 @@ def _transpose(memory: NDArray[Any], step: int, columns: FloatArray) -> None:
 
 
 def find_validity_flags(columns: FloatArray) -> IntArray:
-    """For each row of a read-only (k, n) array: which of MISSING, INFINITE and CONSTANT apply."""
+    """Mark each row of a read-only (k, n) array as MISSING, INFINITE or CONSTANT."""
     flags = np.empty(len(columns), np.int64)
     _find_validity_flags(columns, flags)
     return flags

@@ -68,7 +68,7 @@ def concordance_sums(
     scratch: RowArray,
     out: FloatArray,
 ) -> None:
-    """For each pair, concordant less discordant pairs of points; or Hoeffding's D1, D2 and D3.
+    """Count concordant less discordant pairs of points, or find Hoeffding's D1, D2 and D3.
 
     `xs` starts with the rows in sorted order, and `ys` with each row's place in sorted order.
     """

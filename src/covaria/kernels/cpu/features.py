@@ -69,7 +69,7 @@ def _gram(table: FloatArray, out: FloatArray) -> None:
 
 @kernel
 def project(values: FloatArray, sines: FloatArray, grams: FloatArray, forms: FloatArray) -> None:
-    """For each folded variable and its basis W = AV: W'W and W'AW."""
+    """Find W'W and W'AW for each folded variable and its basis W = AV."""
     basis, roots = np.empty(sines.shape), np.empty(sines.shape)
     for column in range(len(values)):
         _times_kernel(values[column], sines, basis, roots)

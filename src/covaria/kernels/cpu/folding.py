@@ -31,7 +31,7 @@ Sorted = tuple[FloatArray, RowArray]
 Records = tuple[RowArray, FloatArray, FloatArray]
 """What is looked up in the variables that play y: keys and row sums by row, and values by key."""
 Sums = tuple[Any, Any, Any, Any]
-"""Of the values on one side, of K, of its squares and of its squared row sums: floats or lanes."""
+"""These sum one side's values, K, its squares and its squared row sums, as floats or lanes."""
 
 ROWS, POWER, TOTAL, VARIANCE = range(4)
 """The lines of a summary: a variable's true count of rows, its power of two, sum K and sum A^2."""
@@ -67,7 +67,7 @@ def _fold_values(values: FloatArray, column: int, diagonal: float) -> int:
 def _run_sums(
     table: FloatArray, group: int, first: int, step: int, length: int, weight: Any, diagonal: float
 ) -> Sums:
-    """Of a run outwards in each of eight lines, as if nothing lay between it and the median.
+    """Sum a run outwards in each of eight lines, as if nothing lay between it and the median.
 
     `weight` counts the points beyond the first, and the diagonal.
     """

@@ -110,7 +110,7 @@ def _tally(
 def _column_costs(
     tallies: RowArray, rows: int, width: int, end: int, entropy: IntArray, costs: IntArray
 ) -> None:
-    """For each start before `end`: the count, times the rows' entropy, of that column of clumps."""
+    """Give count times row entropy for the column of clumps from each start up to `end`."""
     counts = tallies[rows * width :]
     for start in range(end):
         costs[start] = entropy[uint64(counts[end] - counts[start])]

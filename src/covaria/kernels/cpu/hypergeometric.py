@@ -15,7 +15,7 @@ def _log_choose(n: int, k: int) -> float:
 
 @subroutine
 def _log_at_least(k: int, a: int, b: int, n: int) -> float:
-    """For k at or above the mean, where the terms fall."""
+    """This needs k at or above the mean, where the terms fall."""
     if k > a or k > b:
         return -math.inf
     first = _log_choose(a, k) + _log_choose(n - a, b - k) - _log_choose(n, b)
@@ -54,7 +54,7 @@ def log_table_chances(
     kept: BoolArray,
     out: FloatArray,
 ) -> None:
-    """For each pair of sorted variables, the chance that a permutation keeps its table of counts.
+    """Find the chance that a permutation keeps each sorted pair's table of counts.
 
     Rows off x's median draw their y one by one. The rest have no choice, and may be left out.
     `kept` marks each pair's own rows, unless it is empty.

@@ -41,7 +41,7 @@ def moments_of(a: FloatArray, b: FloatArray, n: float) -> tuple[float, float, fl
 
 @inlined
 def _traceless(sums: FloatArray, n: float) -> tuple[float, float, Five]:
-    """For A - cH with trace 0: the squared norms of its U-centred part and of the rest, and the
+    """Split A - cH of trace 0 into the squared norms of its U-centred part and of the rest, and the
     five invariants of degree three."""
     trace, own_squares, own_cubes, all_squares = sums[0], sums[1], sums[2], sums[3]
     cubes, weighted, form, triangles = sums[4], sums[5], sums[6], sums[7]

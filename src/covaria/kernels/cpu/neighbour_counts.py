@@ -31,7 +31,7 @@ def build_trees(
     points: FloatArray,
     boxes: FloatArray,
 ) -> None:
-    """For each pair of sorted columns: the (2, n + WIDTH) points by leaf, and each node's box."""
+    """Write each sorted pair's (2, n + WIDTH) points by leaf, and each node's box."""
     n, leaves = xs.shape[1], boxes.shape[1] // 2
     by_x, by_y, spare = scratch[0], scratch[1], scratch[2]  # an item is a place in x and in y
     for pair in range(len(xs)):

@@ -48,7 +48,7 @@ Ranks = NDArray[np.uint16]
 
 @kernel
 def write_keys(y: FloatArray, rows: RowArray, side: int, keys: RowArray, inner: FloatArray) -> None:
-    """For one side of the median: each point's key, by row, and the sum of y before each bucket."""
+    """Write the keys of one side of the median, by row, and the sum of y before each bucket."""
     middle = len(y) // 2
     size, first, step = (len(y) - middle, middle, 1) if side else (middle, middle - 1, -1)
     before = 0.0

@@ -40,7 +40,7 @@ def squared_running_sums(
     right: IntArray,
     out: FloatArray,
 ) -> None:
-    """For each pair, the sum over j of (the sum of x_i over y_i < y_j) squared."""
+    """For each pair, sum over j (the sum of x_i over y_i < y_j) squared."""
     for pair in range(len(left)):
         values, rows, starts = x[left[pair]], y_order[right[pair]], y_below[right[pair]]
         running = before_run = total = 0.0

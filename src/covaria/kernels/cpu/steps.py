@@ -77,7 +77,7 @@ def order_by_code(codes: Codes, counts: IntArray, order: RowArray) -> None:
 
 @kernel
 def count_levels(codes: Codes, which: IntArray, kept: BoolArray, counts: IntArray) -> None:
-    """Of each chosen column, on the rows that are kept for it."""
+    """Count each chosen column's levels, on the rows that are kept for it."""
     for at in range(len(which)):
         x, keeps, rows, above_low, above_middle = codes[which[at]], kept[at], 0, 0, 0
         for row in range(len(x)):
@@ -101,7 +101,7 @@ def cross_steps(
     diagonal: float,
     out: FloatArray,
 ) -> None:
-    """For each stepped x (left) and folded y (right): sum K_ij L_ij, and sum r_i s_i.
+    """For each stepped x (left) and folded y (right), sum K_ij L_ij, and sum r_i s_i.
 
     `row_sums` is indexed by code. The sums for the two steps and for the rows each take a lane: a
     point adds y times (its own term times a weight, and the earlier terms times a factor).

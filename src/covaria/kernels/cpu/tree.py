@@ -44,7 +44,7 @@ def aligned_empty(size: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def depth_for(leaves: int) -> int:
-    """Of a tree with so many leaves on a side."""
+    """Give the depth of a tree with so many leaves on a side."""
     return max(1, -(-(leaves - 1).bit_length() // FAN_BITS))
 
 

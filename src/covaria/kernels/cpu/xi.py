@@ -33,7 +33,7 @@ def mean_rank_gaps(
     right: IntArray,
     out: FloatArray,
 ) -> None:
-    """For each pair, the expected sum of |r_{i+1} - r_i| along x, and the gap from last to first.
+    """Find the expected sum of |r_{i+1} - r_i| along x, and the gap from last to first.
 
     `run_starts` gives, by row, where that row's run of equal x begins in sorted order.
     `y_ranks` is in y's sorted order.

@@ -9,7 +9,7 @@ from covaria.kernels.cuda.runs import lanes_for
 
 
 def survey(columns: GpuArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """For each row of a (k, n) array: its missing cells, and its least and greatest other cell."""
+    """Find the missing cells of each row of a (k, n) array, and its least and greatest other."""
     (k, n), download = columns.shape, gpu().download
     found = gpu().xp.empty((3, k, lanes_for(n)))
     survey_lanes.launch(k * lanes_for(n), columns, found)

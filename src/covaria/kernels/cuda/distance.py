@@ -75,7 +75,7 @@ def _chunk_of(unit: int, n: int, shift: int, chunk: int, chunks: int) -> tuple[i
 
 @kernel
 def count_cells(points: Floats3, ranks: Rows, shift: int, chunk: int, cells: Floats3) -> None:
-    """For each chunk and bucket: the count, and the sums of y's upper and of its lower parts."""
+    """Count each chunk's buckets, and sum y's upper and lower parts in each."""
     t, n, chunks = cuda.threadIdx.x, ranks.shape[1], cells.shape[1] - 1
     buckets = cuda.shared.array(TILE, int32)
     uppers = cuda.shared.array(TILE, float64)

@@ -37,7 +37,7 @@ class Features:
     norms: FloatArray
     """(k, MOST_FEATURES): of FF', centred as the kernel is."""
     traces: FloatArray
-    """Of FF' itself."""
+    """These are the traces of FF' itself."""
     angles: FloatArray
     """Between the centred FF' and the centred kernel."""
 
@@ -50,7 +50,7 @@ class Features:
         variance: FloatArray,
         diagonal: float,
     ) -> "Features":
-        """For folded scalars, by one step of subspace iteration from cosines of the ranks."""
+        """Approximate folded scalars by one step of subspace iteration from cosines of rank."""
         (k, n), sines = values.shape, _sines(values.shape[1])
         grams, forms = np.empty((2, k, OCTET, OCTET))
         kernels.project(values, sines, grams, forms)

@@ -37,7 +37,7 @@ class Summable(Form):
 
     @lazy
     def rows(self) -> FloatArray:
-        """Of each variable: n, unless some are left out, as `measures.distance.gaps` does."""
+        """Each variable has n, unless some are left out, as `measures.distance.gaps` does."""
         return np.full(len(self.total), float(self.n))
 
     def _copies(self, count: int, *names: str) -> Self:

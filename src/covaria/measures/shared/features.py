@@ -13,7 +13,7 @@ _PRODUCT_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class Features:
-    """For each variable of a batch, an (r, n) matrix. Those of like r are stacked in one group."""
+    """Each variable of a batch has an (r, n) matrix. Those of like r are stacked in one group."""
 
     groups: list[tuple[IntArray, FloatArray]]
     """Which variables, rising, and their (k, r, n) features."""

@@ -40,11 +40,11 @@ class Ranks:
 
     @lazy
     def places(self) -> RowArray:
-        """By row: where the row stands in sorted order."""
+        """Say where each row stands in sorted order."""
         return self.by_row(np.tile(np.arange(self.n, dtype=np.uint32), (len(self.order), 1)))
 
     def midranks(self) -> FloatArray:
-        """By row: ranks from 1, with tied values sharing their mean rank."""
+        """Rank each row from 1. Tied values share their mean rank."""
         doubled = np.add(self.below, self.at_most, out=scratch.empty(self.order.shape, np.uint32))
         doubled += 1
         return np.multiply(self.by_row(doubled), 0.5, out=scratch.empty(doubled.shape))

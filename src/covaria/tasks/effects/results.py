@@ -47,7 +47,7 @@ class Effect:
     strays: tuple[int, int] = (0, 0)
     """How many cells of the column, and of the target, were left out as outliers."""
     rows: tuple[FloatArray, FloatArray, FloatArray] | None = None
-    """For plots only: each row's value and adjusted target, and the curve's values, as numbers."""
+    """Plots need each row's value and adjusted target, and the curve's values, as numbers."""
 
     def sentence(self, named: Callable[[Any], str] = str) -> str:
         """Say the effect in the user's own units, with its 95% interval.

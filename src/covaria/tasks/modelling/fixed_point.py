@@ -19,7 +19,7 @@ to these constants, run the benchmark `residual_ica`."""
 
 
 def first_rotation(signals: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """For whitened signals in rows: the rotation, and the precision of each plane's angle."""
+    """Find the rotation of whitened signals in rows, and the precision of each plane's angle."""
     rotation = np.eye(len(signals))
     for fine in (False, True):  # a dense mixture is nearly normal, so its fine detail is noise
         for _ in range(_MOST_STEPS):

@@ -38,7 +38,7 @@ class Pairs:
 
     @lazy
     def _homes(self) -> list[Hashable]:
-        """For each column, the one to keep in its place."""
+        """For each column, name the one to keep in its place."""
         homes = {name: group.keep for group in self.groups() for name in group.columns}
         return [homes.get(one.name, one.name) for one in self.columns]
 

@@ -109,13 +109,15 @@ def choose(
         """Ties go to the first name, so that the order of a frame's columns cannot matter."""
         return name if isinstance(name := source.names[place], str) else ""
 
-    def unexplained(name: str) -> float:
-        """By absolute errors, since a few large values could win the squares by luck."""
+    def agreement(name: str) -> float:
+        """Judge the fit by the order of the rows, which means the same on every scale."""
         trial = Forward(pool, scales[name], **options)
         while len(trial.terms) < _TRIAL_STEPS and (step := trial.best_columns(trial.fit)):
             trial.add(step[:1])
         trial.refit(trial.likely)
-        return round(float(np.abs(trial.fit.left).sum() / np.abs(trial.y).sum()), 9)
+        both = np.vstack([trial.y, trial.y - trial.fit.left]).round(9)
+        target, fit = RankScores(both).of((NORMAL_SCORE,))[:, 0]
+        return round(float(np.mean(target * fit)), 9)
 
     begin_work()
     for _ in range(_MOST_REFILLS):
@@ -125,7 +127,7 @@ def choose(
             places = np.sort(np.argsort(-strengths, kind="stable")[:size])
         places = np.array(sorted(places.tolist(), key=by_name))
         pool = Pool(source.read(places), structure, adjustment, width)
-        scale = min(scales, key=unexplained) if len(scales) > 1 else ""
+        scale = max(scales, key=agreement) if len(scales) > 1 else ""
         forward, judge = select(partial(Forward, y=scales[scale], **options), pool, most)
         chosen = places[columns_of(forward.worthwhile)]
         if np.isin(chosen, earlier).all():

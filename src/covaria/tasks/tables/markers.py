@@ -43,7 +43,7 @@ class Markers(TableResult):
     classes: list[Hashable]
     scores: FloatArray
     screenings: dict[Hashable, Screening]
-    """For each class, against the rest. A direction of +1 means higher in the class."""
+    """Each class has one, against the rest. A direction of +1 means higher in the class."""
     log2_fold_changes: FloatArray
     """The class's mean over that of the rest, unadjusted. It is NaN for a category, and for a
     column that has a negative value."""

@@ -51,7 +51,7 @@ class Screening(TableResult):
     covariates, it is a share of what they leave. A group has NaN. It is None for a censored time,
     and for a named measure other than distance correlation."""
     levels: Mapping[Hashable, tuple[Any, Any]] = field(default_factory=dict)
-    """For each category that shows a dependence: its levels with the highest and the lowest target.
+    """Each category that shows a dependence has its levels of the highest and the lowest target.
     That is the longest and the shortest of a censored time, and the rate of the later of two
     classes."""
     highest_in: list[Any] | None = None
