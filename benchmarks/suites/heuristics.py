@@ -3,6 +3,7 @@ the trial that it is meant for. It must lower the false findings or raise the tr
 figure is the larger of those gains. To judge a new one, add a line to `HEURISTICS`."""
 
 from functools import cache
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 import covaria as cv
 from benchmarks import real_tables
 from benchmarks.harness import Figure
+from benchmarks.suites import inclusion
 
 
 @cache
@@ -119,15 +121,17 @@ def given_covariates():
 
 
 def selections():
-    """The needless and the true columns that are chosen for a made-up target."""
-    rng, false, true = np.random.default_rng(0), [], []
-    for table in 3 * list(number_tables(200, 5)):
-        X = rng.permutation(np.hstack([table, rng.permutation(table)]), axis=1)
-        a, b, c = np.tanh(X[:, :3]).T
-        y = a + b * [1, b, c][rng.integers(3)] + c / 2 + rng.standard_t(4, len(X)) / 2
-        is_chosen = np.isin(range(X.shape[1]), cv.screen(X, y, iterative=True).needed())
-        false, true = [*false, *is_chosen[3:]], [*true, *is_chosen[:3]]
-    return false, true
+    """The false share and the power of the suite `inclusion`, on five of its tables."""
+    tables = "ad_data", "pd_speech", "tissue genes", "hepatic injury", "chemical yield"
+    draws = (inclusion.draw(*case) for case in product(tables, inclusion.MODELS[:3], range(6)))
+    runs = [inclusion.shares(inclusion.screened(X, y).needed(), true) for X, y, true in draws]
+    return np.transpose(runs)
+
+
+def wild_selections():
+    """Whether anything is needed for noise with long tails. There is nothing true to find."""
+    rng, tables = np.random.default_rng(0), 12 * list(map(inclusion.table, inclusion.UNSEEN))
+    return [bool(inclusion.screened(X, rng.standard_t(3, len(X))).needed()) for X in tables], [0]
 
 
 def unchanged(first, *_):
@@ -155,8 +159,7 @@ HEURISTICS = [
         1e-9,
     ),
     ("shrinking a lucky column", selections, "search.forward.SHRINK", 1.0),
-    ("steps past the last that pays", selections, "search.forward.PATIENCE", 1),
-    ("long tails of products", selections, "search.luck._LONG_TAILS", np.inf),
+    ("long tails of products", wild_selections, "search.ridge._LONG_TAILS", np.inf),
 ]
 
 

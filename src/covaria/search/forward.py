@@ -26,8 +26,6 @@ from covaria.search.ridge import Ridge, Term, columns_of
 PRICE = 1.5
 """A term is worthwhile if its log odds exceed this. Before the data, each column's odds are one
 over their number. The benchmark `inclusion` counts how often chance pays this price."""
-PATIENCE = 3
-"""Steps that are taken beyond the last one that pays, in case they pay together."""
 SHRINK = 0.05
 """A column that chance could have put first gets only this share of its best prior."""
 _MOST_PAIRS, _MOST_CHECKS, _MOST_REVISIONS = 8, 8, 3
@@ -102,10 +100,10 @@ class Forward:
         return self.terms[: totals.index(max(totals))]
 
     def run(self, most: int) -> "Forward":
-        """Choose at most so many columns, and stop soon after adding stops paying."""
+        """Choose at most so many columns, and stop once adding stops paying."""
         pairs_tried, revised = 0, [0]
         for _ in tracked(range(3 * most + _MOST_PAIRS), most, "Choosing columns"):
-            if len(self.terms) >= len(self.likely) + PATIENCE:
+            if len(self.terms) > len(self.likely):
                 break
             room, entry = most - len(columns_of(self.terms)), self.even_odds
             step = self.best_columns(self.fit)[:1] if room else []

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import log
 
-from covaria.search.forward import PATIENCE, Forward
+from covaria.search.forward import Forward
 from covaria.search.pool import Pool
 from covaria.search.ridge import Term, columns_of
 
 _LEAST_STEPS = 32
 """The first steps on changes need not be the first on levels, so at least so many may be taken."""
+_MOST_SMOOTH = 3
 _PER_FEATURE = 2.0
 """The price of each feature of a smooth driver, in log odds."""
 
@@ -36,7 +37,7 @@ def select(start: Callable[[Pool], Forward], pool: Pool, most: int) -> tuple[For
 def _smooth_drivers(levels: Forward) -> list[Term]:
     """The few columns that explain the target's memory, and that whitening would therefore hide."""
     levels.counts_every_row, structure, before = True, levels.pool.structure, 0.0
-    while len(levels.terms) < PATIENCE and (step := levels.best_columns(levels.fit)[:1]):
+    while len(levels.terms) < _MOST_SMOOTH and (step := levels.best_columns(levels.fit)[:1]):
         fit = levels.fit.plus(step)
         total = structure.agreement_on_levels(levels.y, levels.y - fit.left) ** 2 / 2
         price = log(levels.pool.width) + _PER_FEATURE * step[0].width

@@ -42,6 +42,8 @@ ENOUGH_ROWS, _ROWS_PER_KURTOSIS = 1 << 15, 2000
 """So many rows show any gain that matters. A rare class needs more, and its kurtosis says so."""
 _MOST_REFILLS, _DIRECTIONS, _MOST_CLASSES = 4, 3, 64
 _SKEWED, _TRIAL_STEPS = 1.0, 6
+_OWN_SCALE = 0.9
+"""Gains mean most on the target's own scale, so another must do better by this factor."""
 
 
 def target_rows(target: Variables) -> FloatArray:
@@ -109,7 +111,7 @@ def choose(
         """Ties go to the first name, so that the order of a frame's columns cannot matter."""
         return name if isinstance(name := source.names[place], str) else ""
 
-    def agreement(name: str) -> float:
+    def unexplained(name: str) -> float:
         """Judge the fit by the order of the rows, which means the same on every scale."""
         trial = Forward(pool, scales[name], **options)
         while len(trial.terms) < _TRIAL_STEPS and (step := trial.best_columns(trial.fit)):
@@ -117,7 +119,7 @@ def choose(
         trial.refit(trial.likely)
         both = np.vstack([trial.y, trial.y - trial.fit.left]).round(9)
         target, fit = RankScores(both).of((NORMAL_SCORE,))[:, 0]
-        return round(float(np.mean(target * fit)), 9)
+        return round(float(1 - np.mean(target * fit)) * (1 if name else _OWN_SCALE), 9)
 
     begin_work()
     for _ in range(_MOST_REFILLS):
@@ -127,7 +129,7 @@ def choose(
             places = np.sort(np.argsort(-strengths, kind="stable")[:size])
         places = np.array(sorted(places.tolist(), key=by_name))
         pool = Pool(source.read(places), structure, adjustment, width)
-        scale = max(scales, key=agreement) if len(scales) > 1 else ""
+        scale = min(scales, key=unexplained) if len(scales) > 1 else ""
         forward, judge = select(partial(Forward, y=scales[scale], **options), pool, most)
         chosen = places[columns_of(forward.worthwhile)]
         if np.isin(chosen, earlier).all():
