@@ -130,3 +130,17 @@ def test_a_target_must_be_one_usable_column():
         cv.overview(planted(), ["price", "tax"])
     with pytest.raises(cv.InputError, match="constant"):
         cv.overview(planted(), "version")
+
+
+def test_a_rare_cut_of_the_target_is_a_leak():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    table = {"x": x, "weight": x + noise, "is low": x + noise < -2}
+    seen = cv.overview(table, "weight")
+    assert (list(seen.leaks), list(seen.keep)) == (["is low"], ["x"])
+
+
+def test_a_near_copy_of_a_leak_is_set_apart_with_it():
+    y, a, b, c = np.random.default_rng(0).normal(size=(4, 2000))
+    leak = y + 0.17 * a
+    seen = cv.overview({"y": y, "leak": leak, "copy": leak + 0.17 * b, "cause": y + c}, "y")
+    assert (list(seen.leaks), list(seen.keep)) == (["leak", "copy"], ["cause"])

@@ -15,14 +15,14 @@ from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Kind, Variables
 from covaria.executors.threads import parallel_map
 from covaria.inference.explained import explained_shares, in_order, outputs_of
-from covaria.inference.features import RAMP, RankScores
+from covaria.inference.features import RAMP, RankScores, row_places
 
 REPEATS, FIXES, TOGETHER = 0.95, 0.98, 0.8
 """Near copies explain the first share of each other, a code explains the second of its coarser
 copy, and gaps that go together explain the third."""
 _COVERS, _LEAST_ROWS, _ROWS_PER_VALUE = 0.9, 5, 10
-_IN_STEP, _EXACT = 0.5, 0.999
-_TELLING = 0.25
+_IN_STEP, _EXACT, _MAY_FIX = 0.5, 0.999, 0.7
+_TELLING = 0.15
 """A coarser copy of the target is a leak if it explains this share of it."""
 
 
@@ -85,6 +85,8 @@ def explained(xs: Sequence[PlainColumn], ys: Sequence[PlainColumn]) -> FloatArra
         for (kind, at, x), ordered in zip(parts, whole, strict=True):
             own = in_order(x.take_rows(rows), np.arange(len(x)), None) if y.gaps else ordered
             shares[at] = explained_shares(own, kind, outputs)
+        for i in np.flatnonzero(~are_coded & (shares > _MAY_FIX) & is_coded(y)).tolist():
+            shares[i] = max(shares[i], _explained_by_steps(xs[i].values, y.values))
         return shares
 
     return np.transpose(parallel_map(of, ys, "Seeking repeats"))
@@ -96,9 +98,12 @@ def is_coded(column: PlainColumn) -> bool:
     )
 
 
-def _fixing(column: PlainColumn) -> float:
-    """Lines through slices of a number miss a little of each step in its coarser copy."""
-    return FIXES if is_coded(column) else REPEATS
+def _explained_by_steps(x: FloatArray, y: FloatArray) -> float:
+    """Count how seldom y changes along x, since lines through slices miss part of each step."""
+    order = np.lexsort((row_places(len(x)), x))
+    y = y[order[~np.isnan(x + y)[order]]]
+    by_chance = len(y) - np.square(np.unique(y, return_counts=True)[1]).sum() / max(len(y), 1)
+    return float(1 - (np.count_nonzero(np.diff(y)) - 1) / by_chance) if by_chance else 0.0
 
 
 def beyond_trends(
@@ -139,11 +144,7 @@ def groups_of(columns: Sequence[PlainColumn], shares: FloatArray, least: float) 
     sizes, distinct = present.sum(axis=1), np.array([one.distinct for one in columns])
     covers = present @ present.T >= np.maximum(_COVERS * sizes, 2 * _LEAST_ROWS)
     are_copies = (np.minimum(shares, shares.T) >= least) & covers
-    is_coarser = (
-        (shares >= np.array([[_fixing(one)] for one in columns]))
-        & covers
-        & (distinct[:, None] > distinct)
-    )
+    is_coarser = (shares >= FIXES) & covers & (distinct[:, None] > distinct)
     is_coarser &= np.array([_can_be_coarser(one) for one in columns]) & ~are_copies
     names = [one.name for one in columns]
     return [
@@ -206,11 +207,17 @@ def leaks_of(
     (values, gaps), back = explained(both, [target]).reshape(2, -1), explained([target], columns)[0]
     values, found = beyond_trends(values[:, None], columns, [target], order)[:, 0], {}
     for at, column in enumerate(columns):
-        is_coarser = (
-            back[at] >= _fixing(target) and values[at] >= _TELLING and _can_be_coarser(column)
-        )
+        is_coarser = back[at] >= FIXES and values[at] >= _TELLING and _can_be_coarser(column)
         if gaps[at] >= REPEATS:
             found[column.name] = Leak(float(gaps[at]), by_gaps=True)
         elif (values[at] >= REPEATS or is_coarser) and column.gaps < 0.5 and not column.is_time:
             found[column.name] = Leak(float(values[at]), is_coarser=bool(values[at] < REPEATS))
+    # A near copy of a leak is one too, though it may fall just short by itself.
+    near = [
+        at for at, one in enumerate(columns) if values[at] >= REPEATS**2 and one.name not in found
+    ]
+    leaks = [one for at, one in enumerate(columns) if one.name in found and values[at] >= REPEATS]
+    for at in near if leaks else ():
+        if not columns[at].is_time and explained([columns[at]], leaks).max() >= REPEATS:
+            found[columns[at].name] = Leak(float(values[at]))
     return dict(sorted(found.items(), key=lambda item: -item[1].explained))

@@ -140,7 +140,8 @@ class Overview(Result):
         verb, them = ("gives", "it is") if len(self.leaks) == 1 else ("give", "they are")
         return [
             f"{named(self.leaks)} all but {verb} {named([self.target])} away, so {them} set "
-            "apart. Check what would be known at the time of a prediction."
+            f"apart. Use {'it' if len(self.leaks) == 1 else 'them'} only if {them} known before the "
+            "target is."
         ]
 
     def about_target(self, named: Lister = quoted) -> list[str]:
