@@ -138,10 +138,10 @@ class Overview(Result):
         if not self.leaks:
             return []
         verb, them = ("gives", "it is") if len(self.leaks) == 1 else ("give", "they are")
+        it = "it" if len(self.leaks) == 1 else "them"
         return [
             f"{named(self.leaks)} all but {verb} {named([self.target])} away, so {them} set "
-            f"apart. Use {'it' if len(self.leaks) == 1 else 'them'} only if {them} known before the "
-            "target is."
+            f"apart. Use {it} only if {them} known before the target is."
         ]
 
     def about_target(self, named: Lister = quoted) -> list[str]:
