@@ -23,7 +23,7 @@ _MOST_COSINES, _MOST_PIECES, _MOST_KNOTS = 4, 48, 800
 _MOST_PRODUCTS, _MOST_CENTRES, _MOST_MODIFIERS = 120, 128, 10
 _MOST_CELLS, _ROWS_PER_CELL = 400, 8
 """Joint cells form a term. If there are more, they are absorbed, as far as the rows allow."""
-_DENSE_CELLS = 1 << 25
+_DENSE_CELLS = 1 << 24
 """One term may have so many, so longer tables get fewer products and centres."""
 
 
@@ -143,7 +143,8 @@ class Covariates:
         middles = ((np.arange(count) + 0.5) * self.n / count).astype(np.int64)
         centres = points[:, np.lexsort(points.round(9)[::-1])[middles]]
         kernel = 2 * points.T @ centres
-        kernel -= np.square(points).sum(axis=0)[:, None] + np.square(centres).sum(axis=0)
+        kernel -= np.square(points).sum(axis=0)[:, None]
+        kernel -= np.square(centres).sum(axis=0)
         kernel /= points.var(axis=1).sum()
         return Term(np.exp(kernel, out=kernel))
 

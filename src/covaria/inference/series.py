@@ -23,7 +23,7 @@ from covaria.inference.products import combined, either, plain_weights
 from covaria.inference.residuals import adjusted
 from covaria.inference.seasons import Seasons, find_periods, season_waves
 
-_CARRIED = 0.9
+_LONG, _CARRIED = 30_000, 0.9
 _NEIGHBOURS, _FEW_NEIGHBOURS = 13, 5
 """A term is flattened by the mean square of so many terms around it. The slow terms of a coarse
 view take fewer, as a spectrum is steep there."""
@@ -95,7 +95,8 @@ def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
 
     every, has_values = np.arange(len(shapes)), int(len(shapes) > 1 and shapes[-1] == TREND)
     slow, quick = np.s_[: len(shapes) - has_values], every[shapes != WAVE][has_values:]
-    values = values.astype(np.float32)
+    values = _quick_to_transform(values).astype(np.float32)
+    values -= values.mean(axis=2, keepdims=True)
     terms = dct(values, norm="ortho")
     views = [_Spectra(Features(values[:, slow], shapes[slow]), np.square(terms[:, slow]))]
     terms, neighbours = terms[:, quick], _NEIGHBOURS
@@ -110,8 +111,19 @@ def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
         flat -= flat.mean(axis=2, keepdims=True)
         powers = np.square(dct(flat, norm="ortho")) + kinks**2
         views.append(_Spectra(Features(flat, shapes[quick]), powers))
-        terms, neighbours = terms[..., : terms.shape[2] // _COARSER], _FEW_NEIGHBOURS
+        terms, neighbours = (
+            _quick_to_transform(terms[..., : terms.shape[2] // _COARSER]),
+            _FEW_NEIGHBOURS,
+        )
     return views
+
+
+def _quick_to_transform(values: FloatArray) -> FloatArray:
+    """A long series gives up its last few rows, as a prime length takes several times as long."""
+    from scipy.fft import prev_fast_len
+
+    n = values.shape[2]
+    return values if n < _LONG else values[..., : prev_fast_len(n, real=True)]
 
 
 def _kinks(flat: FloatArray, weights: FloatArray) -> FloatArray:

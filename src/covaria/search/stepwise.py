@@ -37,6 +37,8 @@ _LOOK_AHEAD_WORK = 500_000
 _ROWS_PER_FIT, _LEAST_SAMPLE = 140, 250
 _FEW_DIMENSIONS = 4
 _BEHIND, _BEHIND_SHARE = 1.3, 8
+_MOST_AHEAD = 5
+"""Among more inputs, neighbours are too far apart to show one more interaction."""
 _FINALISTS = 20
 _RUNNERS_UP = 4
 _SUBSETS_PER_CALL = 8
@@ -166,7 +168,7 @@ class Search:
         others = [index for index in self.pool if index not in subset]
         count, first_pairs = comb(len(others), size), not subset and size == 2
         rows = (_PAIRS_WORK if first_pairs else self._affordable(subset)) // max(count, 1)
-        if len(subset) + size > self.most or (
+        if len(subset) + size > min(self.most, _MOST_AHEAD) or (
             rows < min(self.n, _LEAST_SAMPLE) and not first_pairs
         ):
             return []

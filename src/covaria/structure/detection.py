@@ -35,6 +35,10 @@ class Signs:
         find_memory(self.features, self.memory)
         self.has_memory = self.memory > REMEMBERS
 
+    def remembers_among(self, count: int) -> BoolArray:
+        """Mark the columns with more memory than chance would give to the best of so many."""
+        return np.asarray(self.memory > np.sqrt(REMEMBERS**2 + 2 * np.log(count)))
+
     @lazy
     def values(self) -> FloatArray:
         if self.variables.kind is not Kind.NUMBER:

@@ -1,5 +1,7 @@
 """Classes share one pass over the table, and each gets what a screen of its own would give."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from scipy.sparse import csc_array
@@ -86,3 +88,11 @@ def test_a_covariate_that_explains_a_marker_removes_it(rng):
     X = {"deep": depth + rng.normal(size=N), "own": rng.normal(size=N) + (classes == 0)}
     assert (cv.markers(X, classes).qvalues[0] < 0.01).tolist() == [True, True]
     assert (cv.markers(X, classes, given=depth).qvalues[0] < 0.01).tolist() == [False, True]
+
+
+def test_many_shuffled_classes_are_not_taken_for_a_series():
+    rng = np.random.default_rng(0)
+    X, classes = rng.normal(size=(6000, 3)), rng.integers(0, 100, 6000)
+    with patch("covaria.tasks.significance.structured.Structured.test") as series_test:
+        cv.markers(X, classes)
+    series_test.assert_not_called()

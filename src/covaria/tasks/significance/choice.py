@@ -35,7 +35,7 @@ def choose_null(question: Question, target: Variables | None, scores_too: bool) 
         return structured
     # A target that has no memory makes a series with no column, which keeps most screens quick.
     batch = Batch(DistanceCorrelation(), np.arange(len(target)), target, True, is_target=True)
-    return structured if structured.signs(batch).has_memory.any() else null
+    return structured if structured.signs(batch).remembers_among(len(target)).any() else null
 
 
 def _check_censoring(target: Variables | None, events: int) -> None:
