@@ -96,3 +96,13 @@ def test_many_shuffled_classes_are_not_taken_for_a_series():
     with patch("covaria.tasks.significance.structured.Structured.test") as series_test:
         cv.markers(X, classes)
     series_test.assert_not_called()
+
+
+@pytest.mark.parametrize("task", [cv.markers, cv.screen])
+def test_the_classes_are_not_suggested_as_subjects(task):
+    anndata = pytest.importorskip("anndata")
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(0, 20, 1000)
+    cells = anndata.AnnData(rng.poisson(0.3 + (kinds[:, None] == np.arange(20))) * 1.0)
+    cells.obs["kind"] = kinds.astype(str)
+    assert task(cells, "kind").decided(cv.decisions.LikelySubjects) is None

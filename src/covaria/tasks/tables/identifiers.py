@@ -34,8 +34,10 @@ def likely_subjects(
     is_declared = rows.subjects is not None or rows.events is not None or question.serial != "auto"
     if is_declared or not len(findings) or rows.n * _JUDGED > _MOST_CELLS:
         return []
-    leading = None
+    leading, labels = None, y.values[0] if rows.classes is None else rows.classes
     for name, subjects, firsts in find_identifiers(source) if identifiers is None else identifiers:
+        if (labels == labels[firsts]).all() and len(np.unique(labels)) > subjects.max():
+            continue  # It is the target itself, as found among annotations.
         leading = leading or source.read(findings[:_JUDGED]).split()
         suspects = {
             source.names[findings[place]]: x
