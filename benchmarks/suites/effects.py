@@ -157,8 +157,8 @@ def speed(rng):
         X[:, :linked] += y[:, None] / 2
 
         def without(X=X, y=y):
-            def nothing(scores, block, *_):
-                return Explained(np.full(block.width, np.nan), {})
+            def nothing(scores, *_):
+                return Explained(np.full(scores.values.shape, np.nan), {})
 
             with patch("covaria.tasks.tables.against_target.explain", nothing):
                 cv.screen(X, y, **ONE)
