@@ -10,13 +10,17 @@ QUICK := tests/cli tests/data tests/estimators/test_estimators.py tests/figures 
 	tests/kernels/test_cache.py::test_an_upgrade_never_runs_old_code \
 	tests/measures/test_dcor.py::test_around_the_switch_to_partitioning
 
-.PHONY: demo test test-quick lint test-newest test-oldest test-hosts check-wheel benchmark
+.PHONY: demo demo-and-lint test test-quick lint test-newest test-oldest test-hosts check-wheel benchmark
 
 demo: $(VENV)/has-core
 	@echo "examples/bakery.csv is synthetic. First by Pearson, which sees straight lines only:"
 	@$(BIN)/covaria screen examples/bakery.csv --target sales --measure pearson
 	@echo; echo "Then by distance correlation, which finds temperature and hour_opened too:"
 	@$(BIN)/covaria screen examples/bakery.csv --target sales
+
+# Both install into one environment, so they must not overlap.
+demo-and-lint:
+	$(MAKE) --jobs 1 demo lint
 
 test: $(VENV)/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile

@@ -37,6 +37,7 @@ def test_no_input_compiles_a_kernel_again():
                 table.setflags(write=writeable)
                 cv.dcor(table[:, 0], table[::-1, 1])
                 cv.screen(table, base[:, 0] + np.arange(n))
+    cv.markers(base[:500], base[:500, 0] % 3)
     compiled = {
         f"{name}.{function.__name__}": len(function.signatures)
         for name, module in list(sys.modules.items())
@@ -46,6 +47,7 @@ def test_no_input_compiles_a_kernel_again():
     }
     assert sum(compiled.values()) > 5
     assert compiled.pop("covaria.kernels.cpu.cells._transpose") <= 4  # one for each usual dtype
+    assert compiled.pop("covaria.kernels.cpu.shapes.weigh_blocks") == 2  # with classes, and without
     assert [name for name, count in compiled.items() if count > 1] == []
 
 

@@ -17,7 +17,7 @@ class ClassFlags(Variables):
 
     def __init__(self, codes: IntArray | RowArray, count: int) -> None:
         self.kind, self.count = Kind.NUMBER, count
-        self.codes: RowArray = np.minimum(codes.astype(np.uint32), count)
+        self.codes: RowArray = np.minimum(codes.astype(np.uint32), np.uint32(count))
         self.sizes: IntArray = np.bincount(self.codes, minlength=count + 1)[:count]
 
     def __reduce__(self) -> tuple[Any, ...]:
