@@ -205,13 +205,16 @@ def _group_basis(codes: IntArray) -> Any:
     return csr_array((np.bincount(codes)[codes] ** -0.5, codes, np.arange(len(codes) + 1)))
 
 
+def dense(matrix: Any) -> FloatArray:
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+
+
 def _gram(parts: list[Any]) -> FloatArray:
     """Find the Gram matrix of the parts side by side, whether each is dense or sparse."""
     blocks: list[list[FloatArray]] = []
     for row, part in enumerate(parts):
-        products = (part.T @ other for other in parts[row:])
-        dense = [one if isinstance(one, np.ndarray) else one.toarray() for one in products]
-        blocks.append([earlier[row].T for earlier in blocks] + dense)
+        products = [dense(part.T @ other) for other in parts[row:]]
+        blocks.append([earlier[row].T for earlier in blocks] + products)
     return np.block(blocks)
 
 

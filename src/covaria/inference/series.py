@@ -23,7 +23,8 @@ from covaria.inference.products import combined, either, plain_weights
 from covaria.inference.residuals import adjusted
 from covaria.inference.seasons import Seasons, find_periods, season_waves
 
-_LONG, _CARRIED = 30_000, 0.9
+_LONG = 30_000
+_CARRIED = 0.9
 _NEIGHBOURS, _FEW_NEIGHBOURS = 13, 5
 """A term is flattened by the mean square of so many terms around it. The slow terms of a coarse
 view take fewer, as a spectrum is steep there."""
@@ -111,10 +112,8 @@ def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
         flat -= flat.mean(axis=2, keepdims=True)
         powers = np.square(dct(flat, norm="ortho")) + kinks**2
         views.append(_Spectra(Features(flat, shapes[quick]), powers))
-        terms, neighbours = (
-            _quick_to_transform(terms[..., : terms.shape[2] // _COARSER]),
-            _FEW_NEIGHBOURS,
-        )
+        terms = _quick_to_transform(terms[..., : terms.shape[2] // _COARSER])
+        neighbours = _FEW_NEIGHBOURS
     return views
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.sparse import SparseVariables
-from covaria.inference.adjustment import Adjustment
+from covaria.inference.adjustment import Adjustment, dense
 from covaria.inference.features import SHAPES, Features, RankScores, without_rounding
 
 
@@ -98,7 +98,3 @@ class StoredFeatures(Features):
 
     def select(self, which: IntArray) -> "StoredFeatures":
         return replace(self, values=self.values[which], rows=self.rows[which])
-
-
-def dense(matrix: Any) -> FloatArray:
-    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())

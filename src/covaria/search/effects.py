@@ -19,7 +19,7 @@ _AS_GOOD = 0.99
 """It also does if it explains this share of as much, which a long table can tell from all."""
 _STRONG = 0.01
 """A column that explains this share of the variance by itself is missed if it is left out."""
-_LEAST_INCLUSION = 0.25
+LEAST_INCLUSION = 0.25
 """Otherwise nine sure columns would leave room, at a rate of 0.1, for any useless one."""
 _CHANGE = 4.0
 """Beside a column that it repeats, or beside its partner, a gain changes by this factor."""
@@ -77,7 +77,7 @@ def needed(inclusion: FloatArray, rate: float) -> IntArray:
     """Take columns while their mean chance of being needless is within the rate (Newton, 2004)."""
     order = np.argsort(-np.nan_to_num(inclusion).round(12), kind="stable")
     false_shares = np.cumsum(1 - inclusion[order]) / np.arange(1, len(order) + 1)
-    return order[(false_shares <= rate) & (inclusion[order] >= _LEAST_INCLUSION)]
+    return order[(false_shares <= rate) & (inclusion[order] >= LEAST_INCLUSION)]
 
 
 def relations(forward: Forward, terms: list[Term]) -> tuple[dict[int, int | None], dict[int, int]]:

@@ -16,7 +16,7 @@ from covaria.executors.jobs import map_job
 from covaria.inference.fdr import qvalues
 from covaria.inference.resampling import Rng, seed_of
 from covaria.messages import Message, Option
-from covaria.search.effects import needed
+from covaria.search.effects import LEAST_INCLUSION, needed
 from covaria.tasks.asking import Asked, asking
 from covaria.tasks.links.confirming import Confirming, Link
 from covaria.tasks.links.neighbourhoods import SHORTLIST, WHOLE_UP_TO, Neighbourhood, neighbourhoods
@@ -29,7 +29,7 @@ MOST_ROWS = 20_000
 """So many rows show every link that is strong enough to keep."""
 LEAST_STRENGTH = 0.05
 _KEPT_CELLS = 1 << 22
-_LEAST_PROBABILITY, _MOST_GIVEN, _BYTES_PER_CELL = 0.25, 8, 32
+_MOST_GIVEN, _BYTES_PER_CELL = 8, 32
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,7 @@ def _likely_links(
     """Give each link that may be kept, as its surer end sees it, with its probability."""
     best: dict[frozenset[int], tuple[float, int, int, int]] = {}
     for target, one in enumerate(found):
-        for at in np.flatnonzero(one.inclusion >= _LEAST_PROBABILITY):
+        for at in np.flatnonzero(one.inclusion >= LEAST_INCLUSION):
             source = int(one.places[at])
             offer = round(one.inclusion[at], 3), -len(one.chosen), source, target
             if strength(*(pair := frozenset([source, target]))) >= LEAST_STRENGTH:
