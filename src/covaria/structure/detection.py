@@ -16,8 +16,10 @@ from covaria.structure.independent import Shown
 
 REMEMBERS = 2.8
 """A column has memory from so many standard errors. One in 60 shuffled columns gets there."""
-INTERCEPT, WEIGHTS = -15.94, np.array([9.75, 1.87, 1.35, 7.63, -6.91, -1.18])
+INTERCEPT, WEIGHTS = -16.5, np.array([10.01, 1.81, 1.2, 8.59, -7.81, -1.13])
 """These are the fitted log odds of a series, on the `figures` of a pair."""
+_CLOSE_CALL = -0.5
+"""Above these log odds, a pair that is not taken for a series always keeps both answers."""
 _FEW_RUNS, _MANY_RUNS = 10, 30
 _KEPT, _GRADED, _STEPWISE = 0.5, 0.2, 0.7
 """A finding is in doubt if each column keeps so much of its memory given the other, unless both are
@@ -132,10 +134,11 @@ def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
     if x.timeline.is_declared or not both.any():
         return both, np.zeros_like(both)
     if x.timeline.origin is not None:
-        is_series = both & (np.minimum.outer(x.steps.runs, y.steps.runs) > _FEW_RUNS)
+        odds = np.where(np.minimum.outer(x.steps.runs, y.steps.runs) > _FEW_RUNS, np.inf, -np.inf)
     else:
-        is_series = both & np.outer(~x.steps.is_formula, ~y.steps.is_formula)
-        is_series &= INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS > 0
+        odds = INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS
+        odds[x.steps.is_formula[:, None] | y.steps.is_formula] = -np.inf
+    is_series = both & (odds > 0)
     is_open = both & ~is_series
     if (rows := is_open.any(axis=1)).any():
         own = _leftover_memory(x.features[rows], y.curves)
@@ -145,5 +148,6 @@ def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
         is_graded = np.maximum.outer(x.steps.turns[rows], y.steps.turns) > _GRADED
         is_varied = np.maximum.outer(x.levels[rows], y.levels) > _FEW_RUNS
         is_varied |= np.maximum.outer(x.steps.runs[rows], y.steps.runs) > _MANY_RUNS
-        is_open[rows] &= (kept > _KEPT) & (is_graded | (is_varied & (left > _STEPWISE)))
+        remembers = (kept > _KEPT) & (is_graded | (is_varied & (left > _STEPWISE)))
+        is_open[rows] &= remembers | (odds[rows] > _CLOSE_CALL)
     return is_series, is_open

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from covaria.basics import FloatArray
 from covaria.kernels.cpu.compiler import kernel, subroutine
@@ -59,7 +59,7 @@ def _drift(values: FloatArray) -> float:
 @subroutine
 def _memory(values: FloatArray, is_trend: bool, coarse: FloatArray) -> float:
     n = len(values)
-    most = abs(_autocorrelation(values, n, 1)) - (not is_trend) * _OTHER_SIGNS / 2
+    most = abs(_autocorrelation(values, n, int64(1))) - (not is_trend) * _OTHER_SIGNS / 2
     if most > _PLAIN:
         return most
     for lag in _LAGS:
@@ -67,7 +67,7 @@ def _memory(values: FloatArray, is_trend: bool, coarse: FloatArray) -> float:
             most = max(most, abs(_autocorrelation(values, n, lag)) - _OTHER_SIGNS)
     size = _coarsen(values, n, coarse, _BLOCK)
     while size > 12:
-        most = max(most, _autocorrelation(coarse, size, 1) - _OTHER_SIGNS / 2)
+        most = max(most, _autocorrelation(coarse, size, int64(1)) - _OTHER_SIGNS / 2)
         size = _coarsen(coarse, size, coarse, _BLOCK)
     return max(most, _drift(values))
 
@@ -77,9 +77,11 @@ def find_memory(features: FloatArray, out: FloatArray) -> None:
     """Write the strongest sign of memory in each variable's trend or spread, in standard errors."""
     coarse = np.empty(features.shape[2] // _BLOCK + 1)
     for variable in range(len(features)):
-        out[variable] = _memory(features[variable, 0], True, coarse)
-        if features.shape[1] > 1 and out[variable] <= _PLAIN:
-            out[variable] = max(out[variable], _memory(features[variable, 1], False, coarse))
+        most = -math.inf
+        for shape in range(min(features.shape[1], 2)):
+            if most <= _PLAIN:
+                most = max(most, _memory(features[variable, shape], shape == 0, coarse))
+        out[variable] = most
 
 
 @subroutine

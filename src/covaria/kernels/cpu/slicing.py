@@ -11,6 +11,18 @@ _SLICES, _SURE, _LEAST_TURN = 10, 2.9, 0.2
 """Means turn if they go back by so many standard errors, and by this share of their range."""
 
 
+@inlined
+def _count_below(values: FloatArray, count: int, limit: float, or_at: bool = False) -> int:
+    """Bisect the first `count` values. Numba's searchsorted takes a second to compile."""
+    low = 0
+    while low < count:
+        middle = (low + count) >> 1
+        value = values[uint64(middle)]
+        is_below = value < limit or (or_at and value == limit)
+        low, count = (middle + 1, count) if is_below else (low, middle)
+    return low
+
+
 @kernel
 def fit_slices(
     rising: FloatArray,
@@ -38,8 +50,8 @@ def fit_slices(
             stop = start + size if start + 2 * size <= count else count
             last = values[stop - 1]
             if last != values[start] and stop < count and values[stop] == last:
-                first = np.searchsorted(values[:count], last)
-                if np.searchsorted(values[:count], last, "right") - first >= size:
+                first = _count_below(values, count, last)
+                if first + size <= count and values[first + size - 1] == last:
                     stop = first  # a long run of ties is a slice of its own
             while stop < count and values[stop] == values[stop - 1]:
                 stop += 1
@@ -139,20 +151,20 @@ def read_slices(
     )
     own, own_sizes = np.empty(_SLICES), np.empty(_SLICES)
     for column in range(len(rising)):
-        values, rows, count = rising[column][: counts[column]], order[column], counts[column]
+        values, rows, count = rising[column], order[column], counts[column]
         sums[:], sizes[:], places[:] = 0.0, 0.0, 0.0
         start, n, of_zeros = 0, count + hidden, -1
         while start < count:
-            stop = np.searchsorted(values, values[start], "right")
+            stop = _count_below(values, count, values[start], True)
             is_hidden = hidden > 0 and values[start] == 0
             first = start + hidden * (values[start] > 0)
             k = int((first + (stop - start + hidden * is_hidden) / 2) * _SLICES / n)
             # Every value that ends within this slice goes with it.
             edge = min((k + 1) * n // _SLICES - (first - start), count)
             if edge > stop and not is_hidden:
-                stop = count if edge == count else np.searchsorted(values, values[edge])
+                stop = count if edge == count else _count_below(values, count, values[edge])
                 if hidden and values[start] < 0:
-                    stop = min(stop, np.searchsorted(values, 0.0))
+                    stop = min(stop, _count_below(values, count, 0.0))
             size = stop - start + hidden * is_hidden
             sizes[k], places[k] = sizes[k] + size, places[k] + size * (first + size / 2) / n
             if is_hidden:
@@ -169,7 +181,10 @@ def read_slices(
                 _add_rows(ys, rows[start:stop], sums[k])
             start = stop
         for j in range(width if of_zeros >= 0 else 0):
-            sums[of_zeros, j] += totals[j] - sums[:, j].sum()
+            rest = totals[j]
+            for k in range(_SLICES):
+                rest -= sums[k, j]
+            sums[of_zeros, j] += rest
         for k in range(_SLICES):
             places[k] /= max(sizes[k], 1.0)
         for j in range(m):

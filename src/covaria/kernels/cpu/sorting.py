@@ -95,7 +95,7 @@ def _sort_range(
     unsorted, work, counts, pending = scratch
     room = len(work) // 3
     codes, items, rows = work[:room], work[room:], work[2 * room :]
-    waiting, centre, width = 0, 0.0, 0.0
+    waiting, centre, width = int64(0), 0.0, 0.0
     if whole:
         for k in range(_SAMPLE):
             unsorted[stop + k] = unsorted[(2 * k + 1) * stop // (2 * _SAMPLE)]
@@ -106,7 +106,7 @@ def _sort_range(
             unsorted[place] = out[place]
         least, greatest = _extent(unsorted, size, centre, width)
         if whole or least < greatest:
-            index_bits = int64(_shift_to_fit(size - 1, 0))
+            index_bits = int64(_shift_to_fit(size - 1, int64(0)))
             digit = (index_bits + 6) >> 1
             digit = _DIGIT_BITS if digit > _DIGIT_BITS else digit
             digit = 32 - index_bits if digit + index_bits > 32 else digit
