@@ -17,17 +17,11 @@ from covaria.inference.features import features_of
 from covaria.structure.detection import Signs, figures
 from covaria.structure.independent import Shown
 
-
-def noisy_walk(noise):
-    return lambda rng, n, p: walk(rng, n, p) + noise * rng.normal(size=(n, p))
-
-
 MORE_SERIES = [
     autoregressive(0.5),
     autoregressive(0.98),
     lambda rng, n, p: autoregressive(0.9)(rng, n, p).cumsum(axis=0),
     lambda rng, n, p: walk(rng, n, p).round(),
-    *(noisy_walk(noise) for noise in (1.0, 1.5, 2.5, 3.0)),
     lambda rng, n, p: rng.poisson(np.exp(1 + 0.3 * autoregressive(0.95)(rng, n, p))),
 ]
 

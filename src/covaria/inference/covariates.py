@@ -6,16 +6,20 @@ categories, and a Gaussian kernel over all.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations, islice
-from typing import Any
+from itertools import chain, combinations, islice, product, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from numpy.typing import NDArray
 
-from covaria.basics import FloatArray, IntArray, lazy
+from covaria.basics import FloatArray, IntArray, lazy, slices
 from covaria.data.variables import Kind, Variables
+from covaria.executors.threads import parallel_map
 from covaria.inference.features import by_size, row_places
+from covaria.inference.terms import ROWS_AT_ONCE, Terms
+from covaria.kernels.cpu.terms import decay
 
 _MOST_DUMMIES = 24
 """A category with more levels is absorbed: its means are subtracted, and it gets no columns."""
@@ -25,14 +29,6 @@ _MOST_CELLS, _ROWS_PER_CELL = 400, 8
 """Joint cells form a term. If there are more, they are absorbed, as far as the rows allow."""
 _DENSE_CELLS = 1 << 24
 """One term may have so many, so longer tables get fewer products and centres."""
-
-
-@dataclass(frozen=True)
-class Term:
-    columns: Any
-    """(rows, coefficients), dense or sparse."""
-    prior: FloatArray | None = None
-    """A root of the coefficients' covariance, up to a factor. By default they are independent."""
 
 
 class Covariates:
@@ -50,10 +46,10 @@ class Covariates:
         """For each numeric covariate, which of its distinct values each row has."""
         columns, levels_of = list(columns), []
         self._sort_keys = [one.values[0] for one in columns if one.kind is Kind.NUMBER]
-        found = [
-            (column.kind is Kind.NUMBER, *np.unique(self._cells(column), False, True, True))
-            for column in columns
-        ]
+        found = parallel_map(
+            lambda one: (one.kind is Kind.NUMBER, *np.unique(self._cells(one), False, True, True)),
+            columns,
+        )
         few = _few_values(n, [len(one[1]) for one in found if one[0]])
         for is_number, distinct, codes, counts in found:
             if len(distinct) == 1:
@@ -97,56 +93,73 @@ class Covariates:
     def base(self) -> FloatArray:
         """(columns, rows). Each number gets more of them as the rows allow."""
         room = (self.n / 11 - self.least_width) / max(len(self.numbers), 1)
-        extra = int(np.clip(room, 0, 1 + _MOST_COSINES))
-        parts = [np.ones(self.n), *self.dummies]
-        for number in self.numbers:
-            cosines = np.cos(
-                np.pi * np.outer(np.r_[2, 1, 3, 4][: max(extra - 1, 0)], number.shares)
-            )
-            smooth = np.vstack([number.standard, number.normal, cosines])[: 1 + extra]
-            parts.append(smooth[:, number.codes])
-        return np.vstack(parts)
+        each = 1 + int(np.clip(room, 0, 1 + _MOST_COSINES))
+        plain = np.vstack([np.ones(self.n), *self.dummies])
+        base = np.empty((len(plain) + each * len(self.numbers), self.n))
+        base[: len(plain)] = plain
+        outs = base[len(plain) :].reshape(-1, each, self.n)
+        for number, out in zip(self.numbers, outs, strict=True):
+            cosines = chebvander(number.ramp, _MOST_COSINES).T
+            smooth = number.standard, number.normal, cosines[2], cosines[1], *cosines[3:]
+            for line, values in zip(out, smooth, strict=False):
+                values.take(number.codes, out=line, mode="clip")
+        return base
 
-    def terms(self) -> list[Term]:
-        from scipy.sparse import csr_array
-
+    def terms(self) -> Terms | None:
         pieces = min(
             max(self.n // 10, min(self.n // 4, 24)),
             _MOST_PIECES,
             _MOST_KNOTS // max(len(self.numbers), 1),
         )
-        terms = [number.spline(max(pieces, 2)) for number in self.numbers]
+        bands = parallel_map(lambda number: number.spline(max(pieces, 2)), self.numbers)
         if self.cells is not None:
-            terms.append(Term(csr_array((np.ones(self.n), self.cells, np.arange(self.n + 1)))))
-        if len(self._coordinates) > 1:
-            terms += [self._products(), self._kernel()]
-        return terms
-
-    def modifiers(self) -> FloatArray:
-        """(functions, rows). An effect whose sign changes with a covariate shows against these."""
-        ramps = [np.cos(np.pi * number.shares)[number.codes] for number in self.numbers]
-        return np.vstack([np.empty((0, self.n)), *ramps, *self.dummies])[:_MOST_MODIFIERS]
+            levels = np.eye(self.cells.max() + 1)
+            bands.append(Band(np.ones((self.n, 1)), self.cells.astype(np.int32), levels))
+        if not bands and len(self.dummies) < 2:
+            return None
+        sparse, priors = side_by_side(bands, self.n), [band.prior for band in bands]
+        del bands
+        dense, widths = self._interactions()
+        return Terms(sparse, dense, priors + [np.eye(width) for width in widths])
 
     @lazy
-    def _coordinates(self) -> list[FloatArray]:
-        return [number.tamed[None, number.codes] for number in self.numbers] + self.dummies
+    def modifiers(self) -> FloatArray:
+        """(functions, rows). An effect whose sign changes with a covariate shows against these."""
+        ramps = [number.ramp[number.codes] for number in self.numbers]
+        return np.vstack([np.empty((0, self.n)), *ramps, *self.dummies])[:_MOST_MODIFIERS]
 
-    def _products(self) -> Term:
-        pairs = combinations(self._coordinates, 2)
-        products = (a * b for first, second in pairs for a in first for b in second)
-        most = min(_MOST_PRODUCTS, max(16, _DENSE_CELLS // self.n))
-        return Term(np.array(list(islice(products, most))).T)
-
-    def _kernel(self) -> Term:
-        points = np.vstack(self._coordinates)
-        count = min(_MOST_CENTRES, max(2, self.n // 4), max(16, _DENSE_CELLS // self.n))
+    def _interactions(self) -> tuple[FloatArray, list[int]]:
+        """Give the products of two covariates beside the Gaussian kernel, and how many of each."""
+        coordinates = [number.tamed[None, number.codes] for number in self.numbers] + self.dummies
+        if len(coordinates) < 2:
+            return np.empty((self.n, 0)), []
+        points, most = np.vstack(coordinates), max(16, _DENSE_CELLS // self.n)
+        lines = np.split(np.arange(len(points)), np.cumsum([len(one) for one in coordinates[:-1]]))
+        pairs = chain.from_iterable(starmap(product, combinations(lines, 2)))
+        first, second = np.transpose(list(islice(pairs, min(_MOST_PRODUCTS, most))))
+        count = min(_MOST_CENTRES, max(2, self.n // 4), most)
         middles = ((np.arange(count) + 0.5) * self.n / count).astype(np.int64)
-        centres = points[:, np.lexsort(points.round(9)[::-1])[middles]]
-        kernel = 2 * points.T @ centres
-        kernel -= np.square(points).sum(axis=0)[:, None]
-        kernel -= np.square(centres).sum(axis=0)
-        kernel /= points.var(axis=1).sum()
-        return Term(np.exp(kernel, out=kernel))
+        centres = points[:, _in_order(points.round(9))[middles]]
+        # One product with these gives every squared distance, over the points' total variance.
+        factors = np.vstack([-2 * centres, np.square(centres).sum(axis=0), np.ones(count)])
+        factors /= points.var(axis=1).sum()
+        columns = np.empty((self.n, len(first) + count))
+
+        def fill(rows: slice) -> None:
+            some, out = points[:, rows], columns[rows]
+            out[:, : len(first)] = (some[first] * some[second]).T
+            padded = np.vstack([some, np.ones(len(out)), np.square(some).sum(axis=0)])
+            np.matmul(padded.T, factors, out=out[:, len(first) :])
+            decay(out, len(first))
+
+        parallel_map(fill, slices(self.n, ROWS_AT_ONCE))
+        return columns, [len(first), count]
+
+
+def _in_order(points: FloatArray) -> IntArray:
+    """Sort by each coordinate in turn. The first is enough if it has no ties."""
+    order = np.argsort(points[0])
+    return order if np.diff(points[0, order]).all() else np.lexsort(points[::-1])
 
 
 def _finest(categories: list[IntArray]) -> list[IntArray]:
@@ -194,19 +207,51 @@ class _Number:
         self.tamed = self.standard if is_tame else self.normal
         """The values, or where a long tail would crush them, their normal scores."""
 
-    def spline(self, pieces: int) -> Term:
+    @property
+    def ramp(self) -> FloatArray:
+        return np.cos(np.pi * self.shares)
+
+    def spline(self, pieces: int) -> "Band":
         """Cubic, with knots at even steps of the normal score, so that the tails get their share.
 
         Its prior favours coefficients that change slowly, as in Eilers and Marx's (1996) P-splines.
+        The values follow de Boor's (1972) recurrence; SciPy's design matrix takes far longer.
         """
-        from scipy.interpolate import BSpline
-
         steps = np.linspace(self.normal[0], self.normal[-1], pieces + 1)
         inner = np.unique(np.interp(steps, self.normal, self.standard))
-        knots = np.r_[inner[[0] * 3], inner, inner[[-1] * 3]]
-        columns = BSpline.design_matrix(self.standard[self.codes], knots, 3)
-        count = columns.shape[1]
+        knots, x = np.r_[inner[[0] * 3], inner, inner[[-1] * 3]], self.standard
+        piece = inner[1:-1].searchsorted(x, "right").astype(np.int32)
+        near = [knots[shift:].take(piece) for shift in range(1, 7)]
+        values = np.zeros((4, len(x)))
+        values[0] = 1.0
+        for degree in range(1, 4):
+            for at in reversed(range(degree)):
+                low, high = near[3 + at - degree], near[3 + at]
+                rising = values[at] * (x - low) / (high - low)
+                values[at + 1] += rising
+                values[at] -= rising
+        count = len(inner) + 2
         waves = np.arange(1, count)
-        return Term(
-            columns, np.cos(np.pi * np.outer(np.arange(count) + 0.5, waves) / count) / waves**1.5
-        )
+        prior = np.cos(np.pi * np.outer(np.arange(count) + 0.5, waves) / count) / waves**1.5
+        return Band(values.T.take(self.codes, axis=0), piece[self.codes], prior)
+
+
+class Band(NamedTuple):
+    """A term with a few entries in each row, which lie in consecutive columns."""
+
+    entries: FloatArray
+    first: NDArray[np.int32]
+    prior: FloatArray
+
+
+def side_by_side(bands: list[Band], n: int) -> Any:
+    """Put the columns of some bands into one CSR matrix."""
+    from scipy.sparse import csr_array
+
+    places, width = [np.empty((n, 0), np.int32)], 0
+    for entries, first, prior in bands:
+        places.append(first[:, None] + np.arange(width, width + entries.shape[1], dtype=np.int32))
+        width += len(prior)
+    entries = np.hstack([np.empty((n, 0)), *(band.entries for band in bands)])
+    starts = np.arange(n + 1, dtype=np.int32 if entries.size < 1 << 31 else None) * entries.shape[1]
+    return csr_array((entries.ravel(), np.hstack(places).ravel(), starts), (n, width))

@@ -11,9 +11,10 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
 from covaria.data.variables import Kind, Variables
-from covaria.inference.adjustment import Adjustment, _PenalisedTerms
-from covaria.inference.covariates import Term, _Number
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.covariates import _Number, side_by_side
 from covaria.inference.survival import _RIDGE, _cox_risks, _RiskSets
+from covaria.inference.terms import PenalisedTerms, Terms
 
 _MOST_PIECES, _ROWS_PER_PIECE = 40, 8
 _FEW_VALUES = 4
@@ -63,15 +64,18 @@ class _Bends:
         from scipy.sparse import csr_array, diags_array
 
         pieces = min(len(codes) // _ROWS_PER_PIECE, len(sites) - 1, _MOST_PIECES)
-        columns, self.codes = number.spline(max(pieces, 2)).columns, codes
+        columns, self.codes = (
+            side_by_side([number.spline(max(pieces, 2))], len(number.codes)),
+            codes,
+        )
         # The penalty is on the second derivative, so a parabola costs the same all along.
         places = columns.T @ number.tamed[number.codes] / (columns.sum(axis=0) + 1e-300)
         places = np.maximum.accumulate(np.where(columns.sum(axis=0) > 0, places, places.min()))
         prior = np.subtract.outer(places, places).clip(0) * np.sqrt(np.gradient(places))
         roots, self.columns = np.sqrt(np.bincount(codes)), columns[sites]
         self.sums = csr_array((1 / roots[codes], codes, np.arange(len(codes) + 1))).T
-        self.terms = _PenalisedTerms(
-            [Term(diags_array(roots) @ self.columns, prior)],
+        self.terms = PenalisedTerms(
+            Terms((diags_array(roots) @ self.columns).tocsr(), np.empty((len(sites), 0)), [prior]),
             np.array([self.sums @ row for row in (*fit.basis, *line)]),
             [self.sums @ group for group in fit.groups[:1]],
         )
@@ -80,7 +84,7 @@ class _Bends:
         """Find how much of each bend to keep, where `excess` rows are worth one."""
         terms, squares = self.terms, errors @ errors + 1e-300
         shrinkage = np.vstack([0 * terms.shrinkage[0], terms.shrinkage])
-        products = terms._products((self.sums @ errors)[None])[0]
+        products = terms.crossed((self.sums @ errors)[None])[0] @ terms.turns[0]
         unexplained = (1 - shrinkage @ np.square(products) / squares).clip(1e-12)
         evidence = -freedom / (2 * excess) * np.log(unexplained) - np.r_[0, terms.costs[:, 0]]
         evidence[shrinkage.sum(axis=1) > freedom / 2] = -np.inf
@@ -134,7 +138,7 @@ class Design:
         shares = bends.shares(errors - self.left @ errors @ self.left, freedom, excess)
         kept, count = shares > _LEAST_KEPT, len(self.free)
         columns = np.empty((count + kept.sum(), len(errors)))
-        curved = np.ascontiguousarray((bends.columns @ bends.terms.turn[:, kept]).T)
+        curved = np.ascontiguousarray((bends.columns @ bends.terms.turns[0][:, kept]).T)
         curved -= (curved @ np.bincount(bends.codes) / len(errors))[:, None]
         columns[:count] = self.free
         curved.take(bends.codes, 1, columns[count:], "clip")

@@ -5,12 +5,14 @@ as in Shah and Peters' (2020) generalised covariance measure. `series` and `subj
 """
 
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, lazy
+from covaria.basics import BoolArray, FloatArray, lazy, slices
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import BEND, LEVEL, Features, crossed
+from covaria.kernels import scratch
 from covaria.kernels.cpu.products import combine, skewed_deviates
 
 # By shape: trend, bend, wave, level. Most evidence is expected of the trends.
@@ -20,6 +22,7 @@ _RING_WEIGHT = 0.1
 _MODIFIED_WEIGHTS = np.array([1.0, 0.6, 0.0, 0.0])
 _MODIFIED_SHARE, _SHORT = 0.12, 60
 _CHANCE_SPREAD, _TINY = 3.0, 22
+_CACHED_CELLS = 1 << 16
 _SCORE_WEIGHTS = np.array([1.0, 1 / 4, 1 / 9, 1.0])
 """The eigenvalues of the distance kernel, which put the score on distance correlation's scale."""
 
@@ -88,32 +91,26 @@ class RowTerms:
 
     @lazy
     def modifiers(self) -> FloatArray:
-        modifiers = self.adjustment.covariates.modifiers()
+        modifiers = self.adjustment.covariates.modifiers
         return modifiers if self.modified and LEVEL not in self.features.shapes else modifiers[:0]
 
-    def extended(self, values: FloatArray, power: int) -> FloatArray:
+    def extended(self, values: FloatArray, power: int, rows: slice = slice(None)) -> FloatArray:
+        """Give some rows of these values, followed by their products with the modifiers."""
         if not len(self.modifiers):
-            return values
-        leading = values[:, self.features.shapes <= BEND, None] * self.modifiers**power
+            return values[..., rows]
+        values, factors = values[..., rows], self.modifiers[:, rows]
+        leading = values[:, self.features.shapes <= BEND, None] * prod([factors] * power)
         return np.concatenate([values, leading.reshape(len(values), -1, values.shape[2])], axis=1)
 
     @lazy
     def values(self) -> FloatArray:
         return self.extended(self.features.values, 1)
 
-    @lazy
-    def squares(self) -> FloatArray:
-        """A fit shrinks each residual. Of the two sides' shrinkage, one must be given back."""
-        return np.square(self.values) / np.sqrt(self.adjustment.room)
-
-    @lazy
-    def cubes(self) -> FloatArray:
-        return self.squares * self.values
-
-    @lazy
-    def kurtoses(self) -> FloatArray:
-        fourths = np.vecdot(self.squares, self.squares) * self.features.counts[:, None]
-        return fourths / np.maximum(self.squares.sum(axis=2), 1e-100) ** 2
+    def powers(self, rows: slice) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Give some rows' squares, their cubes, and the squares that the covariates predict."""
+        values = self.values[..., rows]
+        squares = np.square(values) * self.adjustment.shrunk[rows]
+        return squares, squares * values, self.extended(self._predicted, 2, rows)
 
     @lazy
     def normal(self) -> BoolArray:
@@ -128,13 +125,13 @@ class RowTerms:
         return totals * (self._by_feature(self.features.squares) > 0)
 
     @lazy
-    def variances(self) -> FloatArray:
-        """`squares`, as far as the covariates predict them."""
+    def _predicted(self) -> FloatArray:
         features, count = self.features, len(self.features.shapes)
-        squares = self.squares[:, :count].reshape(-1, self.adjustment.n)
+        squares = np.square(features.flat, out=scratch.empty(features.flat.shape))
+        squares *= self.adjustment.shrunk
         rows = None if features.present is None else features.present.repeat(count, axis=0)
-        fits = np.maximum(squares - self.adjustment.residuals(squares, rows), 0.0)
-        return self.extended(fits.reshape(features.values.shape), 2)
+        squares -= self.adjustment.residuals(squares, rows)
+        return np.maximum(squares, 0.0, out=squares).reshape(features.values.shape)
 
     @lazy
     def spent(self) -> FloatArray:
@@ -169,6 +166,21 @@ def row_test(x: RowTerms, y: RowTerms, quick: bool = False) -> tuple[FloatArray,
     return scores(x.features, y.features, sums), log_p
 
 
+def _sums_of_powers(x: RowTerms, y: RowTerms) -> tuple[FloatArray, list[FloatArray]]:
+    """Cross the `powers` of two sides, and find the kurtoses of each. A few rows go at a time."""
+    sums = np.zeros((3, *x.totals.shape, *y.totals.shape))
+    own = [np.zeros((2, *side.totals.shape)) for side in (x, y)]
+    for rows in slices(x.adjustment.n, max(_CACHED_CELLS // (x.totals.size + y.totals.size), 512)):
+        powers = x.powers(rows), y.powers(rows)
+        sums += list(map(crossed, *powers))
+        for moments, (squares, *_) in zip(own, powers, strict=True):
+            moments += squares.sum(axis=2), np.vecdot(squares, squares)
+    return sums, [
+        fourths * side.features.counts[:, None] / np.maximum(squares, 1e-100) ** 2
+        for side, (squares, fourths) in zip((x, y), own, strict=True)
+    ]
+
+
 def row_deviates(x: RowTerms, y: RowTerms, sums: FloatArray, quick: bool = False) -> FloatArray:
     """Return the size of each sum of products as a normal deviate."""
     n, freedom = x.adjustment.n, x.adjustment.freedom
@@ -178,8 +190,8 @@ def row_deviates(x: RowTerms, y: RowTerms, sums: FloatArray, quick: bool = False
         return np.abs(sums) / np.sqrt(pooled)
     spent = np.minimum.outer(x.spent, y.spent)
     growth, deviates = 1 / np.maximum(1 - spent / freedom, 0.25), np.empty(sums.shape)
-    least = np.maximum(pooled, crossed(x.variances, y.variances)) * growth
-    squares, cubes = crossed(x.squares, y.squares) * growth, crossed(x.cubes, y.cubes) * growth
+    (squares, cubes, predicted), kurtoses = _sums_of_powers(x, y)
+    least, squares, cubes = np.maximum(pooled, predicted) * growth, squares * growth, cubes * growth
     skewed_deviates(*(one.ravel() for one in (sums, squares, cubes, least, deviates)))
     # This is the start of the step from a correlation to Student's t. The whole step, which small
     # studies need, is safe if one side is about normal and one had no curve that a fit could miss.
@@ -187,7 +199,7 @@ def row_deviates(x: RowTerms, y: RowTerms, sums: FloatArray, quick: bool = False
     is_safe = np.logical_or.outer(x.normal, y.normal) & (spent == 0)
     # Chance raises the squares too, as does the correlation itself. To allow for that
     # costs level where the spread does change, so the allowance fades as the rows grow.
-    raised = sums**2 / pooled * (np.minimum.outer(x.kurtoses, y.kurtoses).clip(1, 3) - 1)
+    raised = sums**2 / pooled * (np.minimum.outer(*kurtoses).clip(1, 3) - 1)
     squares /= 1 + (_CHANCE_SPREAD + raised * min(_TINY / n, 1) ** 2) / freedom
     shares = np.minimum(sums**2 / np.maximum(pooled, squares) / freedom, 1 - 3 / n**2)
     return np.maximum(deviates, is_safe * student_deviates(shares, freedom - 1))

@@ -11,8 +11,9 @@ import numpy as np
 
 from covaria.basics import FloatArray, IntArray, RowArray, lazy
 from covaria.data.sparse import SparseVariables
-from covaria.inference.adjustment import Adjustment, dense
-from covaria.inference.features import SHAPES, Features, RankScores, without_rounding
+from covaria.inference.adjustment import Adjustment
+from covaria.inference.features import SHAPES, TREND, Features, RankScores, without_rounding
+from covaria.inference.terms import PenalisedTerms, dense
 
 
 @dataclass(frozen=True)
@@ -49,25 +50,24 @@ class StoredFeatures(Features):
         return self.matrix(self.values)
 
     @lazy
-    def _axes(self) -> list[Any]:
-        """The fit's orthonormal columns."""
-        return [self.fit.basis.T, *self.fit.groups]
-
-    @lazy
     def coefficients(self) -> list[FloatArray]:
         """Give those of each feature on the basis, and on any absorbed levels."""
-        return [dense(self._matrix @ axes) for axes in self._axes]
+        return [dense(self._matrix @ axes) for axes in self.fit.axes]
 
-    def times(self, columns: Any) -> FloatArray:
-        fitted = (
-            own @ dense(axes.T @ columns)
-            for own, axes in zip(self.coefficients, self._axes, strict=True)
+    def times_terms(self, terms: PenalisedTerms) -> FloatArray:
+        """Only the trends are multiplied."""
+        trends, *own = (
+            one[TREND :: len(self.shapes)] for one in (self._matrix, *self.coefficients)
         )
-        return np.asarray(dense(self._matrix @ columns) - sum(fitted))
+        products = np.hstack([dense(trends @ part) for part in terms.parts])
+        return np.asarray(products - sum(map(np.matmul, own, terms.in_base)))
 
     def crossed(self, right: FloatArray) -> FloatArray:
-        sums = self.times(np.ascontiguousarray(right.reshape(-1, self.n).T))
-        return sums.reshape(len(self), len(self.shapes), *right.shape[:2])
+        columns = np.ascontiguousarray(right.reshape(-1, self.n).T)
+        sums = self._matrix @ columns
+        for own, axes in zip(self.coefficients, self.fit.axes, strict=True):
+            sums -= own @ (axes.T @ columns)
+        return np.asarray(sums.reshape(len(self), len(self.shapes), *right.shape[:2]))
 
     def by_level(self, weights: FloatArray) -> FloatArray:
         """Sum each feature's stored part, times the rows' weights, within each absorbed level."""

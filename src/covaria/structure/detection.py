@@ -16,7 +16,7 @@ from covaria.structure.independent import Shown
 
 REMEMBERS = 2.8
 """A column has memory from so many standard errors. One in 60 shuffled columns gets there."""
-INTERCEPT, WEIGHTS = -16.5, np.array([10.01, 1.81, 1.2, 8.59, -7.81, -1.13])
+INTERCEPT, WEIGHTS = -15.94, np.array([9.75, 1.87, 1.35, 7.63, -6.91, -1.18])
 """These are the fitted log odds of a series, on the `figures` of a pair."""
 _CLOSE_CALL = -0.5
 """Above these log odds, a pair that is not taken for a series always keeps both answers."""

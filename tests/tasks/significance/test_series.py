@@ -190,6 +190,12 @@ def test_donors_in_blocks_get_both_answers():
         assert not cv.screen(X, donor >= 10, **settled).doubtful.any()
 
 
+def test_short_noisy_walks_without_dates_make_no_plain_findings():
+    walks = np.hsplit(SERIES["walk and noise"](np.random.default_rng(0), 300, 2100), 100)
+    results = [cv.screen(table, 0) for table in walks]
+    assert np.mean([(one.pvalues < 0.001) & ~one.doubtful for one in results]) <= 3 * 0.001
+
+
 def test_an_identifier_is_suggested_for_findings_that_are_constant_within_it():
     rng = np.random.default_rng(0)
     who = rng.permutation(np.arange(20).repeat(30))

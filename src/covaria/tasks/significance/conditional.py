@@ -174,17 +174,18 @@ class Conditional(Null):
 
     def _leading(self, rough: Residuals, log_p: FloatArray) -> IntArray:
         """Find the columns that may be findings, or whose own fit could change their test."""
-        x, least = rough.features, _MOSTLY_EXPLAINED
-        if isinstance(x, StoredFeatures):  # only dense columns are checked for being steps
-            trends, least = replace(x, values=x.values[:, :1], shapes=x.shapes[:1]), MAY_BE_STEPS
-            promised = self.adjustment.promise(trends.times, x.squares[:, TREND])
-        else:
-            first = x.values[:, np.isin(x.shapes, (TREND, LEVEL))].reshape(-1, self.rows.n)
-            left = np.ascontiguousarray(self.adjustment.residuals(first).T)
-            squares = np.einsum("nk,nk->k", left, left)
-            promised = self.adjustment.promise(lambda part: (part.T @ left).T, squares)
-        is_rough = promised.reshape(len(x), -1).max(axis=1) > _WORTH_FITTING
-        is_rough |= rough.shares < least
+        x, terms = rough.features, self.adjustment.terms
+        is_stored = isinstance(x, StoredFeatures)  # only dense columns are checked for being steps
+        is_rough = rough.shares < (MAY_BE_STEPS if is_stored else _MOSTLY_EXPLAINED)
+        if terms is not None:
+            if isinstance(x, StoredFeatures):
+                sums = x.times_terms(terms), x.squares[:, TREND]
+            else:
+                first = x.values[:, np.isin(x.shapes, (TREND, LEVEL))].reshape(-1, self.rows.n)
+                left = self.adjustment.residuals(first)
+                sums = terms.crossed(left), np.vecdot(left, left)
+            promised = terms.promise(*sums, self.adjustment.freedom)
+            is_rough |= promised.reshape(len(x), -1).max(axis=1) > _WORTH_FITTING
         return np.flatnonzero(
             (log_p < _LEADING).any(axis=1) | is_rough & (rough.shares > DETERMINED)
         )
