@@ -3,6 +3,7 @@
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.executors.products import sums_of_products
 from covaria.search.ridge import Ridge, has_long_tails
 
 
@@ -17,7 +18,7 @@ def marked_down(
     """The log Bayes factor for adding these features, less what a few rows could give by luck."""
     if log_factor <= 0 or not (is_pair or fit.has_long_tails):
         return log_factor
-    crosses = fit.features @ features.T if rows is None else fit.crosses[:, rows]
+    crosses = sums_of_products(fit.features, features) if rows is None else fit.crosses[:, rows]
     loadings, along = fit.directions @ crosses, features @ fit.left.T
     gram = features @ features.T - (loadings.T * fit.signs) @ loadings
     weights = np.linalg.solve(gram + np.eye(len(gram)) / prior, along)
@@ -47,8 +48,11 @@ def tail_share(fit: FloatArray, errors: FloatArray) -> float:
     if total <= 0 or not (has_long_tails(fit) and has_long_tails(errors)):
         return 1.0
     (levels, counts), (values, weights) = map(_histogram, (fit, errors))
-    slopes = total / n * 2.0 ** -np.arange(0, 6, 0.5)
-    powers = np.minimum(slopes[:, None, None] * np.outer(levels, values), 600)
+    products = np.outer(levels, values)
+    # Under long tails the best slope is far below the normal law's: near one over the top product.
+    halvings = max(6.0, np.log2(total / n * products.max()) + 1)
+    slopes = total / n * 2.0 ** -np.arange(0, halvings, 0.5)
+    powers = np.minimum(slopes[:, None, None] * products, 600)
     rate = (slopes * total - np.log(np.exp(powers) @ weights / n) @ counts).max()
     return float(np.clip(rate / (total**2 / (2 * n)), 0.0, 1.0))
 

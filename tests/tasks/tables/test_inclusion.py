@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logsumexp
 from sklearn import config_context
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold, cross_validate
@@ -11,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 import covaria as cv
 from covaria.estimators import DependenceSelector
 from covaria.search.effects import needed
+from covaria.search.luck import tail_share
 
 
 def columns(n, width, seed=0):
@@ -148,3 +150,16 @@ def test_routed_groups_are_the_subjects():
             return_estimator=True,
         )
     assert [run[0].get_support(indices=True).tolist() for run in runs["estimator"]] == [[0], [0]]
+
+
+@pytest.mark.parametrize("freedom", [1.5, 2.0, 3.0])
+def test_a_fit_under_long_tails_keeps_the_evidence_that_chernoffs_bound_gives(freedom):
+    rng, n = np.random.default_rng(0), 2000
+    fit = np.abs(rng.standard_t(freedom, n)) ** 2
+    errors = fit + 0.3 * fit.std() * rng.normal(size=n)
+    a, b = ((one - one.mean()) / one.std() for one in (fit, errors))
+    rates = [
+        slope * (a @ b) - (logsumexp(slope * np.outer(a, b), axis=1) - np.log(n)).sum()
+        for slope in np.geomspace(1e-3, 0.1, 9)
+    ]
+    assert tail_share(fit, errors) == pytest.approx(max(rates) / ((a @ b) ** 2 / (2 * n)), rel=0.1)
