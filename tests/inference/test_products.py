@@ -7,6 +7,7 @@ from oracles.series_models import SERIES
 from scipy import stats
 
 import covaria as cv
+from covaria.data.classes import ClassFlags
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
@@ -109,3 +110,10 @@ def test_seasons_are_found(periods):
     series += sum(2 * np.sin(2 * np.pi * ticks / period) for period in periods)
     found = find_periods(series[None] - series.mean(), ticks).get(0, [])
     assert sorted(found) == pytest.approx(periods, rel=0.02)
+
+
+@pytest.mark.parametrize("n", [50, 70_001])
+def test_the_flags_of_classes_have_the_features_of_any_flag(n):
+    flags = ClassFlags(np.random.default_rng(0).choice(4, n, p=[0.1, 0.6, 0.2, 0.1]), 3)
+    spelt_out = features_of(Variables(Kind.NUMBER, flags.values))
+    np.testing.assert_allclose(features_of(flags).values, spelt_out.values, atol=1e-10)

@@ -48,6 +48,7 @@ def test_no_input_compiles_a_kernel_again():
     assert sum(compiled.values()) > 5
     assert compiled.pop("covaria.kernels.cpu.cells._transpose") <= 4  # one for each usual dtype
     assert compiled.pop("covaria.kernels.cpu.shapes.weigh_blocks") == 2  # with classes, and without
+    assert compiled.pop("covaria.kernels.cpu.rank_scores.put_in_order") <= 2  # values, and rows
     assert [name for name, count in compiled.items() if count > 1] == []
 
 

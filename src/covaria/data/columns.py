@@ -112,11 +112,13 @@ def declared_order(series: Any) -> dict[str, int]:
 def _level_codes(series: Any) -> FloatArray:
     import narwhals as nw
 
-    text = series.cast(nw.String)
-    levels = text.unique().sort().to_list()
-    if order := declared_order(series):
-        levels.sort(key=lambda level: order.get(level, len(order)))
-    codes = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
+    order = declared_order(series)
+    # Pandas would spell out every cell of a category, which takes ten times as long.
+    series = series if series.implementation.is_pandas() else series.cast(nw.String)
+    distinct = series.unique()
+    labels = zip(distinct.cast(nw.String).to_list(), distinct.to_list(), strict=True)
+    levels = [one for _, one in sorted(labels, key=lambda pair: (order.get(pair[0], 0), pair[0]))]
+    codes = series.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int64)
     return codes.to_numpy().astype(np.float64)
 
 

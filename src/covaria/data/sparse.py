@@ -9,6 +9,8 @@ from covaria.data.columns import quieted
 from covaria.data.memory import check_room
 from covaria.data.sources import ArraySource, Source, as_slice
 from covaria.data.variables import Block, Kind, Variables
+from covaria.kernels import scratch
+from covaria.kernels.cpu.rank_scores import put_in_order
 
 WIDEST = 1 << 16
 """The compact form of a column has at most this many entries."""
@@ -40,6 +42,12 @@ class SparseVariables(Variables):
         values, stored = np.zeros((len(self), self.length)), np.nonzero(self.values)
         values[stored[0], self.rows[stored]] = self.values[stored]
         return Variables(Kind.NUMBER, values)
+
+    def rows_at(self, order: RowArray, which: IntArray | None = None) -> RowArray:
+        """Turn the places of some variables' entries into their rows."""
+        rows = scratch.empty(order.shape, np.uint32)
+        put_in_order(self.rows, np.arange(len(self)) if which is None else which, order, rows)
+        return rows
 
     def with_values(self, values: FloatArray) -> "SparseVariables":
         return SparseVariables(values, self.rows, self.length)
@@ -94,13 +102,9 @@ class SparseSource(Source):
             if width == self.n_rows:
                 parts += [(places[at], part) for at, part in self.read(positions[places]).parts]
                 continue
-            starts = self.matrix.indptr[positions[places]]
-            stops = self.matrix.indptr[positions[places] + 1]
-            entries = starts[:, None] + np.arange(width // 2)
-            stored = entries < stops[:, None]
-            entries = entries[stored]
             values, rows = np.zeros((len(places), width)), np.zeros((len(places), width), np.uint32)
-            values[:, : width // 2][stored] = self.matrix.data[entries]
-            rows[:, : width // 2][stored] = self.matrix.indices[entries]
+            some = self.matrix[:, positions[places]]
+            stored = np.arange(width // 2) < np.diff(some.indptr)[:, None]
+            values[:, : width // 2][stored], rows[:, : width // 2][stored] = some.data, some.indices
             parts.append((places, SparseVariables(values, rows, self.n_rows)))
         return Block(len(positions), parts, {})

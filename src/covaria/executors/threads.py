@@ -75,7 +75,12 @@ class running:
             self.begin_work()
             threads = thread_count(self.n_jobs)
             if threads > 1:
-                yield from self._map_on_pool(function, items, threads)
+                # Cancelled work lingers in the pool's queue, and must not keep arrays alive.
+                held = [function]
+                try:
+                    yield from self._map_on_pool(lambda item: held[0](item), items, threads)
+                finally:
+                    held.clear()
                 return
         for item in items:
             heed_stop()

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.executors.products import less_fit, sums_of_products
 from covaria.inference.covariates import Covariates
 from covaria.inference.features import RankScores
 from covaria.inference.terms import COLLINEAR, PenalisedTerms, Terms
-from covaria.kernels import scratch
 
 _SETTLED, _MOST_ROUNDS = 1e-18, 60
 _LINK_NEEDS = 7.0
@@ -115,8 +115,7 @@ class Adjustment:
         return spent
 
     def _project(self, values: FloatArray) -> FloatArray:
-        fits = np.matmul(values @ self.basis.T, self.basis, out=scratch.empty(values.shape))
-        return np.subtract(self._absorbed(values), fits, out=fits)
+        return less_fit(self._absorbed(values), sums_of_products(values, self.basis), self.basis)
 
     def _absorbed(self, values: FloatArray) -> FloatArray:
         """Take out the mean of each level: for several categories, by alternating projections."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.classes import ClassFlags
+from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.explained import Sorted
 from covaria.inference.features import TREND, Features
@@ -84,20 +85,19 @@ def _signs(deviates: FloatArray, turns: BoolArray) -> Directions:
     return (np.sign(deviates) * ((np.abs(deviates) > _NOTICEABLE) & ~turns)).astype(np.int8)
 
 
-def class_sums(
-    values: FloatArray, codes: FloatArray | IntArray, rows: Any = None
-) -> tuple[FloatArray, FloatArray]:
-    """Sum and count each row of `values` within each class. `rows` places sparse entries."""
+def class_sums(x: Variables, codes: FloatArray | IntArray) -> FloatArray:
+    """Give (3, variables, classes): the sums, and the counts of all values and of positive ones."""
     classes = codes.astype(np.uint32)
     sizes = np.bincount(classes)
-    sums, gaps = np.zeros((2, len(values), len(sizes)))
-    sum_by_class(values, classes[None] if rows is None else classes[rows], sums, gaps)
-    return sums, sizes - gaps
+    rows = x.rows if isinstance(x, SparseVariables) else np.empty((0, 0), np.uint32)
+    sum_by_class(x.values, rows, classes, found := np.zeros((len(x), len(sizes), 3)))
+    found[..., 1] = sizes - found[..., 1]
+    return found.transpose(2, 0, 1)
 
 
-def highest_classes(values: FloatArray, codes: FloatArray, rows: Any = None) -> IntArray:
-    """For each row of `values`, find the class with the greatest mean."""
-    sums, counts = class_sums(values, codes, rows)
+def highest_classes(x: Variables, codes: FloatArray) -> IntArray:
+    """For each variable, find the class with the greatest mean."""
+    sums, counts, _ = class_sums(x, codes)
     return np.where(counts > 0, sums / np.maximum(counts, 1), -np.inf).argmax(axis=1)
 
 
@@ -109,6 +109,6 @@ def solid_levels(counts: Any) -> BoolArray:
 def extreme_levels(codes: FloatArray, y: FloatArray) -> IntArray:
     """Find a row of the level in which y is highest, and one of that in which it is lowest."""
     known = np.flatnonzero(~np.isnan(codes))
-    (sums,), (counts,) = class_sums(Variables(Kind.NUMBER, y[None, known]).values, codes[known])
+    sums, counts, _ = class_sums(Variables(Kind.NUMBER, y[None, known]), codes[known])[:, 0]
     means = np.where(solid_levels(counts), sums / np.maximum(counts, 1), np.nan)
     return np.argmax(codes == np.array([[np.nanargmax(means)], [np.nanargmin(means)]]), axis=1)

@@ -38,7 +38,7 @@ def in_order(x: Variables, which: IntArray, order: RowArray | None) -> Sorted:
         order, counts = order[which], np.full(len(which), order.shape[1])
         put_in_order(x.values, which, order, rising := np.empty(order.shape))
     if isinstance(x, SparseVariables):
-        order = np.take_along_axis(x.rows[which], order, axis=1)
+        order = x.rows_at(order, which)
     return rising, order, counts
 
 

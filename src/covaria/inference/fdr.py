@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from covaria.basics import FloatArray
+from covaria.basics import BoolArray, FloatArray
 
 Procedure = Literal["bh", "by"]
 
@@ -35,3 +35,12 @@ def qvalues(
     result = np.full(len(log_pvalues), np.nan)
     result[order] = np.minimum(np.minimum.accumulate(bounds[::-1])[::-1], 1.0)
     return result
+
+
+def discoveries(
+    log_pvalues: FloatArray, tests: int, procedure: Procedure, level: float
+) -> BoolArray:
+    """Mark the q-values that are at most `level`. Larger p-values need no sorting for that."""
+    found = log_pvalues <= np.log(level) + 1e-9
+    found[found] = qvalues(log_pvalues[found], tests, procedure) <= level
+    return found

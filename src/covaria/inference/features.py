@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, RowArray, lazy
+from covaria.data.classes import ClassFlags
 from covaria.data.variables import Kind, Variables
 from covaria.kernels import scratch
 from covaria.kernels.cpu.rank_scores import longest_ties, put_in_order, write_scores
@@ -180,9 +181,24 @@ def features_of(variables: Variables, order: RowArray | None = None) -> Features
     """With nothing fitted. A vector has the features of each of its coordinates."""
     if variables.kind is Kind.CATEGORY:
         return indicators(variables)
+    if isinstance(variables, ClassFlags):
+        return _of_flags(variables)
     present = gaps_of(variables)
     numbers, rows = as_numbers(variables, present)
     return of_numbers(RankScores(numbers, rows, order).of(UNFITTED), len(variables), present)
+
+
+def _of_flags(flags: ClassFlags) -> Features:
+    """A flag needs no sort: each of its two values has the functions' means over its ranks."""
+    running = running_sums(flags.n, UNFITTED)
+    steps = running.shape[1] - 1
+    edges = (flags.n - flags.sizes) * (steps / flags.n)
+    below = np.array([np.interp(edges, np.arange(steps + 1), sums) for sums in running])
+    values = np.repeat((below / edges).T[..., None], flags.n, axis=2)
+    members = np.flatnonzero(flags.codes < len(flags))
+    above = (running[:, -1:] - below) / (steps - edges)
+    values[flags.codes[members], :, members] = above.T[flags.codes[members]]
+    return Features(values, np.array(SHAPES))
 
 
 def as_numbers(
@@ -207,9 +223,10 @@ def row_places(n: int, *keys: FloatArray) -> IntArray:
 
     The table's own order will not do, since it may be that of the target.
     """
-    scrambled = np.arange(n) * _GOLDEN % 1
+    scrambled = np.arange(n) * _GOLDEN
+    scrambled -= np.floor(scrambled)
     places = np.empty(n, np.int64)
-    places[np.lexsort((scrambled, *keys))] = np.arange(n)
+    places[np.lexsort((scrambled, *keys)) if keys else np.argsort(scrambled)] = np.arange(n)
     return places
 
 
@@ -232,7 +249,9 @@ def indicators(categories: Variables, places: IntArray | None = None) -> Feature
     places = row_places(categories.n) if places is None else places
     levels = np.array([by_size(column, places) for column in codes])
     slots = np.where(levels < own, levels, own + levels % own)
-    values = (slots[:, None] == np.arange(slots.max() + 1)[:, None]).astype(np.float64)
-    rows = np.ones((1, 1, codes.shape[1])) if present is None else present[:, None]
-    values -= rows * (values.sum(axis=2, keepdims=True) / rows.sum(axis=2, keepdims=True))
+    marks = slots.astype(np.int8)[:, None] == np.arange(slots.max() + 1, dtype=np.int8)[:, None]
+    counts = codes.shape[1] if present is None else present.sum(axis=1)[:, None, None]
+    values = marks - np.count_nonzero(marks, axis=2, keepdims=True) / counts
+    if present is not None:
+        values *= present[:, None]
     return Features(values, np.full(values.shape[1], LEVEL), present)

@@ -7,8 +7,10 @@ the waves, and leave the same false season in any two series.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
 from covaria.basics import FloatArray, IntArray
+from covaria.inference.adjustment import orthonormal
 
 _WHOLE_PERIODS = (*range(2, 15), 24, 48, 96, 168)
 """Calendars and clocks have these periods."""
@@ -93,7 +95,8 @@ def _strongest_lines(series: FloatArray, ticks: IntArray, padding: int) -> Float
     size = next_fast_len(padding * span, real=True)
     differences = np.diff(series).astype(np.float32) * (steps <= 3)
     # A smooth rise would pass for a slow line, and so would the rounding errors beside it.
-    curves = np.linalg.qr(np.vander(ticks[1:] / span, _CURVES))[0].astype(np.float32)
+    curves = chebvander(2 * ticks[1:] / span - 1, _CURVES - 1).T
+    curves = orthonormal(curves / np.sqrt(span)).astype(np.float32).T
     changes = np.zeros((len(series), size), np.float32)
     places = np.s_[1:span] if span == len(ticks) else ticks[1:]
     changes[:, places] = differences - differences @ curves @ curves.T

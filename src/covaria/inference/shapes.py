@@ -81,7 +81,7 @@ class Binned:
         order = sort_columns(variables.values)[1] if order is None else order
         cuts = _cut(variables, order, np.arange(len(order)), np.full(len(order), variables.n))
         if isinstance(variables, SparseVariables):
-            order = np.take_along_axis(variables.rows, order, axis=1)
+            order = variables.rows_at(order)
         return cls(order, *cuts, variables.kind is Kind.CATEGORY)
 
     @classmethod

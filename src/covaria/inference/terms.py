@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, slices
+from covaria.executors.products import sums_of_products
 from covaria.executors.threads import parallel_imap
 from covaria.kernels.cpu.backfitting import backfit
 from covaria.kernels.cpu.terms import add_sparse_products
@@ -56,7 +57,9 @@ class PenalisedTerms:
     def crossed(self, left: FloatArray) -> FloatArray:
         """Sum the products of each row of `left` with each column of the terms."""
         sparse, dense = self.parts
-        return np.hstack([(sparse.T @ np.ascontiguousarray(left.T)).T, left @ dense])
+        return np.hstack(
+            [(sparse.T @ np.ascontiguousarray(left.T)).T, sums_of_products(left, dense.T)]
+        )
 
     def promise(self, products: FloatArray, squares: FloatArray, freedom: float) -> FloatArray:
         """Estimate the share of some residuals that `fit` would explain, from their `crossed`.

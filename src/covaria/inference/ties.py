@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray
+from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
 from covaria.data.classes import ClassFlags
 from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
+from covaria.inference.explained import in_order
 from covaria.kernels.cpu.cells import find_rare
 from covaria.kernels.cpu.classes import log_class_chances
 from covaria.kernels.cpu.hypergeometric import log_table_chances, log_two_sided
@@ -24,10 +25,15 @@ _WORTH_MENDING = np.log(0.25)
 _GLANCE = 8
 
 
-def allow_for_ties(log_pvalues: FloatArray, x: Variables, y: Variables) -> FloatArray:
-    """Analytic log p-values, of a grid or of aligned pairs, mended in place."""
+def allow_for_ties(
+    log_pvalues: FloatArray, x: Variables, y: Variables, order: RowArray | None = None
+) -> FloatArray:
+    """Mend analytic log p-values in place, of a grid or of aligned pairs.
+
+    The `order` of x, if it is known, saves a sort.
+    """
     if {x.kind, y.kind} <= {Kind.NUMBER, Kind.CATEGORY}:
-        _add_own_chance(log_pvalues, x, y)
+        _add_own_chance(log_pvalues, x, y, order)
         _make_exact(log_pvalues, x, y)
     return log_pvalues
 
@@ -58,7 +64,9 @@ def allow_for_ties_on(
     return log_pvalues
 
 
-def _add_own_chance(log_pvalues: FloatArray, x: Variables, y: Variables) -> None:
+def _add_own_chance(
+    log_pvalues: FloatArray, x: Variables, y: Variables, order: RowArray | None
+) -> None:
     """Where a variable is rare, p becomes p + m P(the table of counts that was seen).
 
     m is 2, as the table's mirror image is often as likely and as extreme. Against a category it is
@@ -70,40 +78,45 @@ def _add_own_chance(log_pvalues: FloatArray, x: Variables, y: Variables) -> None
     else:
         either = _are_rare(x, worth) | _are_rare(y, worth)
     if len((cells := np.nonzero(either & worth))[0]):
-        chances = _own_chances(x, y, cells[0], cells[-1], np.empty((0, 0), np.bool_))
+        chances = _own_chances(x, y, cells[0], cells[-1], np.empty((0, 0), np.bool_), order)
         log_pvalues[cells] = np.minimum(np.logaddexp(log_pvalues[cells], chances), 0.0)
 
 
 def _own_chances(
-    x: Variables, y: Variables, left: IntArray, right: IntArray, kept: BoolArray
+    x: Variables,
+    y: Variables,
+    left: IntArray,
+    right: IntArray,
+    kept: BoolArray,
+    order: RowArray | None = None,
 ) -> FloatArray:
     """The log of m P. `kept` is empty if every pair has all rows."""
     in_x, left = np.unique(left, return_inverse=True)
-    xs = x.select(in_x).filled() if len(kept) else x.select(in_x)
-    values, rows = sort_columns(xs.values)
-    if isinstance(xs, SparseVariables):
-        rows = np.take_along_axis(xs.rows, rows, axis=1)
+    chosen = (x.select(in_x).filled(), np.arange(len(in_x))) if len(kept) else (x, in_x)
+    values, rows, _ = in_order(*chosen, order)
+    images = _images(x, in_x[left], kept)
     if isinstance(y, ClassFlags) and not len(kept):
-        grid = np.empty((len(xs), len(y)))
+        grid = np.empty((len(in_x), len(y)))
         log_class_chances(values, rows, y.codes, y.sizes, y.log_factorials, grid)
-        return grid[left, right] + np.log(_images(xs, left, kept))
+        return grid[left, right] + np.log(images)
     in_y, right = np.unique(right, return_inverse=True)
     ys = y.select(in_y).filled() if len(kept) else y.select(in_y)
     by_y, chances = np.argsort(right), np.empty(len(left))
     own, (y_values, y_rows) = kept[by_y] if len(kept) else kept, sort_columns(ys.values)
     log_table_chances(values, rows, y_values, y_rows, left[by_y], right[by_y], own, chances)
     chances[by_y] = chances.copy()
-    return chances + np.log(np.maximum(_images(xs, left, kept), _images(ys, right, kept)))
+    return chances + np.log(np.maximum(images, _images(ys, right, kept)))
 
 
 def _images(variables: Variables, which: IntArray, kept: BoolArray) -> FloatArray:
     if variables.kind is not Kind.CATEGORY:
         return np.full(len(which), 2.0)
-    own: Any = variables.values
+    used, back = np.unique(which, return_inverse=True)
+    own: Any = variables.values[used]
     if len(kept):
-        own = [own[at][rows] for at, rows in zip(which, kept, strict=True)]
+        own = [own[at][rows] for at, rows in zip(back, kept, strict=True)]
     images = np.maximum([len(one) / np.bincount(one.astype(np.int64)).max() for one in own], 2.0)
-    return images if len(kept) else images[which]
+    return images if len(kept) else images[back]
 
 
 def _are_rare(variables: Variables, wanted: BoolArray) -> BoolArray:

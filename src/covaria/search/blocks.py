@@ -15,6 +15,7 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
 from covaria.data.variables import Block, Kind, Variables
+from covaria.executors.products import sums_of_products
 from covaria.inference.features import MOST_LEVELS, RankScores, features_of
 
 CURVES = np.array([0.6, 0.5, 0.3, 0.3, 0.08])
@@ -83,7 +84,7 @@ class Blocks:
     def crosses(self, rows: slice) -> FloatArray:
         """The products of a block's first features with all features. They serve every target."""
         if len(self._crosses.get(rows.start, ())) < rows.stop - rows.start:
-            self._crosses[rows.start] = self.values[rows] @ self.values.T
+            self._crosses[rows.start] = sums_of_products(self.values[rows], self.values)
         return self._crosses[rows.start][: rows.stop - rows.start]
 
     def largest(self, by_feature: FloatArray) -> FloatArray:

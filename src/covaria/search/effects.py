@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.executors.threads import parallel_map
 from covaria.search.forward import Forward, Rivals
 from covaria.search.ridge import Term, columns_of
 
@@ -30,7 +31,8 @@ def weigh_effects(forward: Forward) -> tuple[FloatArray, dict[int, list[int]]]:
     fit, chosen, none = forward.fit, columns_of(forward.terms), forward.even_odds
     forward.best_columns(fit, next_one := forward.weigh(fit))
     needless, stand_ins = 1 - _shares(next_one[0][None], none), {}
-    against, rivals = forward.against(fit), {term: forward.rivals(term) for term in fit.terms}
+    rivals = dict(zip(fit.terms, parallel_map(forward.rivals, fit.terms), strict=True))
+    against = forward.against(fit)
     background = forward.pool.background([*chosen, *forward.barred] if chosen else [])
     diffuse = forward.weigh_background(fit, background)
     for place in chosen:

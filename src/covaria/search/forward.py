@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray
+from covaria.executors.products import sums_of_products
 from covaria.executors.threads import tracked
 from covaria.kernels.cpu.gains import update_grams, weigh_blocks
 from covaria.search.blocks import NUMBER, Blocks, Part, encode
@@ -245,7 +246,7 @@ class Forward:
     ) -> FloatArray:
         """Weigh blocks of features that the pool does not hold."""
         blocks = Blocks([Part(np.array([at]), -1, one[None], plain) for at, one in enumerate(each)])
-        loadings = blocks.values @ fit.features.T @ fit.directions.T
+        loadings = sums_of_products(blocks.values, fit.features) @ fit.directions.T
         for sign in (1.0, -1.0):
             update_grams(blocks.grams, *blocks.layout, loadings * (fit.signs == sign), -sign)
         rows = np.full(len(blocks), float(freedom))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covaria.basics import FloatArray, IntArray, lazy
+from covaria.executors.products import less_fit, sums_of_products
 from covaria.kernels.cpu.gains import update_grams
 from covaria.search.blocks import Blocks
 from covaria.search.pairs import Factors
@@ -106,12 +107,16 @@ class Ridge:
         blocks, known = self.blocks, len(self.features)
         features = np.concatenate([self.features, *(term.features for term in terms)])
         each = [
-            term.features @ blocks.values.T if term.rows is None else blocks.crosses(term.rows)
+            sums_of_products(term.features, blocks.values)
+            if term.rows is None
+            else blocks.crosses(term.rows)
             for term in terms
         ]
         crosses = np.concatenate([self.crosses, *each])
         new = [
-            features @ term.features.T if term.rows is None else crosses[:, term.rows]
+            sums_of_products(features, term.features)
+            if term.rows is None
+            else crosses[:, term.rows]
             for term in terms
         ]
         gram = np.empty((len(features), len(features) + len(self.y)))
@@ -161,9 +166,9 @@ class Ridge:
 
     def residuals(self, values: FloatArray, products: FloatArray | None = None) -> FloatArray:
         """What the fit's terms leave of these (count, rows) values, which have these products."""
-        products = self.features @ values.T if products is None else products
+        products = sums_of_products(self.features, values) if products is None else products
         weights = ((self.directions @ products).T * self.signs) @ self.directions
-        return values - weights @ self.features
+        return less_fit(values, weights, self.features)
 
     @lazy
     def left(self) -> FloatArray:

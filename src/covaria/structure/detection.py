@@ -6,10 +6,11 @@ which `python -m benchmarks.fit_series_rule` fits to real and simulated tables o
 
 import numpy as np
 
-from covaria.basics import BoolArray, FloatArray, IntArray, lazy
+from covaria.basics import BoolArray, FloatArray, IntArray, lazy, slices
 from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
+from covaria.executors.threads import parallel_map
 from covaria.inference.features import crossed, features_of
 from covaria.kernels.cpu.memory import describe_steps, find_memory
 from covaria.structure.independent import Shown
@@ -21,6 +22,7 @@ INTERCEPT, WEIGHTS = -15.94, np.array([9.75, 1.87, 1.35, 7.63, -6.91, -1.18])
 _CLOSE_CALL = -0.5
 """Above these log odds, a pair that is not taken for a series always keeps both answers."""
 _FEW_RUNS, _MANY_RUNS = 10, 30
+_CELLS_AT_ONCE = 1 << 20
 _KEPT, _GRADED, _STEPWISE = 0.5, 0.2, 0.7
 """A finding is in doubt if each column keeps so much of its memory given the other, unless both are
 mere classes. One must turn on so many of its steps, or both must keep so much autocorrelation."""
@@ -34,7 +36,8 @@ class Signs:
         self.timeline = timeline
         self.features, self.present = timeline.in_order(features.values), features.present
         self.memory = np.empty(len(self.features))
-        find_memory(self.features, self.memory)
+        pieces = slices(len(self.memory), _CELLS_AT_ONCE // self.features.shape[2])
+        parallel_map(lambda at: find_memory(self.features[at], self.memory[at]), pieces)
         self.has_memory = self.memory > REMEMBERS
 
     def remembers_among(self, count: int) -> BoolArray:
@@ -126,20 +129,25 @@ def _leftover_memory(x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArr
     return after / np.maximum(squares, 1e-6), after / np.maximum(before, 1e-6)
 
 
-def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
-    """Say which pairs are series, and which of the others could be series or subjects."""
+def series_odds(x: Signs, y: Signs) -> FloatArray:
+    """Give the log odds that each pair is a series; NaN unless both columns have memory."""
     both = np.outer(x.has_memory, y.has_memory)
     if both.any():
         both &= ~(x.is_clock[:, None] | y.is_clock)
     if x.timeline.is_declared or not both.any():
-        return both, np.zeros_like(both)
+        return np.where(both, np.inf, np.nan)
     if x.timeline.origin is not None:
         odds = np.where(np.minimum.outer(x.steps.runs, y.steps.runs) > _FEW_RUNS, np.inf, -np.inf)
     else:
         odds = INTERCEPT + figures(x.steps, y.steps) @ WEIGHTS
-        odds[x.steps.is_formula[:, None] | y.steps.is_formula] = -np.inf
-    is_series = both & (odds > 0)
-    is_open = both & ~is_series
+        odds[x.steps.is_formula[:, None] | y.steps.is_formula | np.isnan(odds)] = -np.inf
+    return np.where(both, odds, np.nan)
+
+
+def read_pairs(x: Signs, y: Signs) -> tuple[BoolArray, BoolArray]:
+    """Say which pairs are series, and which of the others could be series or subjects."""
+    odds = series_odds(x, y)
+    is_series, is_open = odds > 0, odds <= 0
     if (rows := is_open.any(axis=1)).any():
         own = _leftover_memory(x.features[rows], y.curves)
         left, kept = np.minimum(

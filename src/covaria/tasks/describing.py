@@ -7,7 +7,6 @@ import numpy as np
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.classes import ClassFlags
 from covaria.data.scaling import unit_rows
-from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.directions import (
     Trends,
@@ -37,10 +36,7 @@ def describe(scores: Scores, xs: Batch, ys: Batch) -> None:
     if scores.directions is None or xs.variables.kind is not Kind.NUMBER:
         return
     if scores.highest is not None:
-        rows = xs.variables.rows if isinstance(xs.variables, SparseVariables) else None
-        scores.highest[xs.places, 0] = highest_classes(
-            xs.variables.values, ys.variables.values[0], rows
-        )
+        scores.highest[xs.places, 0] = highest_classes(xs.variables, ys.variables.values[0])
     if ys.variables.kind is not Kind.NUMBER or not (shows := _shows(scores, xs, ys)).any():
         return
     if ys.is_target:
@@ -94,7 +90,7 @@ def describe_residuals(
         means = x.crossed((codes == np.flatnonzero(sizes)[:, None, None]) / sizes[codes])
         scores.highest[places, 0] = np.flatnonzero(sizes)[means[:, TREND, :, 0].argmax(axis=1)]
     elif scores.highest is not None:
-        scores.highest[places, 0] = highest_classes(_numbers(x).values, ys.variables.values[0])
+        scores.highest[places, 0] = highest_classes(_numbers(x), ys.variables.values[0])
     if ys.variables.kind is not Kind.NUMBER:
         return
     along_x = in_order(_numbers(x), np.arange(len(x)), None)

@@ -13,10 +13,12 @@ from covaria.data.timeline import Timeline
 from covaria.data.usable import BATCH_CELLS
 from covaria.data.variables import Variables
 from covaria.decisions import CopiesCountedOnce, RowsLeftOut
+from covaria.executors.threads import parallel_imap
 from covaria.inference.features import features_of
 from covaria.measures.shared.regression import output_columns
 from covaria.messages import Option
 from covaria.structure import Panel, Series, Structure, Subjects
+from covaria.structure.detection import series_odds
 from covaria.structure.independent import Shown
 from covaria.tasks.options import DataOptions
 from covaria.tasks.question import Question
@@ -108,11 +110,17 @@ def structure_for_fit(question: Question) -> Structure:
 def _are_mostly_series(question: Question, series: Series) -> bool:
     source, y = question.candidates, series.signs(Shown(question.y, features_of(question.y)))
     width, votes = len(source.names), list[bool]()
-    for piece in slices(width, BATCH_CELLS // source.n_rows) if y.has_memory.item() else []:
+
+    def votes_of(piece: slice) -> list[bool]:
+        found = list[bool]()
         for _, variables in source.read(np.arange(width)[piece]).in_small_parts(1).parts:
             if (usable := variables.validity_flags() & ~MISSING == 0).any():
                 x = series.signs(Shown(some := variables.select(usable), features_of(some)))
-                votes += list(series.readings(x, y)[0][x.remembers_among(width) & ~x.is_clock, 0])
-        if len(votes) >= _JUDGES:
+                found += list(series_odds(x, y)[x.remembers_among(width) & ~x.is_clock, 0] > 0)
+        return found
+
+    pieces = slices(width, BATCH_CELLS // source.n_rows) if y.has_memory.item() else []
+    for found in parallel_imap(votes_of, pieces):
+        if len(votes := votes + found) >= _JUDGES:
             break
     return 2 * sum(votes) > len(votes) or (any(votes) and series.timeline.origin is not None)

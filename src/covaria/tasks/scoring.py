@@ -139,7 +139,8 @@ class Scorer:
                 fitted = with_shapes(fitted, evidence)
             else:
                 fitted = measure.log_pvalues(xs.prepared, ys.prepared, pairs, values)
-            scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables)
+            order = xs.order if measure.weighs_shapes else None  # a GPU would have to send it
+            scores.log_pvalues[cells] = allow_for_ties(fitted, xs.variables, ys.variables, order)
 
     def _score_incomplete(self, scores: Scores, xs: Batch, ys: Batch) -> None:
         shared = np.empty((len(xs.places), len(ys.places)), np.int64)

@@ -132,14 +132,17 @@ def _count_others(columns: FloatArray, column: int, kept: BoolArray, line: int, 
 
 
 @kernel
-def sum_by_class(
-    columns: FloatArray, classes: RowArray, sums: FloatArray, gaps: FloatArray
-) -> None:
-    """`classes` has one row for all the columns, or one for each."""
+def sum_by_class(columns: FloatArray, rows: RowArray, classes: RowArray, out: FloatArray) -> None:
+    """Add to `out[column, class]` the values, the gaps and the positive values.
+
+    Sparse columns come with their `rows`.
+    """
     for column in range(len(columns)):
-        values, labels = columns[column], classes[column % len(classes)]
-        for row in range(len(values)):
-            if values[row] == values[row]:
-                sums[column, labels[row]] += values[row]
-            else:
-                gaps[column, labels[row]] += 1
+        values, sums = columns[column], out[column]
+        for at in range(len(values)):
+            value = values[at]
+            if value != 0:
+                own = classes[rows[column, at] if len(rows) else uint64(at)]
+                sums[own, 0] += value if value == value else 0.0
+                sums[own, 1] += value != value
+                sums[own, 2] += value > 0

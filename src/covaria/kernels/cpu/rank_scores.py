@@ -1,13 +1,18 @@
 """Functions of rank, written back to their rows."""
 
+from typing import Any
+
 from numba import uint64
+from numpy.typing import NDArray
 
 from covaria.basics import FloatArray, IntArray, RowArray
 from covaria.kernels.cpu.compiler import inlined, kernel
 
 
 @kernel
-def put_in_order(columns: FloatArray, which: IntArray, order: RowArray, out: FloatArray) -> None:
+def put_in_order(
+    columns: NDArray[Any], which: IntArray, order: RowArray, out: NDArray[Any]
+) -> None:
     for at in range(len(which)):
         for place in range(order.shape[1]):
             out[at, place] = columns[uint64(which[at]), order[at, place]]

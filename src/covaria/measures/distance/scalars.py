@@ -49,7 +49,7 @@ class Scalars(Summable):
         self.values, self.order = sort_columns(variables.values)
         self.places = self.order
         if isinstance(variables, SparseVariables):
-            self.order = np.take_along_axis(variables.rows, self.order, axis=1)
+            self.order = variables.rows_at(self.order)
         self._fold(self.n)
 
     @classmethod

@@ -19,7 +19,7 @@ from covaria.decisions import (
     TooFewRows,
 )
 from covaria.executors.jobs import executor
-from covaria.inference.fdr import qvalues
+from covaria.inference.fdr import discoveries, qvalues
 from covaria.inference.resampling import seed_of
 from covaria.measures.distance.estimate import TOLERANCE
 from covaria.measures.distance.partial import PartialDistanceCorrelation
@@ -144,7 +144,7 @@ class Testing:
         log_p = scores.log_pvalues if found.log_pvalues is None else found.log_pvalues
         rough = -scores.n * np.square(np.maximum(scores.values, 0)) / 2  # as a chi-square's tail
         log_p = np.where(np.isnan(log_p) | np.isnan(strength), rough, log_p)
-        is_found = qvalues(log_p, int(np.sum(~np.isnan(log_p))), self.options.fdr) <= LEVEL
+        is_found = discoveries(log_p, int(np.sum(~np.isnan(log_p))), self.options.fdr, LEVEL)
         rest = order[~is_found[order]]
         return np.concatenate([order[is_found[order]], rest[_falling(-log_p[rest])]])
 
@@ -229,7 +229,7 @@ class Testing:
         other, doubtful = np.full(len(p), np.nan), np.zeros_like(scored)
         if scores.other is not None and scores.is_unsettled is not None:
             other, strict = np.exp(scores.other), np.where(scores.is_unsettled, scores.other, log_p)
-            is_lost = (found_q <= LEVEL) & (qvalues(strict, tests, self.options.fdr) > LEVEL)
+            is_lost = (found_q <= LEVEL) & ~discoveries(strict, tests, self.options.fdr, LEVEL)
             doubtful = scores.is_unsettled & is_lost
         decisions += [Doubts(int(doubtful.sum()))] * bool(doubtful.any())
         return Significance(p, log_p, found_q, " and ".join(methods), decisions, other, doubtful)

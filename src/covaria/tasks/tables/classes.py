@@ -8,7 +8,7 @@ from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.data.outliers import Guarded
 from covaria.data.sources import Reader, Source, View
 from covaria.data.sparse import SparseVariables
-from covaria.data.variables import Block, Kind, Variables
+from covaria.data.variables import Block, Kind
 from covaria.inference.directions import class_sums
 
 _LEAST_MEAN = 1e-9
@@ -73,16 +73,10 @@ def expression(classes: IntArray, block: Block) -> FloatArray:
     for places, x in block.parts:
         if x.kind is Kind.NUMBER:
             with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-                found[1:, places] = _means(x.with_values(np.sign(x.values).clip(0)), classes)
-                if len(amounts := np.flatnonzero(~(x.values < 0).any(axis=1))):
-                    own, rest = _means(x.select(amounts), classes)
-                    least = _LEAST_MEAN * np.fmax(own, rest)
-                    found[0, places[amounts]] = np.log2((own + least) / (rest + least))
+                own = class_sums(x, classes)
+                sums, counts, positive = np.stack([own, own.sum(axis=2, keepdims=True) - own], 1)
+                means = sums.clip(0) / counts
+                means += _LEAST_MEAN * np.fmax(*means)
+                means[:, np.fmin.reduce(x.values, axis=1) < 0] = np.nan
+                found[:, places] = np.log2(means[0] / means[1]), *(positive / counts)
     return found.swapaxes(0, 1)
-
-
-def _means(x: Variables, classes: IntArray) -> tuple[FloatArray, FloatArray]:
-    rows = x.rows if isinstance(x, SparseVariables) else None
-    sums, counts = class_sums(x.values, classes, rows)
-    others, other_counts = (one.sum(axis=1, keepdims=True) - one for one in (sums, counts))
-    return sums / counts, others.clip(0) / other_counts

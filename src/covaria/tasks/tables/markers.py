@@ -16,7 +16,7 @@ from covaria.data.sources import OneVariable
 from covaria.data.variables import Variables
 from covaria.decisions import Doubts, LikelySubjects, TakenAsSeries, TooFewRows
 from covaria.display import Table, name_column
-from covaria.inference.fdr import qvalues
+from covaria.inference.fdr import discoveries, qvalues
 from covaria.messages import Option
 from covaria.tasks.asking import Asked, asking
 from covaria.tasks.question import Question
@@ -182,14 +182,11 @@ def _corrected(screenings: list[Screening], asked: Asked) -> list[Screening]:
         return screenings
     tests = sum(int(np.sum(~np.isnan(one.scores))) for one in screenings)
     log_p, others = log10_p * np.log(10), _stacked(screenings, "other_pvalues", np.nan)
-    joint, strict = (
-        qvalues(one.ravel(), tests, asked.options.fdr).reshape(one.shape)
-        for one in (log_p, np.fmax(log_p, np.log(others.clip(1e-300))))
-    )
+    joint = qvalues(log_p.ravel(), tests, asked.options.fdr).reshape(log_p.shape)
+    strict = np.fmax(log_p, np.log(others.clip(1e-300)))
+    are_lost = ~discoveries(strict, tests, asked.options.fdr, LEVEL) & (others > np.exp(log_p))
     corrected = []
-    for one, own, is_lost in zip(
-        screenings, joint, (strict > LEVEL) & (others > np.exp(log_p)), strict=True
-    ):
+    for one, own, is_lost in zip(screenings, joint, are_lost, strict=True):
         ranking, doubtful = one.ranking, is_lost & (own <= LEVEL)
         if asked.chosen.is_default and one.gains is None:  # the findings come first
             ranking = ranking[np.argsort(~(own[ranking] <= LEVEL), kind="stable")]
