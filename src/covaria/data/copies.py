@@ -79,12 +79,12 @@ def _columns(source: Source, with_labels: bool) -> Iterator[Variables]:
 
 def _are_identifiers(columns: FloatArray) -> np.ndarray:
     """The codes of labels that all differ, and the numbers of rows, are whole and lie close."""
-    n, found = columns.shape[1], np.zeros(len(columns), np.bool_)
-    for index in np.flatnonzero((columns[:, :16] == np.rint(columns[:, :16])).all(axis=1)):
-        column = columns[index]
-        if n - 1 <= column.max() - column.min() < 4 * n:
-            found[index] = _repeats(column) == 0
-    return found
+    n, found = columns.shape[1], np.all(columns[:, :16] == np.rint(columns[:, :16]), axis=1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        spans = np.ptp(columns[found], axis=1)
+    found[found] = (n - 1 <= spans) & (spans < 4 * n)
+    found[found] = np.diff(np.sort(columns[found])).all(axis=1)
+    return np.asarray(found)
 
 
 def _add_hashes(halves: np.ndarray, variables: Variables, salt: int) -> None:
