@@ -5,12 +5,17 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
+import pytest
 from numba.core.dispatcher import Dispatcher
 from packaging.requirements import Requirement
 
 import covaria as cv
+from covaria.cli import ahead
+from covaria.executors.threads import running
+from covaria.kernels.cpu import cells
 
 
 def test_the_requirements_allow_for_intel_macs_and_old_processors():
@@ -38,6 +43,8 @@ def test_no_input_compiles_a_kernel_again():
                 cv.dcor(table[:, 0], table[::-1, 1])
                 cv.screen(table, base[:, 0] + np.arange(n))
     cv.markers(base[:500], base[:500, 0] % 3)
+    for chore in ahead.CHORES:
+        chore()
     compiled = {
         f"{name}.{function.__name__}": len(function.signatures)
         for name, module in list(sys.modules.items())
@@ -73,3 +80,16 @@ for n in (2, 33, 1500, 140_001):
     samples = [np.sin(np.arange(n) ** 2.0) for n in (2, 33, 1500, 140_001)]
     expected = [value for x in samples for value in (cv.dcor(x, np.abs(x)), cv.dcor(x > 0.5, x))]
     np.testing.assert_allclose(np.array(printed.split(), float), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("n_jobs", "helpers"), [(1, 0), (3, 2), (64, 4)])
+def test_a_first_run_shares_the_compiling_among_the_allowed_cores(n_jobs, helpers, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", start := Mock())
+    with running(n_jobs):
+        for kernel in (cells._find_validity_flags, cells.count_changes):
+            ahead.CompileAhead().on_start(Mock(data={"dispatcher": kernel}))
+    shares = [call.args[0][-2:] for call in start.call_args_list]
+    assert shares == [[str(index), str(helpers)] for index in range(helpers)]
+    monkeypatch.undo()
+    for call in start.call_args_list[3:]:
+        subprocess.run(call.args[0], check=True)

@@ -7,9 +7,11 @@ import warnings
 from collections.abc import Sequence
 
 import typer
+from numba.core import event
 
 from covaria.basics import InputError
 from covaria.cli import dependence, effects, modelling, tables
+from covaria.cli.ahead import CompileAhead
 from covaria.cli.groups import with_groups
 from covaria.cli.terminal import tell
 from covaria.executors.cluster import ClusterError
@@ -39,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
         share_freed_memory()
+        event.register("numba:compile", CompileAhead())
         warnings.showwarning = lambda message, *_, **__: tell(str(message))
     try:
         app(arguments, prog_name="covaria", windows_expand_args=False)
