@@ -69,6 +69,14 @@ class StoredFeatures(Features):
             sums -= own @ (axes.T @ columns)
         return np.asarray(sums.reshape(len(self), len(self.shapes), *right.shape[:2]))
 
+    def powers_crossed(self, power: int, weights: FloatArray, right: FloatArray) -> FloatArray:
+        """Cross a power of the features with `right`. They lose only their weighted means."""
+        at_zero = -(self._matrix @ weights).reshape(len(self), -1, 1) / weights.sum()
+        lines = right.reshape(-1, self.n)
+        stored, rest = (self.values + at_zero) ** power, at_zero**power
+        sums = self.matrix(stored - rest) @ lines.T + rest.reshape(-1, 1) * lines.sum(axis=1)
+        return np.asarray(sums.reshape(len(self), len(self.shapes), *right.shape[:2]))
+
     def by_level(self, weights: FloatArray) -> FloatArray:
         """Sum each feature's stored part, times the rows' weights, within each absorbed level."""
         lines, count = np.arange(len(self) * len(self.shapes)), self.fit.groups[0].shape[1]

@@ -4,15 +4,19 @@ They have mean 0 whatever the censoring depends on, if the hazard given the cova
 Without covariates they are the log-rank scores.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import BEND, LEVEL, TREND, Features, crossed
 from covaria.inference.products import RowTerms, combined, either, row_deviates, scores
+from covaria.inference.stored import StoredFeatures
 
 _MOST_STEPS, _TRUST = 25, 1.25
 _LEAST_EXCESS, _MOST_DRIFT = -0.5, 0.5
+_ROUNDING = 1e-10
 _RIDGE = 0.1
 """Keeps a coefficient finite where a level has no event."""
 
@@ -76,13 +80,15 @@ class CensoredTime:
 
         The tail is that of a Poisson count, since a normal one is far too light for a small group.
         """
-        adjustment, sums, sets = y.adjustment, crossed(x.values, y.values), self.sets
+        adjustment, sums, sets = y.adjustment, x.crossed(y.values), self.sets
+        expected = [y.extended(self.expected[power - 1 : power], power) for power in (2, 3)]
+        if isinstance(x, StoredFeatures):
+            return scores(x, y.features, sums), self._quick_test(x, y, sums, expected)
         # The model's fit has used up whatever the base says of x, where the events are expected.
         left = x.values - x.values @ self.projection.T @ adjustment.basis
         squares = np.square(left) * (adjustment.n / adjustment.freedom)
-        variances = crossed(squares, y.extended(self.expected[1:2], 2))
-        variances[variances <= 0] = np.inf
-        jumps = crossed(squares * left, y.extended(self.expected[2:], 3)) / variances
+        variances = _informative(crossed(squares, expected[0]), x, expected[0])
+        jumps = crossed(squares * left, expected[1]) / variances
         means = (
             sets.at_risk(left[..., sets.order] * self.risks)[..., sets.events]
             / sets.at_risk(self.risks)[sets.events]
@@ -90,13 +96,7 @@ class CensoredTime:
         variances[:, :, 0, TREND] -= np.minimum(
             np.vecdot(means, means), _MOST_DRIFT * (squares @ self.expected[1, TREND])
         )
-        excess = (sums * jumps / variances).clip(_LEAST_EXCESS)
-        excess[np.abs(excess) < 1e-4] = 1e-4
-        deviates = (
-            sums
-            / np.abs(excess)
-            * np.sqrt(2 * ((1 + excess) * np.log1p(excess) - excess) / variances)
-        )
+        deviates = _poisson_deviates(sums, variances, jumps)
         if adjustment.covariates and not quick:
             # The model may be wrong, so the spread that was seen must bear out most of this.
             seen = np.abs(row_deviates(RowTerms(x, adjustment), y, sums))
@@ -109,6 +109,31 @@ class CensoredTime:
             together = _chi_square(deviates[..., TREND], covariances, x.squares > 0)
             log_p = either([log_p, together, together], log_p.shape)
         return scores(x, y.features, sums), log_p
+
+    def _quick_test(
+        self, x: StoredFeatures, y: RowTerms, sums: FloatArray, expected: list[FloatArray]
+    ) -> FloatArray:
+        """Test from the stored entries alone, as if the base took as much from every row."""
+        weights, whole = self.expected[1, TREND], replace(x, fit=x.fit.of_mean).squares
+        variances, cubes = map(x.powers_crossed, (2, 3), [weights] * 2, expected)
+        variances = _informative(variances, x, expected[0])
+        shares = (np.maximum(x.squares, 1e-300) / np.maximum(whole, 1e-300))[..., None, None]
+        deviates = _poisson_deviates(sums, variances * shares, cubes / variances)
+        return combined(deviates, y.weights(x), x.squares, y.totals)
+
+
+def _informative(variances: FloatArray, x: Features, expected: FloatArray) -> FloatArray:
+    """Make a variance infinite if it is mere rounding, as where no carrier is ever at risk."""
+    usual = np.multiply.outer(x.squares, expected.mean(axis=2))
+    return np.where(variances > _ROUNDING * usual, variances, np.inf)
+
+
+def _poisson_deviates(sums: FloatArray, variances: FloatArray, jumps: FloatArray) -> FloatArray:
+    """Turn sums into normal deviates, as if each were a Poisson count of such jumps."""
+    excess = (sums * jumps / variances).clip(_LEAST_EXCESS)
+    excess[np.abs(excess) < 1e-4] = 1e-4
+    entropies = (1 + excess) * np.log1p(excess) - excess
+    return sums / np.abs(excess) * np.sqrt(2 * entropies / variances)
 
 
 def _chi_square(deviates: FloatArray, covariances: FloatArray, are_used: BoolArray) -> FloatArray:

@@ -362,3 +362,31 @@ def test_many_small_levels_keep_the_level_against_sorted_times(levels):
     X = (np.random.default_rng(18).normal(size=(300, 800)).argsort(axis=0) % levels).astype(str)
     result = cv.screen(X, np.arange(300.0), event=np.ones(300), serial=False)
     assert 0.02 < (result.pvalues < 0.05).mean() < 0.08
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_carriers_who_leave_before_any_event_are_no_finding(form):
+    for seed in range(20):
+        events = np.r_[[False] * 3, np.random.default_rng(seed).random(147) < 0.6]
+        X = np.c_[np.eye(150, 3), np.eye(150, 3) @ [2.0, 1.0, 0.0]]
+        assert (
+            cv.screen(form(X), np.arange(1.0, 151), event=events, serial=False).pvalues.min() > 0.5
+        )
+
+
+@pytest.mark.parametrize("has_covariate", [False, True])
+def test_a_sparse_table_gives_the_findings_of_a_dense_one_for_a_censored_time(has_covariate):
+    rng = np.random.default_rng(0)
+    age, X = rng.normal(size=2000), rng.poisson(0.03, (2000, 100))
+    times, ends = (
+        rng.exponential(np.exp(X[:, :3] @ [1, -1, 0.7] - age / 2)),
+        rng.exponential(2, 2000),
+    )
+    options = {"event": times < ends, "given": age if has_covariate else None}
+    dense, stored = (
+        cv.screen(one, np.minimum(times, ends), **options) for one in (X, sparse.csc_array(X))
+    )
+    found = dense.pvalues < 0.05
+    assert found[:3].all()
+    np.testing.assert_allclose(stored.log10_pvalues[found], dense.log10_pvalues[found])
+    np.testing.assert_allclose(stored.pvalues, dense.pvalues, atol=0.2 if has_covariate else 0.01)

@@ -58,8 +58,8 @@ class Conditional(Null):
 
     @property
     def takes_sparse(self) -> bool:
-        is_quick = not self.is_thorough and self.rows.events is None
-        return is_quick and len(self.adjustment.groups) < 2 and self.rows.n >= _LEAST_SPARSE_ROWS
+        fits = len(self.adjustment.groups) <= (self.rows.events is None)
+        return fits and not self.is_thorough and self.rows.n >= _LEAST_SPARSE_ROWS
 
     @property
     def resamples(self) -> str | None:
