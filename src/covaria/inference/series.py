@@ -31,6 +31,8 @@ view take fewer, as a spectrum is steep there."""
 _COARSER, _LEAST_TERMS, _ROUNDING = 8, 24, 1e-8
 _CLIP = 3.0
 """A flattened series is clipped at so many mean absolute values, so that no one jump rules."""
+_MOST_BIAS = 0.5
+"""In standard errors."""
 _MOST_STRETCHES, _EXCESS = 32, 2.0
 """Stretches are few. So if their variance exceeds that of the terms, the excess counts twice."""
 _ONLY_SEASON = 0.01
@@ -86,7 +88,7 @@ class _Spectra:
         return cut.reshape(len(flat), count, -1).swapaxes(0, 1)
 
 
-def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
+def _views(values: FloatArray, shapes: IntArray, is_fitted: BoolArray) -> list[_Spectra]:
     """See the features as they are, and then flattened, at ever coarser resolutions.
 
     A number's own values come last, and stand in for its trend in the flattened views.
@@ -106,15 +108,28 @@ def _views(values: FloatArray, shapes: IntArray) -> list[_Spectra]:
         weights = 1 / np.sqrt(np.maximum(around, 0) + _ROUNDING)
         flat = terms * weights
         kinks = _kinks(flat, weights) if len(views) > 1 else 0.0
-        flat = idct(flat - kinks, norm="ortho")
-        limit = _CLIP * np.abs(flat).mean(axis=2, keepdims=True)
-        np.clip(flat, -limit, limit, out=flat)
+        flat = _clipped(idct(flat - kinks, norm="ortho"), is_fitted)
         flat -= flat.mean(axis=2, keepdims=True)
         powers = np.square(dct(flat, norm="ortho")) + kinks**2
         views.append(_Spectra(Features(flat, shapes[quick]), powers))
         terms = _quick_to_transform(terms[..., : terms.shape[2] // _COARSER])
         neighbours = _FEW_NEIGHBOURS
     return views
+
+
+def _clipped(flat: FloatArray, is_fitted: BoolArray) -> FloatArray:
+    """Clip each feature, unless that would bring back what a fit took out of it.
+
+    A clipped rare flag is little but its fit, in which two such flags agree. The bias of their
+    deviate is about the root of the rows, times the shares that each loses to the clipping.
+    """
+    sizes = np.abs(flat).mean(axis=2)
+    clipped = flat.clip(-_CLIP * sizes[..., None], _CLIP * sizes[..., None])
+    if is_fitted.any():
+        lost = sizes - np.abs(clipped).mean(axis=2)
+        is_biased = lost**2 * flat.shape[2] ** 1.5 > _MOST_BIAS * np.vecdot(clipped, clipped)
+        np.copyto(clipped, flat, where=(is_biased & is_fitted[:, None])[..., None])
+    return clipped
 
 
 def _quick_to_transform(values: FloatArray) -> FloatArray:
@@ -181,11 +196,13 @@ class SeriesTest:
         if len(self.times) < len(self.time_of_row):
             within = [values - series[..., self.time_of_row]]
         series = self.seasons.removed(series)
+        is_fitted = np.full(len(series), self.fit is not None or len(self.seasons.waves) > 0)
         for index, periods in find_periods(series[:, TREND], self.times).items():
             series[index] = Seasons(periods, self.times).removed(series[index])
+            is_fitted[index] = True
         shares = sum(map(_trend_variance, [series, *within]))
         is_seasonal = shares < _ONLY_SEASON * _trend_variance(whole.values)
-        parts = [_views(part, whole.shapes) for part in [series, *within]]
+        parts = [_views(part, whole.shapes, is_fitted) for part in [series, *within]]
         return SeriesFeatures(parts, is_seasonal & (self.fit is None), held)
 
     def _ordered(

@@ -25,6 +25,7 @@ from covaria.inference.products import (
     either,
     plain_weights,
     pooled_variances,
+    row_deviates,
     row_test,
 )
 from covaria.inference.residuals import adjusted, residual_features
@@ -34,6 +35,8 @@ from covaria.kernels.cpu.products import square_by_subject
 
 _FEW_SUBJECTS, _SUBJECTS_PER_MEAN = 30, 10
 """A covariate that varies within subjects is also fitted by its means, if there are so many."""
+_LEAST_NOISE = 0.1
+"""So much of their noise counts as unexplained, however well two sets of means agree."""
 _PAIRED_SHARE = 0.85
 """Among few subjects, the paired t-test gets this share of the level, and the ranks the rest."""
 
@@ -54,6 +57,8 @@ class SubjectFeatures:
     between: Features
     within: Features
     changes: _Changes | None
+    noise: FloatArray
+    """The share of each feature's spread between subjects that the rows' own noise would give."""
 
 
 class SubjectTest:
@@ -86,11 +91,15 @@ class SubjectTest:
             np.ones((1, len(self.order))) if whole.present is None else whole.present.astype(float)
         )
         counts = self._sums(rows)
-        means = self._sums(adjusted(whole, self.by_row, refined=False).values)
-        means /= np.maximum(counts, 1)[:, None]
+        left, sizes = adjusted(whole, self.by_row, refined=False), np.maximum(counts, 1)[:, None]
+        means = self._sums(left.values) / sizes
         between = Features(means, whole.shapes, None if counts.all() else counts > 0)
+        between = adjusted(between, self.between, refined=True)
+        variances = (left.squares - np.vecdot(means * sizes, means)) / (sizes - 1).sum(2).clip(1)
+        noise = variances * np.mean(1 / sizes, axis=2) * self.between.freedom
+        noise = np.clip(noise / np.maximum(between.squares, 1e-100), 0.0, 1.0)
         changes = self._changes(variables, whole) if not self.is_large else None
-        return SubjectFeatures(adjusted(between, self.between, refined=True), within, changes)
+        return SubjectFeatures(between, within, changes, noise)
 
     def prepare_sparse(self, x: SparseVariables) -> SubjectFeatures:
         """This needs a test that `is_large`, and has no covariates."""
@@ -98,7 +107,9 @@ class SubjectTest:
         means = whole.coefficients[1] / np.sqrt(np.diff(self.bounds))
         between = Features(means.reshape(len(x), -1, self.between.n), whole.shapes)
         between = adjusted(between, self.between, refined=True)
-        return SubjectFeatures(between, StoredFeatures.of(x, self.within), None)
+        return SubjectFeatures(
+            between, StoredFeatures.of(x, self.within), None, 0 * between.squares
+        )
 
     def _changes(self, variables: Variables | None, whole: Features) -> _Changes:
         if variables is not None and variables.kind is Kind.NUMBER:
@@ -116,7 +127,7 @@ class SubjectTest:
     def log_pvalues(self, x: SubjectFeatures, y: SubjectFeatures) -> FloatArray:
         halves = []
         if self.between.freedom > 2:
-            halves.append(self._between(x.between, y.between))
+            halves.append(self._between(x, y))
         if self.repeated > 1 and self.within.freedom > 2:
             log_p = self._within(x.within, y.within)
             if x.changes and y.changes:
@@ -126,24 +137,29 @@ class SubjectTest:
             halves.append(log_p)
         return either(halves, (len(x.within), len(y.within)))
 
-    def _between(self, x: Features, y: Features) -> FloatArray:
+    def _between(self, xs: SubjectFeatures, ys: SubjectFeatures) -> FloatArray:
         """A few subjects get Student's t, as the test of rows could never find anything in them.
 
         That needs one side's means to be about normal, so it is not for two flags or counts.
         """
-        log_p = row_test(RowTerms(x, self.between), RowTerms(y, self.between))[1]
+        x, y = xs.between, ys.between
+        terms = RowTerms(x, self.between), RowTerms(y, self.between)
+        log_p = row_test(*terms)[1]
         if self.between.n >= _FEW_SUBJECTS:
             return log_p
-        lengths = np.multiply.outer(x.squares, y.squares)
-        explained = crossed(x.values, y.values) ** 2 / np.where(lengths > 0, lengths, np.inf)
-        left, right = _is_graded(x)[:, None], _is_graded(y)
+        sums, lengths = crossed(x.values, y.values), np.multiply.outer(x.squares, y.squares)
+        explained = sums**2 / np.where(lengths > 0, lengths, np.inf)
+        left, right = _is_graded(x), _is_graded(y)
         # Two sets of ranks can agree perfectly by chance, which two normal samples cannot.
-        explained *= 1 - 3 / self.between.n**2 * (left & right)[:, None, :, None]
+        explained *= 1 - 3 / self.between.n**2 * np.outer(left[:, 0], right[:, 0])[:, None, :, None]
+        # So can the means of a few counts, though their own noise should keep them apart.
+        explained = np.minimum(explained, 1 - _LEAST_NOISE * np.maximum.outer(xs.noise, ys.noise))
         spent = 0 if x.spent is None or y.spent is None else np.add.outer(x.spent, y.spent)
         df = np.maximum(self.between.freedom - 1 - spent, 1.0)
-        deviates = _deviates(df * explained / np.maximum(1 - explained, 1e-4), df)
-        by_t = combined(deviates, plain_weights(x, y), x.squares, y.squares)
-        return np.where(left | right, by_t, log_p)
+        by_t = _deviates(df * explained / np.maximum(1 - explained, 1e-4), df)
+        deviates = np.where(np.logical_or.outer(left, right), by_t, row_deviates(*terms, sums))
+        combination = combined(deviates, plain_weights(x, y), x.squares, y.squares)
+        return np.where(left[:, :1] | right[:, 0], combination, log_p)
 
     def _totals(self, x: Features, y: Features) -> tuple[FloatArray, FloatArray]:
         """Return the sums of products, and their variances as the subjects' own sums show them."""
@@ -212,8 +228,8 @@ def _deviates(squared_t: FloatArray, df: Any) -> FloatArray:
 
 
 def _is_graded(means: Features) -> BoolArray:
-    """Whether the subjects' values are mostly different, with none that dwarfs the rest."""
-    leading = np.sort(means.values[:, 0], axis=1)
-    n, squares = leading.shape[1], np.square(leading)
-    differ = (np.diff(leading, axis=1) > 1e-9).mean(axis=1) > 0.7
-    return np.asarray(differ & (squares.max(axis=1) < (0.4 + 2.5 / n) * squares.sum(axis=1)))
+    """Mark the features in which no subject dwarfs the rest, if the subjects mostly differ."""
+    differ = (np.diff(np.sort(means.values[:, :1]), axis=2) > 1e-9).mean(axis=2) > 0.7
+    squares = np.square(means.values)
+    is_even = squares.max(axis=2) < (0.4 + 2.5 / means.n) * squares.sum(axis=2)
+    return np.asarray(differ & is_even & is_even[:, :1])

@@ -196,6 +196,22 @@ def test_short_noisy_walks_without_dates_make_no_plain_findings():
     assert np.mean([(one.pvalues < 0.001) & ~one.doubtful for one in results]) <= 3 * 0.001
 
 
+@pytest.mark.parametrize("cause", ["covariate", "weekday"])
+def test_rare_events_that_share_a_cause_keep_their_level(cause):
+    rng, days = np.random.default_rng(0), pd.date_range("2000-01-01", periods=3000)
+    z = rng.integers(-1, 2, 3000) if cause == "covariate" else 2.0 * (days.weekday > 4) - 1
+    events = rng.random((3000, 200)) < 0.02 * np.exp(z[:, None])
+    given = z if cause == "covariate" else None
+    assert np.mean(cv.screen(events, 0, given=given, time=days, serial=True).pvalues < 0.05) < 0.075
+
+
+def test_rare_values_that_meet_in_one_of_ten_subjects_are_no_finding():
+    rng, who = np.random.default_rng(0), np.arange(10).repeat(20)
+    x, y = rng.choice(list("abc"), 200, p=[0.8, 0.1, 0.1]), np.arange(200) == 5
+    x[:2] = "d"
+    assert cv.independence_test(x, y, clusters=who).pvalue > 0.05
+
+
 def test_an_identifier_is_suggested_for_findings_that_are_constant_within_it():
     rng = np.random.default_rng(0)
     who = rng.permutation(np.arange(20).repeat(30))
