@@ -34,6 +34,10 @@ class Adjustment:
         """(rows, columns) of the design, as they enter the fit."""
         return columns
 
+    def restored(self, left: FloatArray) -> FloatArray:
+        """Undo `transformed` for some residuals."""
+        return left
+
     @lazy
     def of_mean(self) -> "Adjustment":
         """The fit of the mean alone, on as many rows."""
@@ -75,10 +79,13 @@ class Adjustment:
         return left
 
     def refined(
-        self, values: FloatArray, present: BoolArray | None = None
+        self, values: FloatArray, present: BoolArray | None = None, leaders: IntArray | None = None
     ) -> tuple[FloatArray, FloatArray]:
-        """Residuals of a fit of each column's own, and its degrees of freedom beyond the base's."""
-        left, spent = self.residuals(values, present), np.zeros(len(values))
+        """Residuals of a fit of each column's own, and its degrees of freedom beyond the base's.
+
+        A column that is a function of another, as a number's bend is, has that one as its leader.
+        """
+        left, spent = self.residuals(self.transformed(values.T).T, present), np.zeros(len(values))
         counts = np.full(len(values), self.n) if present is None else present.sum(axis=1)
         freedom = np.maximum(self.freedom - (self.n - counts), 2.0)
         # The terms were set up for complete columns, so with gaps one round falls short.
@@ -89,22 +96,30 @@ class Adjustment:
             rows = None if present is None else present[which]
             left[which] = self.residuals(left[which] - fits, rows)
             spent[which] = np.maximum(spent[which], degrees)
-        if len(self.covariates.numbers) + len(self.covariates.dummies) > 1:
-            spent += self._remove_link(values, left, present, freedom)
-        return left, spent + (self.n - self.freedom) * (self.n / counts - 1)
+        known = self.covariates
+        if len(known.numbers) + len(known.dummies) + len(known.absorbed) > 1:
+            leaders = np.arange(len(values)) if leaders is None else leaders
+            spent += self._remove_link(values, left, present, freedom, leaders)
+        return self.restored(left), spent + (self.n - self.freedom) * (self.n / counts - 1)
 
     def _remove_link(
-        self, values: FloatArray, left: FloatArray, present: BoolArray | None, freedom: FloatArray
+        self,
+        values: FloatArray,
+        left: FloatArray,
+        present: BoolArray | None,
+        freedom: FloatArray,
+        leaders: IntArray,
     ) -> FloatArray:
         """Also take out smooth functions of the fit itself, as a flag's logistic curve needs."""
-        noise = _squares(left)[:, 0] / freedom
-        explained = _squares(values)[:, 0] - noise * self.n
-        which = np.flatnonzero((explained > 4 * (self.n - self.freedom) * noise) & (noise > 0))
+        errors, noise = self.restored(left), _squares(left)[:, 0] / freedom
+        by_chance = _squares(errors)[:, 0] / freedom * (self.n + 4 * (self.n - self.freedom))
+        has_index = _squares(values)[:, 0] > by_chance
+        which = np.flatnonzero(has_index[leaders] & (noise > 0))
         spent = np.zeros(len(values))
         if len(which):
             rows = None if present is None else present[which]
-            bends = RankScores((values - left)[which].round(9), rows).of()
-            flat = bends.reshape(-1, self.n)
+            bends = RankScores((values - errors)[leaders[which]].round(9), rows).of()
+            flat = self.transformed(bends.reshape(-1, self.n).T).T
             bends = self.residuals(flat, None if rows is None else rows.repeat(3, axis=0))
             bends = bends.reshape(len(which), 3, self.n)
             gram = bends @ bends.swapaxes(1, 2) + 1e-6 * self.n * np.eye(3)

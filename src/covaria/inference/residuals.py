@@ -10,6 +10,7 @@ from covaria.data.sparse import SparseVariables
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.features import (
+    LEVEL,
     NORMAL_SCORE,
     SHAPES,
     TREND,
@@ -81,7 +82,8 @@ def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Featu
     rows = None if present is None else present.repeat(len(features.shapes), axis=0)
     if not refined:
         return features.with_values(adjustment.residuals(features.flat, rows))
-    left, spent = adjustment.refined(features.flat, rows)
+    leaders = np.arange(len(features.flat)) - np.tile(features.shapes % LEVEL, len(features))
+    left, spent = adjustment.refined(features.flat, rows, leaders)
     return replace(features.with_values(left), spent=spent.reshape(len(features), -1))
 
 

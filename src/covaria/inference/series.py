@@ -56,17 +56,20 @@ class _Differenced(Adjustment):
         super().__init__(covariates, seasons)
 
     def transformed(self, columns: Any) -> Any:
-        return self.filter @ columns
+        """Dense columns lose their levels' means first, just as the variables do."""
+        is_dense = isinstance(columns, np.ndarray)
+        return self.filter @ (self._absorbed(columns.T).T if is_dense else columns)
 
-    def refined(
-        self, values: FloatArray, present: BoolArray | None = None
-    ) -> tuple[FloatArray, FloatArray]:
+    def restored(self, left: FloatArray) -> FloatArray:
         from scipy.linalg import solve_banded
 
-        filled = _interpolated(values[:, None], present)[:, 0]
-        left, spent = super().refined(self.transformed(self._absorbed(filled).T).T)
         left = np.ascontiguousarray(solve_banded((1, 0), self.bands, left.T).T)
-        return self._absorbed(left - left.mean(axis=1, keepdims=True)), spent
+        return self._absorbed(left - left.mean(axis=1, keepdims=True))
+
+    def refined(
+        self, values: FloatArray, present: BoolArray | None = None, leaders: IntArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        return super().refined(_interpolated(values[:, None], present)[:, 0], None, leaders)
 
 
 @dataclass(frozen=True)
