@@ -53,12 +53,20 @@ class _Changes:
 
 
 @dataclass(frozen=True)
+class _FewMeans:
+    """What Student's t needs to know of each feature's means."""
+
+    are_graded: BoolArray
+    noise: FloatArray
+    """The share of their spread that the rows' own noise would give."""
+
+
+@dataclass(frozen=True)
 class SubjectFeatures:
     between: Features
     within: Features
     changes: _Changes | None
-    noise: FloatArray
-    """The share of each feature's spread between subjects that the rows' own noise would give."""
+    means: _FewMeans | None = None
 
 
 class SubjectTest:
@@ -95,11 +103,15 @@ class SubjectTest:
         means = self._sums(left.values) / sizes
         between = Features(means, whole.shapes, None if counts.all() else counts > 0)
         between = adjusted(between, self.between, refined=True)
+        changes = self._changes(variables, whole) if not self.is_large else None
+        if self.between.n >= _FEW_SUBJECTS:
+            return SubjectFeatures(between, within, changes)
         variances = (left.squares - np.vecdot(means * sizes, means)) / (sizes - 1).sum(2).clip(1)
         noise = variances * np.mean(1 / sizes, axis=2) * self.between.freedom
         noise = np.clip(noise / np.maximum(between.squares, 1e-100), 0.0, 1.0)
-        changes = self._changes(variables, whole) if not self.is_large else None
-        return SubjectFeatures(between, within, changes, noise)
+        # A fit spreads a rare value over all subjects, so the means are judged before it too.
+        are_graded = _are_graded(between.values) & _are_graded(self._sums(whole.values) / sizes)
+        return SubjectFeatures(between, within, changes, _FewMeans(are_graded, noise))
 
     def prepare_sparse(self, x: SparseVariables) -> SubjectFeatures:
         """This needs a test that `is_large`, and has no covariates."""
@@ -107,9 +119,7 @@ class SubjectTest:
         means = whole.coefficients[1] / np.sqrt(np.diff(self.bounds))
         between = Features(means.reshape(len(x), -1, self.between.n), whole.shapes)
         between = adjusted(between, self.between, refined=True)
-        return SubjectFeatures(
-            between, StoredFeatures.of(x, self.within), None, 0 * between.squares
-        )
+        return SubjectFeatures(between, StoredFeatures.of(x, self.within), None)
 
     def _changes(self, variables: Variables | None, whole: Features) -> _Changes:
         if variables is not None and variables.kind is Kind.NUMBER:
@@ -145,15 +155,16 @@ class SubjectTest:
         x, y = xs.between, ys.between
         terms = RowTerms(x, self.between), RowTerms(y, self.between)
         log_p = row_test(*terms)[1]
-        if self.between.n >= _FEW_SUBJECTS:
+        if xs.means is None or ys.means is None:
             return log_p
         sums, lengths = crossed(x.values, y.values), np.multiply.outer(x.squares, y.squares)
         explained = sums**2 / np.where(lengths > 0, lengths, np.inf)
-        left, right = _is_graded(x), _is_graded(y)
+        left, right = xs.means.are_graded, ys.means.are_graded
         # Two sets of ranks can agree perfectly by chance, which two normal samples cannot.
         explained *= 1 - 3 / self.between.n**2 * np.outer(left[:, 0], right[:, 0])[:, None, :, None]
         # So can the means of a few counts, though their own noise should keep them apart.
-        explained = np.minimum(explained, 1 - _LEAST_NOISE * np.maximum.outer(xs.noise, ys.noise))
+        noise = np.maximum.outer(xs.means.noise, ys.means.noise)
+        explained = np.minimum(explained, 1 - _LEAST_NOISE * noise)
         spent = 0 if x.spent is None or y.spent is None else np.add.outer(x.spent, y.spent)
         df = np.maximum(self.between.freedom - 1 - spent, 1.0)
         by_t = _deviates(df * explained / np.maximum(1 - explained, 1e-4), df)
@@ -227,9 +238,9 @@ def _deviates(squared_t: FloatArray, df: Any) -> FloatArray:
     return np.sqrt(df * np.log1p(squared_t / df)) * (8 * df + 1) / (8 * df + 3)
 
 
-def _is_graded(means: Features) -> BoolArray:
+def _are_graded(means: FloatArray) -> BoolArray:
     """Mark the features in which no subject dwarfs the rest, if the subjects mostly differ."""
-    differ = (np.diff(np.sort(means.values[:, :1]), axis=2) > 1e-9).mean(axis=2) > 0.7
-    squares = np.square(means.values)
-    is_even = squares.max(axis=2) < (0.4 + 2.5 / means.n) * squares.sum(axis=2)
+    differ = (np.diff(np.sort(means[:, :1]), axis=2) > 1e-9).mean(axis=2) > 0.7
+    squares = np.square(means)
+    is_even = squares.max(axis=2) < (0.4 + 2.5 / means.shape[2]) * squares.sum(axis=2)
     return np.asarray(differ & is_even & is_even[:, :1])

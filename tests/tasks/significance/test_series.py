@@ -212,6 +212,15 @@ def test_rare_values_that_meet_in_one_of_ten_subjects_are_no_finding():
     assert cv.independence_test(x, y, clusters=who).pvalue > 0.05
 
 
+@pytest.mark.parametrize("serial", [False, True])
+def test_a_covariate_and_many_strata_that_act_together_give_no_findings(serial):
+    rng = np.random.default_rng(0)
+    z, strata = rng.normal(size=2500), rng.integers(0, 250, 2500)
+    X = (0.8 * (z + rng.normal(size=250)[strata])[:, None] + rng.normal(size=(2500, 61))).round()
+    pvalues = cv.screen(X, 0, given=z, strata=strata, serial=serial).pvalues
+    assert pvalues.min() > 1e-4 and np.mean(pvalues < 0.05) < 0.15
+
+
 def test_an_identifier_is_suggested_for_findings_that_are_constant_within_it():
     rng = np.random.default_rng(0)
     who = rng.permutation(np.arange(20).repeat(30))
