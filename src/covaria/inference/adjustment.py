@@ -18,16 +18,20 @@ _LINK_NEEDS = 7.0
 class Adjustment:
     """Arrays have a row for each column to adjust, with 0 where `present` is false."""
 
+    absorbs = True
+    """Whether the fit takes out the levels' means. Otherwise `transformed` must."""
+
     def __init__(self, covariates: Covariates, more: FloatArray | None = None) -> None:
         """`more` holds further columns for the base."""
         self.covariates, self.n = covariates, covariates.n
-        self.groups = [_group_basis(codes) for codes in covariates.absorbed]
+        self.levels = [_group_basis(codes) for codes in covariates.absorbed]
+        self.groups = self.levels if self.absorbs else []
         base = covariates.base() if more is None else np.vstack([covariates.base(), more])
         base = self.transformed(base.T).T
         base /= np.maximum(np.sqrt(_squares(base)), 1e-9)
-        base = orthonormal(self._absorbed(base))
+        base = orthonormal(absorbed(base, self.groups))
         self.basis = orthonormal(base)  # again, for the rounding
-        levels = sum(group.shape[1] - 1 for group in self.groups) + bool(self.groups)
+        levels = sum(group.shape[1] - 1 for group in self.levels) + bool(self.levels)
         self.freedom = self.n - len(self.basis) - levels
 
     def transformed(self, columns: Any) -> Any:
@@ -130,17 +134,7 @@ class Adjustment:
         return spent
 
     def _project(self, values: FloatArray) -> FloatArray:
-        return less_fit(self._absorbed(values), sums_of_products(values, self.basis), self.basis)
-
-    def _absorbed(self, values: FloatArray) -> FloatArray:
-        """Take out the mean of each level: for several categories, by alternating projections."""
-        for _ in range(_MOST_ROUNDS if len(self.groups) > 1 else 1):
-            before = values
-            for group in self.groups:
-                values = values - (group @ (group.T @ values.T)).T
-            if len(self.groups) > 1 and np.abs(values - before).max(initial=0.0) < 1e-10:
-                break
-        return values
+        return less_fit(absorbed(values, self.groups), sums_of_products(values, self.basis), self.basis)
 
     @lazy
     def terms(self) -> PenalisedTerms | None:
@@ -148,6 +142,17 @@ class Adjustment:
             return None
         terms = Terms(self.transformed(terms.sparse), self.transformed(terms.dense), terms.priors)
         return PenalisedTerms(terms, self.basis, self.groups[:1])
+
+
+def absorbed(values: FloatArray, groups: list[Any]) -> FloatArray:
+    """Take out the mean of each level: for several categories, by alternating projections."""
+    for _ in range(_MOST_ROUNDS if len(groups) > 1 else 1):
+        before = values
+        for group in groups:
+            values = values - (group @ (group.T @ values.T)).T
+        if len(groups) > 1 and np.abs(values - before).max(initial=0.0) < 1e-10:
+            break
+    return values
 
 
 def orthonormal(rows: FloatArray) -> FloatArray:

@@ -16,7 +16,7 @@ from covaria.basics import BoolArray, FloatArray, IntArray, lazy
 from covaria.data.scaling import unit_rows
 from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
-from covaria.inference.adjustment import Adjustment
+from covaria.inference.adjustment import Adjustment, absorbed
 from covaria.inference.covariates import Covariates
 from covaria.inference.features import TREND, WAVE, Features, crossed, features_of
 from covaria.inference.products import combined, either, plain_weights
@@ -46,6 +46,8 @@ class _Differenced(Adjustment):
     keep the covariate's every step.
     """
 
+    absorbs = False
+
     def __init__(self, covariates: Covariates, seasons: FloatArray, steps: IntArray) -> None:
         from scipy.sparse import diags_array
 
@@ -58,13 +60,13 @@ class _Differenced(Adjustment):
     def transformed(self, columns: Any) -> Any:
         """Dense columns lose their levels' means first, just as the variables do."""
         is_dense = isinstance(columns, np.ndarray)
-        return self.filter @ (self._absorbed(columns.T).T if is_dense else columns)
+        return self.filter @ (absorbed(columns.T, self.levels).T if is_dense else columns)
 
     def restored(self, left: FloatArray) -> FloatArray:
         from scipy.linalg import solve_banded
 
         left = np.ascontiguousarray(solve_banded((1, 0), self.bands, left.T).T)
-        return self._absorbed(left - left.mean(axis=1, keepdims=True))
+        return absorbed(left - left.mean(axis=1, keepdims=True), self.levels)
 
     def refined(
         self, values: FloatArray, present: BoolArray | None = None, leaders: IntArray | None = None
