@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import covaria as cv
-from covaria.data.sources import plain_numbers
+from covaria.data.in_memory import plain_numbers
 
 rng = np.random.default_rng(0)
 TABLE = rng.integers(0, 100, (60, 4))

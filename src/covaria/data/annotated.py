@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from covaria.basics import InputError, IntArray, slices
+from covaria.data.in_memory import ArraySource, as_slice
 from covaria.data.memory import available_bytes
-from covaria.data.sources import ArraySource, Reader, Source, Subset, View, as_slice
+from covaria.data.sources import Reader, Source, Subset, View
 from covaria.data.sparse import SparseSource
 from covaria.data.stored import Recipe, Stored
 from covaria.data.variables import Block

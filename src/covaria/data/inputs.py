@@ -11,14 +11,8 @@ from covaria.basics import InputError
 from covaria.data import columns
 from covaria.data.annotated import Annotated, is_anndata, layer_of, open_backed
 from covaria.data.arrow import plain_column, without_index
-from covaria.data.sources import (
-    ArraySource,
-    ColumnSource,
-    FrameSource,
-    OneVariable,
-    Source,
-    WithCategories,
-)
+from covaria.data.in_memory import ArraySource, FrameSource
+from covaria.data.sources import ColumnSource, OneVariable, Source, WithCategories
 from covaria.data.sparse import SparseSource
 from covaria.data.stored import DaskSource
 from covaria.data.variables import MAX_ROWS, Variables

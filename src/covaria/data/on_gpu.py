@@ -6,7 +6,8 @@ import numpy as np
 
 from covaria.basics import CONSTANT, INFINITE, MISSING, BoolArray, FloatArray, IntArray, lazy
 from covaria.data.columns import EXACT_INTEGERS
-from covaria.data.sources import ArraySource, Source, as_slice
+from covaria.data.in_memory import ArraySource, as_slice
+from covaria.data.sources import Source
 from covaria.data.variables import Block, Kind, Variables
 from covaria.kernels.cpu.outliers import GAP, MOST_OUTLYING
 from covaria.kernels.cuda.arrays import GpuArray, gpu, in_session

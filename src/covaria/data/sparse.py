@@ -6,8 +6,9 @@ import numpy as np
 
 from covaria.basics import BoolArray, FloatArray, IntArray, RowArray
 from covaria.data.columns import quieted
+from covaria.data.in_memory import ArraySource, as_slice
 from covaria.data.memory import check_room
-from covaria.data.sources import ArraySource, Source, as_slice
+from covaria.data.sources import Source
 from covaria.data.variables import Block, Kind, Variables
 from covaria.kernels import scratch
 from covaria.kernels.cpu.rank_scores import put_in_order

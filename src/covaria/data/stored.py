@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covaria.basics import IntArray
+from covaria.data.in_memory import ArraySource, FrameSource, as_slice
 from covaria.data.names import Names
-from covaria.data.sources import ArraySource, ColumnSource, FrameSource, Source, as_slice
+from covaria.data.sources import ColumnSource, Source
 from covaria.data.sparse import SparseSource
 from covaria.data.variables import Block
 

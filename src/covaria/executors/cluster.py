@@ -19,7 +19,8 @@ from uuid import uuid4
 from warnings import catch_warnings, filterwarnings, warn
 
 from covaria.basics import InputError, IntArray, lazy
-from covaria.data.sources import ArraySource, Source
+from covaria.data.in_memory import ArraySource
+from covaria.data.sources import Source
 from covaria.data.stored import (
     CUTTABLE,
     DaskSource,

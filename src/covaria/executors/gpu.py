@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from covaria.data.in_memory import ArraySource
 from covaria.data.on_gpu import GpuSource
-from covaria.data.sources import ArraySource, Source
+from covaria.data.sources import Source
 from covaria.data.stored import Piece, Staged
 from covaria.executors.jobs import Executor, Item, Job, Result, fetch, using
 from covaria.executors.threads import parallel_imap, tracked

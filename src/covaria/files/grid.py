@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import BoolArray, InputError, IntArray
-from covaria.data.sources import as_slice
+from covaria.data.in_memory import as_slice
 from covaria.messages import Option
 
 SPACES = " \t\n\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"

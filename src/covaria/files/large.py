@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from covaria.basics import InputError, IntArray
+from covaria.data.in_memory import ArraySource, FrameSource
 from covaria.data.inputs import as_source
 from covaria.data.memory import available_bytes
-from covaria.data.sources import ArraySource, FrameSource, Source, Subset, WithCategories
+from covaria.data.sources import Source, Subset, WithCategories
 from covaria.files.formats.opening import format_in_place, stamp_of
 from covaria.files.formats.typed import frame_of
 from covaria.files.kinds.cells import batches

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from covaria.basics import InputError, IntArray
+from covaria.data.in_memory import ArraySource, FrameSource, as_slice
 from covaria.data.names import Names, find_columns
-from covaria.data.sources import ArraySource, ColumnType, FrameSource, Source, as_slice
+from covaria.data.sources import ColumnType, Source
 from covaria.data.stored import Recipe, Stored
 from covaria.files.formats.opening import Stamp, format_in_place, parts_of, stamp_of, unchanged
 from covaria.files.formats.signatures import damaged

@@ -134,7 +134,9 @@ class Adjustment:
         return spent
 
     def _project(self, values: FloatArray) -> FloatArray:
-        return less_fit(absorbed(values, self.groups), sums_of_products(values, self.basis), self.basis)
+        return less_fit(
+            absorbed(values, self.groups), sums_of_products(values, self.basis), self.basis
+        )
 
     @lazy
     def terms(self) -> PenalisedTerms | None:

@@ -51,7 +51,7 @@ def residual_features(variables: Variables, adjustment: Adjustment, refined: boo
     """Unless `refined`, only the base is fitted, which is quick but may leave confounding."""
     if isinstance(variables, SparseVariables):
         assert not refined
-        left = StoredFeatures.of(variables, adjustment)
+        (left,) = StoredFeatures.of(variables, adjustment, SHAPES)
         whole = replace(left, fit=adjustment.of_mean)
         return Residuals(left, left.squares[:, TREND] / whole.squares[:, TREND], whole)
     if variables.kind is Kind.CATEGORY:

@@ -5,7 +5,7 @@ fit leaves of it is never spelt out: the tests need only its sums of products.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,13 +25,11 @@ class StoredFeatures(Features):
     """It absorbs one category at most."""
 
     @classmethod
-    def of(
-        cls, x: SparseVariables, fit: Adjustment, functions: tuple[int, ...] = SHAPES
-    ) -> "StoredFeatures":
-        scores = RankScores(x.values, hidden=x.n - x.values.shape[1]).of(functions)
-        stored = x.values.shape[1] // 2
-        values = scores[..., :stored] - scores[..., -1:]
-        return cls(values, np.array(SHAPES), rows=x.rows[:, :stored], fit=fit)
+    def of(cls, x: SparseVariables, fit: Adjustment, *sets: tuple[int, ...]) -> list[Self]:
+        """Give the features for each set of functions, from one sort."""
+        ranks, stored = RankScores(x.values, hidden=x.n - x.values.shape[1]), x.values.shape[1] // 2
+        each = (scores[..., :stored] - scores[..., -1:] for scores in map(ranks.of, sets))
+        return [cls(one, np.array(SHAPES), rows=x.rows[:, :stored], fit=fit) for one in each]
 
     @property
     def n(self) -> int:

@@ -18,7 +18,7 @@ from covaria.data.timeline import Timeline
 from covaria.data.variables import Kind, Variables
 from covaria.inference.adjustment import Adjustment
 from covaria.inference.covariates import Covariates
-from covaria.inference.features import TREND, UNFITTED, Features, crossed
+from covaria.inference.features import SHAPES, TREND, UNFITTED, Features, crossed
 from covaria.inference.products import (
     RowTerms,
     combined,
@@ -115,11 +115,11 @@ class SubjectTest:
 
     def prepare_sparse(self, x: SparseVariables) -> SubjectFeatures:
         """This needs a test that `is_large`, and has no covariates."""
-        whole = StoredFeatures.of(x, self.within, UNFITTED)
+        whole, within = StoredFeatures.of(x, self.within, UNFITTED, SHAPES)
         means = whole.coefficients[1] / np.sqrt(np.diff(self.bounds))
         between = Features(means.reshape(len(x), -1, self.between.n), whole.shapes)
         between = adjusted(between, self.between, refined=True)
-        return SubjectFeatures(between, StoredFeatures.of(x, self.within), None)
+        return SubjectFeatures(between, within, None)
 
     def _changes(self, variables: Variables | None, whole: Features) -> _Changes:
         if variables is not None and variables.kind is Kind.NUMBER:
