@@ -27,9 +27,8 @@ class Adjustment:
         self.levels = [_group_basis(codes) for codes in covariates.absorbed]
         self.groups = self.levels if self.absorbs else []
         base = covariates.base() if more is None else np.vstack([covariates.base(), more])
-        base = self.transformed(base.T).T
         base /= np.maximum(np.sqrt(_squares(base)), 1e-9)
-        base = orthonormal(absorbed(base, self.groups))
+        base = orthonormal(absorbed(self.transformed(base.T).T, self.groups))
         self.basis = orthonormal(base)  # again, for the rounding
         levels = sum(group.shape[1] - 1 for group in self.levels) + bool(self.levels)
         self.freedom = self.n - len(self.basis) - levels
@@ -134,9 +133,8 @@ class Adjustment:
         return spent
 
     def _project(self, values: FloatArray) -> FloatArray:
-        return less_fit(
-            absorbed(values, self.groups), sums_of_products(values, self.basis), self.basis
-        )
+        coefficients = sums_of_products(values, self.basis)
+        return less_fit(absorbed(values, self.groups), coefficients, self.basis)
 
     @lazy
     def terms(self) -> PenalisedTerms | None:

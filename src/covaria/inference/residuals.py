@@ -82,7 +82,8 @@ def adjusted(features: Features, adjustment: Adjustment, refined: bool) -> Featu
     rows = None if present is None else present.repeat(len(features.shapes), axis=0)
     if not refined:
         return features.with_values(adjustment.residuals(features.flat, rows))
-    leaders = np.arange(len(features.flat)) - np.tile(features.shapes % LEVEL, len(features))
+    after_trend = np.where(features.shapes == LEVEL, 0, features.shapes - TREND)
+    leaders = np.arange(len(features.flat)) - np.tile(after_trend, len(features))
     left, spent = adjustment.refined(features.flat, rows, leaders)
     return replace(features.with_values(left), spent=spent.reshape(len(features), -1))
 

@@ -43,7 +43,7 @@ class PenalisedTerms:
         for prior, (start, stop) in zip(terms.priors, pairwise(edges), strict=True):
             own = np.s_[start:stop, start:stop]
             size, axes = np.linalg.eigh(prior.T @ gram[own] @ prior)
-            kept = size > COLLINEAR * np.vdot(whole[own] @ prior, prior)
+            kept = size > COLLINEAR * np.maximum(np.vdot(whole[own] @ prior, prior), 1.0)
             self.turns.append(prior @ axes[:, kept] / np.sqrt(size[kept]))
             sizes.append(np.outer(_PRIOR_SCALES, size[kept] / size[kept].max(initial=1e-300)))
         self.gram = self._turned(self._turned(gram).T)

@@ -221,6 +221,14 @@ def test_a_covariate_and_many_strata_that_act_together_give_no_findings(serial):
     assert pvalues.min() > 1e-4 and np.mean(pvalues < 0.05) < 0.15
 
 
+def test_short_panels_keep_their_level_given_a_covariate_that_drifts():
+    rng, who = np.random.default_rng(0), np.arange(200).repeat(4)
+    walks = rng.normal(size=(200, 4, 102)).cumsum(axis=1) + 3 * rng.normal(size=(200, 1, 102))
+    z, X = np.hsplit(walks.reshape(800, -1), [1])
+    result = cv.screen(X + z, 0, given=z, clusters=who, time=np.tile(np.arange(4), 200))
+    assert np.mean(result.pvalues < 0.05) < 0.1
+
+
 def test_an_identifier_is_suggested_for_findings_that_are_constant_within_it():
     rng = np.random.default_rng(0)
     who = rng.permutation(np.arange(20).repeat(30))
