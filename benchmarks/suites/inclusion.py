@@ -4,8 +4,10 @@ over 0.95. The signal has twice the variance of the noise. The unseen tables and
 no constant, but did inform the rule that chooses a skewed target's scale. The fresh ones took no
 part in anything. The peers are slow, so they get the first seed only."""
 
+import os
 import time
 import warnings
+from contextlib import contextmanager
 from functools import cache
 from itertools import product
 
@@ -199,8 +201,19 @@ def pure_noise(name):
     )
 
 
+@contextmanager
+def one_core():
+    """IPSS's learner starts threads of its own, whose waiting would count as its processor time."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def run():
-    with warnings.catch_warnings(), threadpool_limits(1):
+    with warnings.catch_warnings(), one_core(), threadpool_limits(1):
         warnings.simplefilter("ignore")  # the peers warn of their solvers
         for names, title in [(TUNED, "tuned"), (UNSEEN, "unseen")]:
             yield from own_figures(names, title)
