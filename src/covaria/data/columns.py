@@ -113,7 +113,7 @@ def _level_codes(series: Any) -> FloatArray:
     import narwhals as nw
 
     order = declared_order(series)
-    # Pandas would spell out every cell of a category, which takes ten times as long.
+    # Pandas would spell out every cell of a category, which takes several times as long.
     series = series if series.implementation.is_pandas() else series.cast(nw.String)
     distinct = series.unique()
     labels = zip(distinct.cast(nw.String).to_list(), distinct.to_list(), strict=True)

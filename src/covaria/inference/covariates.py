@@ -118,7 +118,7 @@ class Covariates:
         if not bands and len(self.dummies) < 2:
             return None
         sparse, priors = side_by_side(bands, self.n), [band.prior for band in bands]
-        del bands
+        del bands  # On a long table they are as large as the columns that come next.
         dense, widths = self._interactions()
         return Terms(sparse, dense, priors + [np.eye(width) for width in widths])
 

@@ -64,10 +64,8 @@ class _Bends:
         from scipy.sparse import csr_array, diags_array
 
         pieces = min(len(codes) // _ROWS_PER_PIECE, len(sites) - 1, _MOST_PIECES)
-        columns, self.codes = (
-            side_by_side([number.spline(max(pieces, 2))], len(number.codes)),
-            codes,
-        )
+        columns = side_by_side([number.spline(max(pieces, 2))], len(number.codes))
+        self.codes = codes
         # The penalty is on the second derivative, so a parabola costs the same all along.
         places = columns.T @ number.tamed[number.codes] / (columns.sum(axis=0) + 1e-300)
         places = np.maximum.accumulate(np.where(columns.sum(axis=0) > 0, places, places.min()))

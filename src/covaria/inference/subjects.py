@@ -26,7 +26,6 @@ from covaria.inference.products import (
     plain_weights,
     pooled_variances,
     row_deviates,
-    row_test,
 )
 from covaria.inference.residuals import adjusted, residual_features
 from covaria.inference.series import SeriesTest
@@ -153,11 +152,12 @@ class SubjectTest:
         That needs one side's means to be about normal, so it is not for two flags or counts.
         """
         x, y = xs.between, ys.between
-        terms = RowTerms(x, self.between), RowTerms(y, self.between)
-        log_p = row_test(*terms)[1]
+        sums, y_terms = crossed(x.values, y.values), RowTerms(y, self.between)
+        by_rows = row_deviates(RowTerms(x, self.between), y_terms, sums)
+        log_p = combined(by_rows, y_terms.weights(x), x.squares, y.squares)
         if xs.means is None or ys.means is None:
             return log_p
-        sums, lengths = crossed(x.values, y.values), np.multiply.outer(x.squares, y.squares)
+        lengths = np.multiply.outer(x.squares, y.squares)
         explained = sums**2 / np.where(lengths > 0, lengths, np.inf)
         left, right = xs.means.are_graded, ys.means.are_graded
         # Two sets of ranks can agree perfectly by chance, which two normal samples cannot.
@@ -168,7 +168,7 @@ class SubjectTest:
         spent = 0 if x.spent is None or y.spent is None else np.add.outer(x.spent, y.spent)
         df = np.maximum(self.between.freedom - 1 - spent, 1.0)
         by_t = _deviates(df * explained / np.maximum(1 - explained, 1e-4), df)
-        deviates = np.where(np.logical_or.outer(left, right), by_t, row_deviates(*terms, sums))
+        deviates = np.where(np.logical_or.outer(left, right), by_t, by_rows)
         combination = combined(deviates, plain_weights(x, y), x.squares, y.squares)
         return np.where(left[:, :1] | right[:, 0], combination, log_p)
 

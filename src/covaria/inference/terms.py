@@ -56,10 +56,9 @@ class PenalisedTerms:
 
     def crossed(self, left: FloatArray) -> FloatArray:
         """Sum the products of each row of `left` with each column of the terms."""
-        sparse, dense = self.parts
-        return np.hstack(
-            [(sparse.T @ np.ascontiguousarray(left.T)).T, sums_of_products(left, dense.T)]
-        )
+        bands, interactions = self.parts
+        of_bands = (bands.T @ np.ascontiguousarray(left.T)).T
+        return np.hstack([of_bands, sums_of_products(left, interactions.T)])
 
     def promise(self, products: FloatArray, squares: FloatArray, freedom: float) -> FloatArray:
         """Estimate the share of some residuals that `fit` would explain, from their `crossed`.
@@ -80,11 +79,11 @@ class PenalisedTerms:
         coefficients, spent = np.zeros(products.shape), np.empty(len(left))
         tables = self.gram, self.bounds, self.shrinkage, self.costs
         backfit(products, np.vecdot(left, left), freedom, *tables, coefficients, spent)
-        (sparse, dense), which = self.parts, np.flatnonzero(spent)
+        (sparse, interactions), which = self.parts, np.flatnonzero(spent)
         weights = _times_blocks(coefficients[which], [turn.T for turn in self.turns])
         of_sparse, of_dense = np.hsplit(weights, [sparse.shape[1]])
         fits, needs_dense = (sparse @ of_sparse.T).T, of_dense.any(axis=1)
-        fits[needs_dense] += of_dense[needs_dense] @ dense.T
+        fits[needs_dense] += of_dense[needs_dense] @ interactions.T
         return which, fits, spent[which]
 
 

@@ -20,7 +20,7 @@ Sums = tuple[Lanes, ...]
 
 @fused
 def _with_points(
-    sums: Sums, p: Lanes, q: Lanes, copies: Lanes, several: bool, diagonal: float
+    sums: Sums, p: Lanes, q: Lanes, copies: Lanes, several: np.bool_, diagonal: float
 ) -> Sums:
     """The running sums after some equal points. They are polynomials in the number of copies, so
     a negative number takes points away."""
@@ -68,7 +68,7 @@ def scalar_invariants(
     """Fill `out[:, column]` in the order of `inference.moments.Invariants`."""
     k, width = values.shape
     middle, constants = width // 2, np.empty((QUARTET, 3))
-    several = k > 0  # Numba would compile `_with_points` again for each literal flag.
+    single, several = np.bool_(False), np.bool_(True)  # Numba compiles anew for each literal.
     for group in range(0, k, QUARTET):
         count = QUARTET if group + QUARTET < k else k - group
         for at in range(QUARTET):
@@ -87,7 +87,7 @@ def scalar_invariants(
             x = load_across(values, group, place, o)
             inner -= x
             p = grand - (inner + weight * x) * share
-            sums = _with_points(sums, p, x + p, one, not several, diagonal)
+            sums = _with_points(sums, p, x + p, one, single, diagonal)
             weight += 1.0
         sums = _with_points(sums, grand, grand, at_median, several, diagonal)
         inner, weight = o, splat_quartet(width - middle - 1 + diagonal)
@@ -95,7 +95,7 @@ def scalar_invariants(
             x = load_across(values, group, place, o)
             weight -= 1.0
             q = grand - (inner + weight * x) * share
-            sums = _with_points(sums, x + q, q, one, not several, diagonal)
+            sums = _with_points(sums, x + q, q, one, single, diagonal)
             inner += x
         squares, cubes, triangles, d1, d2, d3, _, _, weighted, form = sums[7:]
         found = d1, d2, d3, 2.0 * squares + d2, 2.0 * cubes + d3, weighted + d3, 2.0 * form + d3

@@ -33,7 +33,7 @@ def add_sparse_products(
 ) -> None:
     """With S some rows of a CSR matrix, add a triangle of S'S to `own`, and S'`dense` to `crossed`.
 
-    The triangle and its transpose add up to S'S. SciPy takes four times as long over the two.
+    The triangle and its transpose add up to S'S. SciPy takes three times as long over the two.
     """
     for row in range(len(dense)):
         first, stop = uint64(starts[row]), uint64(starts[row + 1])

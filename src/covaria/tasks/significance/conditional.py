@@ -58,7 +58,8 @@ class Conditional(Null):
 
     @property
     def takes_sparse(self) -> bool:
-        fits = len(self.adjustment.groups) <= (self.rows.events is None)
+        most_absorbed = 1 if self.rows.events is None else 0
+        fits = len(self.adjustment.groups) <= most_absorbed
         return fits and not self.is_thorough and self.rows.n >= _LEAST_SPARSE_ROWS
 
     @property
